@@ -1,0 +1,3 @@
+from aps5conv.cli.main import run
+
+run()

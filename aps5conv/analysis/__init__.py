@@ -1,0 +1,1 @@
+"""Arithmetic on captures and profiles. Nothing here reads or writes a file."""

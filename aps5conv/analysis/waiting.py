@@ -1,0 +1,85 @@
+"""Tells the samples in which a thread waited from those in which it worked.
+
+A stack waits if the innermost frame that has a name is a known wait, and only unnamed system code lies below it.
+"""
+
+import re
+from dataclasses import replace
+from enum import Enum
+from functools import cache
+
+from aps5conv.model.capture import Stack
+from aps5conv.model.function import Function
+from aps5conv.model.profile import Profile
+
+_SYSTEM_MODULE = re.compile(
+    r"""(ntdll|kernel32|kernelbase|win32u|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll
+      | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*""",
+    re.I | re.X,
+)
+# These are often linked statically, and no other function has such a name.
+_WAIT_ANYWHERE = re.compile(
+    r"""_*(GI_+)?(libc_|new_)?
+      ( pthread_(cond_(timed|clock)?wait(_impl|_common|_relative_np)? | (timed|clock)?join(_np|_ex)?
+                | barrier_wait | delay_np(_ms)?)
+      | sem_(timed|clock)?wait(_slow)? | do_sema_b_wait(_intern)? | (clock_)?nanosleep | usleep | thrd_sleep
+      | futex_(abstimed_)?wait(_cancelable|_common)? | lll_lock_wait(_private)? | epoll_p?wait )(64)?""",
+    re.X,
+)
+# A game may well have a `Sleep` or a `poll` of its own.
+_SYSTEM_WAIT = re.compile(
+    r"""(Nt|Zw)( DelayExecution | WaitFor\w+ | SignalAndWaitForSingleObject | RemoveIoCompletion(Ex)?
+               | YieldExecution | (Alpc)?(Send|Request|Reply)Wait\w+ )
+      | NtUser(MsgWaitForMultipleObjects(Ex)? | WaitMessage | GetMessage) | NtGdiDdDDIWaitFor\w+
+      | Rtl( DelayExecution | SleepConditionVariable(CS|SRW) | p?WaitOn(Address\w*|CriticalSection)
+           | pWaitForCriticalSection )
+      | Sleep(Ex)? | SleepConditionVariable(CS|SRW) | SwitchToThread | WaitOnAddress | SignalObjectAndWait
+      | (Msg|WSA)?WaitFor(SingleObject|MultipleObjects|MultipleEvents)(Ex)? | GetQueuedCompletionStatus(Ex)?
+      | WaitMessage | GetMessage[AW] | WSAPoll | _Cnd_(timed)?wait | _Thrd_(sleep|join)
+      | _*(GI_+)?(libc_)?(sleep|pause|p?poll|p?select|sched_yield|sig(suspend|(timed)?wait)|wait(4|pid|id)|accept4?)""",
+    re.X,
+)
+_SYSTEM_CALL_HELPER = re.compile(
+    r"_*(internal_)?syscall(_cancel(_arch)?)?|__wine_syscall_dispatcher|KiFastSystemCall\w*"
+)
+
+
+class _Role(Enum):
+    WAITS = 1
+    WORKS = 2
+    CALLER_DECIDES = 3
+
+
+def mark_waiting(profile: Profile) -> Profile:
+    """Fill in each thread's `waiting`, unless it came with the capture. Do so before frames are hidden or grouped."""
+
+    @cache
+    def role(function: int) -> _Role:
+        return _role(profile.functions[function])
+
+    frames, works = profile.frames, _Role.WORKS
+
+    def waits(stack: Stack) -> bool:
+        for location in reversed(stack):
+            if (verdict := role(frames[location][0].function)) is not _Role.CALLER_DECIDES:
+                return verdict is _Role.WAITS
+        return False
+
+    threads = []
+    for thread in profile.threads:
+        if thread.waiting is None:
+            # Most stacks are settled by their leaf, without a call.
+            undecided = (stack for stack in thread.stacks if role(frames[stack[-1]][0].function) is not works)
+            thread = replace(thread, waiting={stack: thread.stacks[stack] for stack in undecided if waits(stack)})
+        threads.append(thread)
+    return replace(profile, threads=threads)
+
+
+def _role(function: Function) -> _Role:
+    name = (function.symbol or function.given_name).partition("@")[0].partition(".")[0]
+    in_system = function.module is not None and _SYSTEM_MODULE.fullmatch(function.module.name)
+    if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and _SYSTEM_WAIT.fullmatch(name)):
+        return _Role.WAITS
+    if in_system and (function.kind != "named" or _SYSTEM_CALL_HELPER.fullmatch(name)):
+        return _Role.CALLER_DECIDES
+    return _Role.WORKS

@@ -1,0 +1,1 @@
+"""The identity gate, and the headers that it reads."""

@@ -1,0 +1,58 @@
+"""What symbol sources say about a binary. All addresses are RVAs, and every end is excluded."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+
+class Bounds(NamedTuple):
+    """A stretch of code that belongs to one function."""
+
+    start: int
+    end: int
+    function_start: int | None = None
+    """Where that function starts, if this is a part split off it."""
+
+
+class Symbol(NamedTuple):
+    """A name for the code from `start`, reaching to `end` at most. Give the symbol as it is: the core demangles.
+
+    | evidence | the source knows                             | the core takes the name                          |
+    |----------|----------------------------------------------|--------------------------------------------------|
+    | sized    | where the function ends                      | always                                           |
+    | nearest  | where every function starts                  | unless bounds start or end before the address    |
+    | label    | that it may lie inside a function            | as `nearest`, unless it lies inside known bounds |
+    | sparse   | where only some functions start, as exports  | as `nearest`, with a `~` unless bounds confirm   |
+    """
+
+    start: int
+    end: int
+    name: str
+    evidence: Literal["sized", "nearest", "label", "sparse"] = "sized"
+
+
+class SourceLine(NamedTuple):
+    """One level of the inlining at an address. Line 0 is unknown."""
+
+    symbol: str
+    file: str
+    line: int
+
+
+def nearest_indexes(starts: Sequence[int], addresses: Sequence[int]) -> Iterator[int]:
+    """The indexes of the `starts` that are the nearest at or below some address, each once. Both must be sorted.
+
+    These are all the answers that the core needs, so a source can leave the rest of its table undecoded.
+    """
+    position = bisect_left(addresses, starts[0]) if starts else len(addresses)
+    while position < len(addresses):
+        following = bisect_right(starts, addresses[position])
+        yield following - 1
+        if following == len(starts):
+            return
+        position = bisect_left(addresses, starts[following], position)
+
+
+def best_alias(names: Iterable[str]) -> str:
+    """One of several names for an address, the same whatever their order: `free` before `cfree` or `__libc_free`."""
+    return min(names, key=lambda name: (len(name) - len(name.lstrip("_")), len(name), name))

@@ -1,0 +1,1 @@
+"""The command line: one file a command, on top of the Python API."""

@@ -1,0 +1,39 @@
+"""Picks the command, and turns every way in which it can end into an exit status."""
+
+import gc
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from aps5conv.cli.console import BAD_INPUT, INTERRUPTED, say
+from aps5conv.errors import Error
+from aps5conv.registry import Registry
+
+_COMMANDS = ("diff", "doctor", "watch", "plugins")
+
+
+def main(arguments: Sequence[str]) -> int:
+    command, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in _COMMANDS else ("convert", arguments)
+    try:
+        return int(import_module(f"aps5conv.cli.{command}").run(rest, Registry()))
+    except Error as failure:
+        say(f"aps5conv: error: {failure}")
+        return BAD_INPUT
+    except MemoryError:
+        say("aps5conv: error: out of memory; close other programs, or convert a shorter run")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        say("aps5conv: interrupted")
+        return INTERRUPTED
+
+
+def run() -> NoReturn:
+    """The program's entry point, which may change the process as a library must not."""
+    gc.disable()  # A run makes millions of tuples and hardly a cycle, so collecting would only cost time.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
+    if isinstance(sys.stderr, io.TextIOWrapper):  # On Windows a pipe would get the ANSI code page.
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,69 @@
+"""Whole-file reads that lock nothing, and writes that never leave half a file."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+_CHUNK = 1 << 20
+
+
+class TooLargeError(OSError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(0, f"larger than the limit of {limit >> 20} MiB")
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """All of a file, or TooLargeError. The file is closed at once, and may be renamed or deleted meanwhile."""
+    with open(path, "rb", opener=_open_shared) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > limit:
+            raise TooLargeError(limit)
+        return file.read() if size else read_stream(file, limit)
+
+
+def read_stream(stream: io.BufferedIOBase, limit: int, into: io.BytesIO | None = None) -> bytes:
+    """All of a stream of unknown length. If the stream fails, `into` holds what came before."""
+    into = into or io.BytesIO()
+    while chunk := stream.read1(_CHUNK):
+        if into.tell() + len(chunk) > limit:
+            raise TooLargeError(limit)
+        into.write(chunk)
+    return into.getvalue()
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """The first bytes of a file."""
+    with open(path, "rb", buffering=0) as file:
+        return file.read(size)
+
+
+def write_file(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write through a temporary file and a rename: on any failure `path` stays as it was, and nothing is left."""
+    temporary = path.with_name(f".aps5conv-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.writelines(chunks)
+        with suppress(OSError):
+            os.chmod(temporary, os.stat(path).st_mode | 0o600)
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def _open_shared(path: str, flags: int) -> int:
+    if sys.platform == "win32":
+        # open() leaves out FILE_SHARE_DELETE, without which a sampler cannot rename or delete the file.
+        import _winapi
+        import msvcrt
+
+        share_read_write_delete = 7
+        handle = _winapi.CreateFile(
+            os.fspath(path), _winapi.GENERIC_READ, share_read_write_delete, 0, _winapi.OPEN_EXISTING, 0, 0
+        )
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+    return os.open(path, flags)

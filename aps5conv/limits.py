@@ -1,0 +1,10 @@
+"""Sizes beyond which input is refused. docs/formats.md states them for users."""
+
+GIB = 1 << 30
+
+INPUT_BYTES = GIB
+LINE_CHARACTERS = 16 << 20
+STACK_DEPTH = 100_000
+# The browser viewers hold counts as doubles, which are exact up to here.
+SAMPLES = 1 << 53
+MODULE_BYTES = GIB

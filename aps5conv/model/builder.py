@@ -1,0 +1,116 @@
+"""Interns what an input plugin reads into a Capture."""
+
+import re
+from collections.abc import Sequence
+
+from aps5conv.model.capture import Capture, Location, Sampling, Thread
+from aps5conv.model.function import TRUNCATED, Frame, Function
+from aps5conv.model.module import Identity, Module, ModuleReport
+from aps5conv.text import printable
+
+_SPELLED = re.compile(r"([^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*))!(?:sub_([0-9a-f]{1,16})|(~?)(.+))", re.I)
+
+
+class CaptureBuilder:
+    """Each method returns an index, and the same index for the same thing. Module names ignore case."""
+
+    def __init__(self) -> None:
+        self._module_of_spelling: dict[str, int] = {}
+        self._module_of_key: dict[str, int] = {}
+        self._spellings: list[set[tuple[bool, str]]] = []
+        self._records: list[set[Identity]] = []
+        self._reports: dict[int, ModuleReport] = {}
+        self._functions: dict[tuple[int | None, Function], int] = {}
+        self._location_ids: dict[object, int] = {}
+        self._locations: list[Location] = []
+        self._frames: dict[int, tuple[Frame, ...]] = {}
+        self._threads: dict[tuple[str, int | None, str], Thread] = {}
+
+    def module(self, name: str) -> int:
+        index = self._module_of_spelling.get(name)
+        if index is None:
+            index = self._module_of_key.get(name.lower())
+            if index is None:
+                index = self._module_of_key[name.lower()] = self.separate_module(Module(name))
+            self._module_of_spelling[name] = index
+            self._spellings[index].add((False, name))
+        return index
+
+    def separate_module(self, module: Module, report: ModuleReport | None = None) -> int:
+        """A module that is never joined with another of its name, for formats that can hold two builds."""
+        index = len(self._records)
+        self._spellings.append({(False, module.name)})
+        self._records.append(set(module.records))
+        if report:
+            self._reports[index] = report
+        return index
+
+    def record(self, name: str, identity: Identity) -> None:
+        """Say which build of a module ran. It may come before or after the module's addresses."""
+        index = self.module(name)
+        self._spellings[index].add((True, name))
+        self._records[index].add(identity)
+
+    def address(self, module: int, rva: int, is_return: bool) -> int:
+        """The location of an address that is still to be named. Every frame but the leaf is a return address."""
+        location = Location(module, rva, is_return)
+        count = len(self._locations)
+        index = self._location_ids.setdefault(location, count)
+        if index == count:
+            self._locations.append(location)
+        return index
+
+    def label(self, text: str) -> int:
+        """The location of a frame that is a name already. It is spelled as it came."""
+        module, function = None, Function(text)
+        if text.lower() == TRUNCATED.symbol:
+            function = TRUNCATED
+        elif match := _SPELLED.fullmatch(text):
+            module = self.module(match[1])
+            if match[2] and match[0].endswith(f"!sub_{int(match[2], 16):x}"):
+                function = Function("", start=int(match[2], 16), kind="unnamed")
+            else:
+                function = Function(match[4] or text.partition("!")[2], kind="guess" if match[3] else "named")
+        return self.named(Location(module, None, False), [Frame(self.function(function, module))])
+
+    def function(self, function: Function, module: int | None) -> int:
+        """A function for `named`. Its `module` field is filled in from the index given here."""
+        return self._functions.setdefault((module, function), len(self._functions))
+
+    def named(self, location: Location, frames: Sequence[Frame]) -> int:
+        """A location whose frames are known, outermost first. It is never looked up in a binary."""
+        known = tuple(frame._replace(file=printable(frame.file)) if frame.file else frame for frame in frames)
+        count = len(self._locations)
+        index = self._location_ids.setdefault((location, known), count)
+        if index == count:
+            self._locations.append(location)
+            self._frames[index] = known
+        return index
+
+    def thread(self, id: int | None = None, name: str = "", *, source: str = "") -> Thread:
+        """The thread to add samples to. For one with stacks, `build` works out the total."""
+        key = (source, id, name if id is None else "")
+        return self._threads.setdefault(key, Thread(id=id, name=printable(name), source=printable(source)))
+
+    def build(self, sampling: Sampling | None = None) -> Capture:
+        # A record's spelling wins, then lower case, so that the order of lines does not matter.
+        modules = [
+            Module(printable(max(spellings)[1]), tuple(sorted(records, key=str)))
+            for spellings, records in zip(self._spellings, self._records, strict=True)
+        ]
+        frames: list[tuple[Frame, ...]] = [()] * len(self._locations)
+        for index, known in self._frames.items():
+            frames[index] = known
+        threads = sorted(self._threads.values(), key=lambda thread: (thread.source, thread.id or 0, thread.name))
+        for thread in threads:
+            if not thread.is_flat:
+                thread.total = sum(thread.stacks.values())
+        return Capture(
+            modules=modules,
+            locations=self._locations,
+            frames=frames,
+            functions=[f._replace(module=None if m is None else modules[m]) for m, f in self._functions],
+            threads=threads or [Thread()],
+            sampling=sampling or Sampling(),
+            reports={modules[index]: report for index, report in self._reports.items()},
+        )

@@ -1,0 +1,118 @@
+"""Samples as they were read, before they are named."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from aps5conv.errors import Error
+from aps5conv.model.function import Frame, Function
+from aps5conv.model.module import Module, ModuleReport
+
+Stack = tuple[int, ...]
+"""Indexes into a table, root first."""
+
+
+class Location(NamedTuple):
+    """An address that was sampled. A frame that came as a name may have neither module nor RVA."""
+
+    module: int | None
+    """An index into `modules`."""
+    rva: int | None
+    is_return: bool
+
+
+@dataclass(kw_only=True)
+class Thread:
+    id: int | None = None
+    name: str = ""
+    source: str = ""
+    """Which of several merged captures it is from."""
+    total: int = 0
+    stacks: dict[Stack, int] = field(default_factory=dict)
+    """Samples by stack of locations. No stack is empty and no count is zero."""
+    is_flat: bool = False
+    """The sampler kept no stacks, so each stack here is a leaf alone."""
+    returns: dict[int, int] | None = None
+    """For a flat thread, how often each location was a caller. None if that is not known."""
+    is_partial: bool = False
+    """Rows may be missing: the sampler kept only the hottest, or the file was cut off."""
+    waiting: dict[Stack, int] | None = None
+    """The part of `stacks` that was spent waiting. In a Profile it is never None."""
+    captured: int = 0
+    """The total before any filter."""
+    ticks: int = 0
+    """How often the sampler ran during this thread's capture."""
+
+    @property
+    def waiting_total(self) -> int:
+        return sum(self.waiting.values()) if self.waiting else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """What a header says of the sampler itself. None is unknown."""
+
+    attempts: int | None = None
+    """Samples taken, failed walks included; or rounds, if each round samples every thread."""
+    interval_ms: float | None = None
+    suspended_us_mean: float | None = None
+    suspended_us_max: float | None = None
+
+
+@dataclass(kw_only=True)
+class Capture:
+    """What an input plugin returns. Make one with CaptureBuilder."""
+
+    modules: list[Module]
+    locations: list[Location]
+    frames: list[tuple[Frame, ...]]
+    """For each location its function, then what is inlined there, outermost first. Empty until it is named."""
+    functions: list[Function]
+    threads: list[Thread]
+    sampling: Sampling = field(default_factory=Sampling)
+    reports: dict[Module, ModuleReport] = field(default_factory=dict)
+    title: str = ""
+    paths: tuple[Path, ...] = ()
+    """The files that it was read from."""
+
+    @property
+    def total(self) -> int:
+        return sum(thread.total for thread in self.threads)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether any thread lacks stacks."""
+        return any(thread.is_flat for thread in self.threads)
+
+    @property
+    def where_stacks_are(self) -> str:
+        """Advice for a flat capture: the collapsed file that lies beside it, if one does."""
+        for path in self.paths:
+            for name in (f"{path.stem}.collapsed.txt", f"{path.name}.collapsed.txt"):
+                if os.path.isfile(twin := path.parent / name):
+                    return f"use {twin}"
+        return f"use the sampler's collapsed file ({self.paths[0].stem if self.paths else 'STEM'}.collapsed.txt)"
+
+    def require_stacks(self, question: str) -> None:
+        if self.is_flat:
+            raise Error(f"{question} needs stacks, and {self.title} has none", self.where_stacks_are)
+
+    def used_locations(self) -> set[int]:
+        """The locations that have samples. The table may hold others."""
+        used: set[int] = set()
+        for thread in self.threads:
+            used.update(*thread.stacks, thread.returns or ())
+        return used
+
+    def thread_labels(self) -> list[str]:
+        """A different label for each thread, in the order of `threads`."""
+        uses = Counter((thread.source, thread.name) for thread in self.threads)
+        labels = []
+        for thread in self.threads:
+            own = thread.name
+            if thread.id is not None and (not own or uses[thread.source, own] > 1):
+                own = f"{own} ({thread.id})" if own else f"thread {thread.id}"
+            labels.append(": ".join(filter(None, [thread.source, own])) or self.title or "samples")
+        return labels

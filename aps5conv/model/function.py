@@ -1,0 +1,70 @@
+"""A function, and how it is spelled."""
+
+from typing import Literal, NamedTuple
+
+from aps5conv.model.module import Module
+from aps5conv.model.names import NameStyle, display_name, shorten
+from aps5conv.text import printable
+
+Kind = Literal["named", "guess", "unnamed", "address", "group"]
+
+
+class Function(NamedTuple):
+    """What samples are counted for. Two static functions of one name differ in `start`.
+
+    | kind    | spelled            | meaning                                          |
+    |---------|--------------------|--------------------------------------------------|
+    | named   | `module!function`  | a name that is certain; there may be no module   |
+    | guess   | `module!~export`   | the nearest name; nothing confirms or refutes it |
+    | unnamed | `module!sub_1a2b0` | only its start is known                          |
+    | address | `module+0x1a2b4`   | nothing is known: `start` is the address itself  |
+    | group   | its symbol         | no function: `[unlisted]`, or a row of `--by`    |
+    """
+
+    symbol: str
+    """The name as the binary has it, perhaps mangled. Show `name` instead."""
+    module: Module | None = None
+    start: int | None = None
+    kind: Kind = "named"
+    style: NameStyle = "raw"
+    given_name: str = ""
+    """The name that came with the input, if it is not the symbol."""
+
+    @property
+    def name(self) -> str:
+        """The name without the module, free of control characters."""
+        if self.kind == "address":
+            return f"{self.module.name if self.module else ''}+{self.start:#x}"
+        if self.kind == "unnamed":
+            return f"sub_{self.start:x}"
+        name = printable(self.given_name or display_name(self.symbol, self.style))
+        return f"~{name}" if self.kind == "guess" else name
+
+    @property
+    def short_name(self) -> str:
+        """The name for a place with little room."""
+        if self.kind == "guess":
+            return f"~{shorten(self.name[1:])}"
+        return shorten(self.name) if self.kind == "named" else self.name
+
+    @property
+    def spelling(self) -> str:
+        """The frame as the summary spells it."""
+        if self.module is None or self.kind in ("address", "group"):
+            return self.name
+        return f"{self.module.name}!{self.name}"
+
+
+class Frame(NamedTuple):
+    """A place in a function: an index into `functions`, and with `--inline` a source line."""
+
+    function: int
+    file: str = ""
+    line: int = 0
+
+
+TRUNCATED = Function("[truncated]")
+"""The root of a stack that the sampler could not walk to its end."""
+
+UNLISTED = Function("[unlisted]", kind="group")
+"""Holds the samples that a flat capture counts in its total and has no row for."""

@@ -1,0 +1,104 @@
+"""From a symbol to the name that people read."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Literal
+
+NameStyle = Literal["full", "short", "raw"]
+
+_MANGLED = ("_Z", "?", "_R")
+# The demangler recurses on the C stack, which a longer name could overflow.
+_LONGEST_MANGLED = 4096
+_CLONE_KINDS = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
+_CLONE = re.compile(rf"\.(?:{_CLONE_KINDS})(?:\.\d+)*(?=\.|$)")
+_SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]*\])+$")
+_SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
+_NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+))+\b")
+
+_TOKEN = re.compile(
+    r"""
+    (?P<whole>
+        \(anonymous\ namespace\) | `anonymous\ namespace'
+      | \boperator\b\ ?(?: \(\) | \[\] | <=> | <<=?(?![\w:]) | >>=? | ->\*? | &&|\|\||\+\+|-- | [-+*/%^&|~!=<>,]=?
+                         | ""\ ?\w+ | (?:[\w:*&\[\]]|\ (?!<))+ )
+      | \{[^{}]*\} | `[\w\ ]+' | <lambda\w*> | \[abi:\w+\]
+    ) | [^\s<>(){}`\[:*&]+ | .
+    """,
+    re.VERBOSE,
+)
+_QUALIFIERS = frozenset(["const", "volatile", "restrict", "noexcept", "__ptr64", "__restrict", "&", " "])
+
+
+def is_mangled(symbol: str) -> bool:
+    return symbol.startswith(_MANGLED)
+
+
+def display_name(symbol: str, style: NameStyle) -> str:
+    """The symbol demangled, and without AnyPS5's `_nid_` suffixes. A symbol that is not understood stays as it is."""
+    if style == "raw":
+        return symbol
+    if "_nid_" in symbol:
+        symbol = _NID.sub("", symbol)
+    name, clones = symbol, ""
+    if is_mangled(symbol):
+        stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")
+        if demangled := _demangle(stem):
+            name = _NID.sub("", demangled) if "_nid_" in demangled else demangled
+            clones = "".join(f" [clone {part}]" for part in _SUFFIX_PART.findall(dot + suffix)) if dot else ""
+    return (shorten(name) if style == "short" else name) + clones
+
+
+def without_clones(name: str) -> str:
+    """The name of the function that the compiler split or specialised to make this one."""
+    return _CLONE.sub("", _SHOWN_CLONE.sub("", name))
+
+
+def shorten(name: str) -> str:
+    """A demangled C++ name without its return type, template arguments and argument list."""
+    if "(" not in name and "<" not in name:
+        return name
+    if clones := _SHOWN_CLONE.search(name):
+        return shorten(name[: clones.start()]) + clones[0]
+    if name.startswith("<"):  # Rust's `<T as Trait>::method` has nothing to spare.
+        return name
+    kept: list[str] = []
+    prefix = ""
+    depth = 0
+    after_arguments = False
+    for match in _TOKEN.finditer(name):
+        token = match[0]
+        if token in ("<", "("):
+            depth += 1
+        elif token in (">", ")") and depth:
+            depth -= 1
+            after_arguments = not depth and token == ")" and bool(kept)
+        elif depth or (after_arguments and token in _QUALIFIERS):
+            continue
+        elif token in (" ", "*", "&"):  # What came before was a return type or a calling convention.
+            if kept and (not kept[-1].startswith("operator") or token != " "):
+                prefix += "".join(kept) + " "
+                kept.clear()
+        else:
+            after_arguments = False
+            kept.append(token)
+    if depth or not kept:
+        return name
+    short = "".join(kept)
+    return prefix + short if prefix.endswith(("thunk to ", "function for ")) else short
+
+
+def _demangle(symbol: str) -> str | None:
+    try:
+        return _demangler()(symbol) if len(symbol) <= _LONGEST_MANGLED else None
+    except ValueError:
+        return None
+
+
+@cache
+def _demangler() -> Callable[[str], str | None]:
+    try:
+        from pycxxfilt import demangle
+    except ImportError:
+        return lambda symbol: None
+    return demangle

@@ -1,0 +1,75 @@
+"""Operations on counted stacks, whatever their items stand for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+
+from aps5conv.model.capture import Stack
+
+RECENT_CALLERS = 1 << 15
+
+
+def project(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> dict[Stack, int]:
+    """Replace each item by its entry in `table`. Stacks that become equal add up, and empty ones go."""
+    entry = table.__getitem__
+
+    # Many stacks differ only in their leaf.
+    @lru_cache(RECENT_CALLERS)
+    def project_callers(callers: Stack) -> Stack:
+        return tuple(chain.from_iterable(map(entry, callers)))
+
+    projected: dict[Stack, int] = {}
+    for stack, count in stacks.items():
+        key = project_callers(stack[:-1]) + entry(stack[-1])
+        projected[key] = projected.get(key, 0) + count
+    projected.pop((), None)
+    return projected
+
+
+def add_up(many: Iterable[Mapping[Stack, int]]) -> dict[Stack, int]:
+    total: dict[Stack, int] = {}
+    for stacks in many:
+        if not total:
+            total.update(stacks)
+            continue
+        for stack, count in stacks.items():
+            total[stack] = total.get(stack, 0) + count
+    return total
+
+
+class CallTree:
+    """Stacks merged by their common beginnings, as columns with a row for each node.
+
+    Nodes are in depth-first order, so a parent comes before its children. A root's parent is -1.
+    """
+
+    def __init__(self, stacks: Mapping[Stack, int]) -> None:
+        self.item: list[int] = []
+        self.parent: list[int] = []
+        self.own: list[int] = []
+        self.node_of: dict[Stack, int] = {}
+        """The node in which each stack ends."""
+        path = [-1]
+        previous: Stack = ()
+        for stack in sorted(stacks):
+            shared = 0
+            for old, new in zip(previous, stack, strict=False):
+                if old != new:
+                    break
+                shared += 1
+            first = len(self.item)
+            path[shared + 1 :] = range(first, first + len(stack) - shared)
+            self.item += stack[shared:]
+            self.parent += path[shared:-1]
+            self.node_of[stack] = path[-1]
+            previous = stack
+        self.own = [0] * len(self.item)
+        for stack, node in self.node_of.items():
+            self.own[node] = stacks[stack]
+
+    def totals(self) -> list[int]:
+        """For each node, the samples in it and below it."""
+        totals = [*self.own, 0]  # The extra cell is index -1, the roots' parent.
+        for node in reversed(range(len(self.own))):
+            totals[self.parent[node]] += totals[node]
+        return totals[:-1]

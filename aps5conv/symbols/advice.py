@@ -1,0 +1,101 @@
+"""Puts the module reports into words: the warnings of a run, and the next thing to try."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from aps5conv.context import Context
+from aps5conv.model.module import Module, ModuleReport, Rejection, Status
+from aps5conv.model.profile import Profile
+from aps5conv.text import listed, percent
+
+_ELSEWHERE = "pass --libs DIR, or for system DLLs --system-root DIR or --symbol-server URL"
+_NEXT: dict[Status, str] = {
+    "not found": _ELSEWHERE,
+    "rejected": "pass --libs with a folder that holds the build that ran",
+    "ambiguous": "pass --libs with a folder that holds only the one that ran",
+    "no record": "use the collapsed file, or pass --unverified to trust the files as they are",
+    "shared name": "rename one of them and sample again",
+}
+
+
+def tell_user(profile: Profile, fresh: Iterable[Module], context: Context) -> None:
+    """Say what kept the `fresh` modules, those searched for in this run, from being named."""
+    reports = {module: profile.reports[module] for module in sorted(fresh, key=str)}
+    by_status: dict[Status, list[Module]] = defaultdict(list)
+    failed: dict[str, list[Module]] = {}
+    for module, report in reports.items():
+        by_status[report.status].append(module)
+        if problem := _problem(module, report):
+            context.warn(f"{module.name}: {problem}")
+        elif report.failures:
+            failed.setdefault(next(iter(report.failures)), []).append(module)
+    for source, modules in failed.items():
+        reason = reports[modules[0]].failures[source]
+        context.warn(f"{_names(modules)}: the symbol source {source} failed, so names may be missing: {reason}")
+
+    if modules := by_status["no record"]:
+        context.warn(
+            f"{_names(modules)}: not named, because {profile.title} has no module lines that say which build ran "
+            f"(an older sampler, or a copy that was cut off); {_NEXT['no record']}"
+        )
+    if modules := by_status["not found"]:
+        own = _own_samples(profile)
+        modules.sort(key=lambda module: -own.get(module, 0))
+        share = percent(sum(own.get(module, 0) for module in modules), profile.total)
+        context.warn(f"not found: {_names(modules)}, with {share:.1f}% of the samples; {_ELSEWHERE}")
+    if modules := by_status["weak"]:
+        context.note(f"{_names(modules)}: a weak match, by size alone, because the timestamp is 0")
+    if modules := by_status["unverified"]:
+        context.note(f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran")
+
+
+def next_step(report: ModuleReport, *, is_fully_named: bool) -> str | None:
+    """What would give this module more names, or surer ones."""
+    if not report.accepted:
+        return _NEXT[report.status]
+    if report.failures:
+        return "replace the damaged file with a whole copy, or mend the plugin that failed"
+    if report.status == "unverified":
+        return "use a capture with module lines, so that the file can be checked"
+    if is_fully_named:
+        return None
+    if report.pdb_name and not report.pdb_path:
+        return f"put this build's {report.pdb_name} beside it or in --libs, or pass --symbol-server URL"
+    if {"coff", "elf", "pdb"} & report.sources.keys():
+        return "the rest has no symbol in this file; --by address shows where the samples are"
+    return "it has no symbol table: sample a build that is not stripped, if there is one"
+
+
+def _problem(module: Module, report: ModuleReport) -> str | None:
+    if report.status == "shared name":
+        records = "; ".join(map(str, module.records))
+        return f"not named, because two loaded modules share this name ({records}); {_NEXT[report.status]}"
+    if report.status == "ambiguous":
+        paths = listed([str(rejection.path) for rejection in report.rejected if rejection.cause == "other"])
+        return f"not named: it is ambiguous which of these different files ran: {paths}; {_NEXT[report.status]}"
+    if report.status == "rejected":
+        recorded = f"the capture has {module.identity}, but " if module.identity else ""
+        return f"not named: {recorded}{_most_telling(report.rejected)}; {_NEXT[report.status]}"
+    if report.rejected_pdbs and not report.pdb_path:
+        return f"its PDB is not used: {_most_telling(report.rejected_pdbs)}; put this build's PDB beside it"
+    return None
+
+
+def _most_telling(rejections: Sequence[Rejection]) -> str:
+    first = min(rejections, key=lambda rejection: ("damaged", "mismatch", "other").index(rejection.cause))
+    more = f" ({len(rejections) - 1} more refused: see aps5conv doctor)" if len(rejections) > 1 else ""
+    return f"{first.path} is {first.reason}{more}"
+
+
+def _own_samples(profile: Profile) -> dict[Module, int]:
+    """From the leaves alone, which is much quicker than the totals that most outputs never need."""
+    own: dict[int | None, int] = {}
+    for thread in profile.threads:
+        for stack, count in thread.stacks.items():
+            module = profile.locations[stack[-1]].module
+            own[module] = own.get(module, 0) + count
+    return {profile.modules[index]: count for index, count in own.items() if index is not None}
+
+
+def _names(modules: Iterable[Module]) -> str:
+    return listed([module.name for module in modules])

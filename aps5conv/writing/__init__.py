@@ -1,0 +1,1 @@
+"""Decides where each output goes, and gets it there whole."""
