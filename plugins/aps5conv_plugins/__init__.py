@@ -1,0 +1,1 @@
+"""The built-in plugins. They are found by entry point and import only `aps5conv.api`, like any other."""

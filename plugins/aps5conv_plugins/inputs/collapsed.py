@@ -1,0 +1,163 @@
+"""Collapsed stacks: `root;...;leaf COUNT`, from a sampler or from any other tool."""
+
+import re
+from functools import lru_cache
+
+from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack
+from aps5conv_plugins.inputs import grammar
+from aps5conv_plugins.inputs.sampler import SamplerFile
+
+_STACK = "`FRAME;FRAME;... COUNT`"
+_NUMBER = re.compile(r"([0-9]+)(?:\.([0-9]*))?")
+_TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
+# Rust writes an array type as `[T; 4]`.
+_SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
+_BROKEN_ADDRESS = re.compile(r"\+0x[0-9a-f]+ +[0-9]| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I)
+_SHORT_COUNT = 15
+_SHORT_LINE = 10_000
+_RECENT_CALLERS = 1 << 15
+
+
+class _UnusualFrameError(Exception):
+    pass
+
+
+class _Frames(dict[str, int]):
+    """Locations by the text of a frame. Only a text that is new needs any work."""
+
+    def __init__(self, builder: CaptureBuilder, *, is_return: bool, from_sampler: bool) -> None:
+        self._builder, self._is_return, self._from_sampler = builder, is_return, from_sampler
+        self._modules: dict[str, int] = {}
+
+    def __missing__(self, text: str) -> int:
+        match = grammar.ADDRESS.fullmatch(text)
+        module = self._modules.get(match[1]) if match else None
+        if module is None or match is None:
+            if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
+                raise _UnusualFrameError
+            if match is None or "!" in text:
+                if self._from_sampler and "+0x" in text.lower() and "!" not in text:
+                    raise _UnusualFrameError
+                self[text] = location = self._builder.label(text)
+                return location
+            module = self._modules[match[1]] = self._builder.module(match[1])
+        self[text] = location = self._builder.address(module, int(match[2], 16), self._is_return)
+        return location
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self.file = SamplerFile(source)
+        self.stacks: dict[Stack, int] = {}
+        self.rounded = 0
+        self._source = source
+        self._callers = _Frames(self.file.builder, is_return=True, from_sampler=bool(source.header))
+        self._leaves = _Frames(self.file.builder, is_return=False, from_sampler=bool(source.header))
+
+    def read(self) -> None:
+        source, stacks, leaves, caller = self._source, self.stacks, self._leaves, self._callers.__getitem__
+
+        # Many lines differ only in their leaf.
+        @lru_cache(_RECENT_CALLERS)
+        def parse_callers(text: str) -> Stack:
+            return tuple(map(caller, text.split(";")))
+
+        for number, line in source.lines():
+            if line[0] == "#":
+                self.file.comment(number, line)
+                continue
+            callers, _, last = line.rpartition(";")
+            leaf, _, digits = last.rpartition(" ")
+            is_plain = digits.isdigit() and digits.isascii() and len(digits) < _SHORT_COUNT and digits[0] != "0"
+            if is_plain and callers and len(line) < _SHORT_LINE and not source.is_unfinished(number):
+                try:
+                    stack = (*parse_callers(callers), leaves[leaf])
+                except _UnusualFrameError:
+                    pass
+                else:
+                    stacks[stack] = stacks.get(stack, 0) + int(digits)
+                    continue
+            self._read_carefully(number, line)
+
+    def thread_ids(self) -> dict[int, int]:
+        """By location, the id in each frame that reads like `thread 7`."""
+        frames = [item for table in (self._callers, self._leaves) for item in table.items() if item[0][0] in "tT"]
+        return {location: int(m[1]) for text, location in frames if (m := grammar.THREAD_ROOT.fullmatch(text))}
+
+    def _read_carefully(self, number: int, line: str) -> None:
+        source, file = self._source, self.file
+        text, _, digits = line.rpartition(" ")
+        count_match = _NUMBER.fullmatch(digits)
+        source.check_depth(number, text.count(";") + 1)
+        frames = [frame.strip() for frame in _SEPARATOR.split(text)]
+        if source.header is None:
+            frames = list(filter(None, frames))
+        if not count_match or not frames or (source.header and self._is_foreign(frames, digits)):
+            file.reject(number, line, _STACK)
+            return
+        try:
+            stack = (*map(self._callers.__getitem__, frames[:-1]), self._leaves[frames[-1]])
+        except _UnusualFrameError:
+            file.reject(number, line, _STACK)
+            return
+        fraction = count_match[2] or "0"
+        self.rounded += bool(fraction.strip("0"))
+        count = source.count(number, count_match[1]) + (fraction[0] >= "5")
+        if count and not (source.is_unfinished(number) and file.may_be_cut(number, count, self._room(stack))):
+            self.stacks[stack] = self.stacks.get(stack, 0) + count
+
+    @staticmethod
+    def _is_foreign(frames: list[str], digits: str) -> bool:
+        """Whether a line that would do in another tool's file cannot be from a sampler: prose, or a fraction."""
+        only = frames[0] if len(frames) == 1 else ""
+        is_prose = (" " in only or only.lower() == "thread") and "!" not in only and "+0x" not in only.lower()
+        return not digits.isdigit() or (is_prose and not grammar.THREAD_ROOT.fullmatch(only))
+
+    def _room(self, stack: Stack) -> int | None:
+        """How many samples the header leaves for this stack."""
+        if self.file.rounds is not None:
+            return self.file.rounds - sum(count for other, count in self.stacks.items() if other[0] == stack[0])
+        return None if self.file.samples is None else self.file.samples - sum(self.stacks.values())
+
+
+def read_collapsed(source: Source, context: Context) -> Capture:
+    _refuse_look_alikes(source)
+    reader = _Reader(source)
+    reader.read()
+    builder, stacks, ids = reader.file.builder, reader.stacks, reader.thread_ids()
+    if ids and (reader.file.rounds is not None or all(stack[0] in ids for stack in stacks)):
+        for stack, count in stacks.items():
+            thread = builder.thread(ids.get(stack[0]))
+            rest = (stack[1:] or (builder.label("[truncated]"),)) if stack[0] in ids else stack
+            thread.stacks[rest] = thread.stacks.get(rest, 0) + count
+    else:
+        builder.thread().stacks = stacks
+    if reader.rounded:
+        context.warn(f"{source.name}: fractional counts were rounded, on {reader.rounded} of its lines")
+    capture, stated = reader.file.build(), reader.file.samples
+    if stated and capture.total < stated * 0.9 and not source.is_cut_off:
+        context.note(
+            f"{source.name}: its stacks hold {capture.total} of {stated} samples; walks failed, or it is cut off"
+        )
+    return capture
+
+
+def _refuse_look_alikes(source: Source) -> None:
+    lines = [(number, text) for number, text in source.head if text[0] != "#"]
+    if not lines:
+        return
+    number, first = lines[0]
+    if first.startswith(("<?xml", "<svg", '{"', "<!DOCTYPE")) or first == "{":
+        raise source.error(number, "this is JSON or XML, not a capture", "give the file that the sampler wrote")
+
+    def has_two_counts(text: str) -> bool:
+        return text[0] == "#" or bool(_TWO_COUNTS.search(text[-80:]))
+
+    could_be_flat = grammar.FLAT_ROW.fullmatch(first) or grammar.LEAF_FIRST.match(first) or source.header
+    if (
+        not could_be_flat
+        and all(has_two_counts(t) for _, t in lines)
+        and all(has_two_counts(t) for _, t in source.lines())
+    ):
+        problem = "every line has two counts, as in a differential file"
+        raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")

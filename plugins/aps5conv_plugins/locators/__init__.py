@@ -1,0 +1,44 @@
+"""The built-in places to look for modules and PDBs, in the order in which they are tried."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from aps5conv.api import Context, Locator, Wanted, hookimpl, lazy
+from aps5conv_plugins.locators.folders import Folders
+
+
+def _wants_symbol_stores(context: Context) -> bool:
+    settings = context.settings
+    return bool(
+        settings.symbol_servers or settings.symbol_cache or settings.offline or os.environ.get("_NT_SYMBOL_PATH")
+    )
+
+
+@hookimpl
+def aps5conv_locators() -> Iterable[Locator]:
+    folders = Folders()
+    dead_servers: set[str] = set()
+
+    def in_system(wanted: Wanted, context: Context) -> Iterable[Path]:
+        if context.settings.system_dlls and (context.settings.system_root or sys.platform == "win32"):
+            yield from lazy(f"{__name__}.system:find")(folders, wanted, context)
+
+    def in_stores(wanted: Wanted, context: Context) -> Iterable[Path]:
+        if _wants_symbol_stores(context):
+            yield from lazy(f"{__name__}.stores:find")(wanted, context)
+
+    def download(wanted: Sequence[Wanted], context: Context) -> None:
+        if _wants_symbol_stores(context):
+            lazy(f"{__name__}.stores:download")(wanted, dead_servers, context)
+
+    yield Locator(name="libs", help="--libs and every folder below it", priority=10, find=folders.in_libs)
+    yield Locator(
+        name="nearby", help="the capture's folder, this one, and their libs/", priority=20, find=folders.nearby
+    )
+    yield Locator(name="system", help="System32 and the driver store, or --system-root", priority=30, find=in_system)
+    yield Locator(name="renamed", help="a copy under another name, by its identity", priority=40, find=folders.renamed)
+    yield Locator(
+        name="stores", help="symbol stores, the cache and symbol servers", priority=80, find=in_stores, prepare=download
+    )

@@ -1,0 +1,125 @@
+"""Finds files in the user's folders, ignoring case. Each folder is listed once a run."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from aps5conv.api import Context, Identity, Wanted, read_identity
+
+_LIKELY_MODULE = re.compile(r"\.(?:dll|exe|s?prx|sys|drv)(?![a-z])")
+# Opening every file of a game would take minutes on Windows, so beyond this many only likely names are read.
+_MOST_UNLIKELY_FILES = 2000
+
+
+class _Listing(NamedTuple):
+    files: dict[str, list[str]]
+    """Paths by lower-case name."""
+    folders: dict[str, list[str]]
+
+
+class Folders:
+    def __init__(self) -> None:
+        self._listings: dict[str, _Listing] = {}
+        self._trees: dict[str, dict[str, list[str]]] = {}
+        self._by_identity: dict[tuple[Path, ...], dict[Identity | None, list[str]]] = {}
+
+    def in_libs(self, wanted: Wanted, context: Context) -> Iterator[Path]:
+        for folder in context.settings.libs:
+            yield from self.below(folder, wanted.name)
+
+    def nearby(self, wanted: Wanted, context: Context) -> Iterator[Path]:
+        for folder in self._nearby_folders(wanted):
+            yield from self.inside(folder, wanted.name)
+        if wanted.name.lower().endswith(".guest.prx"):  # These lie among the game's data.
+            for folder in (*wanted.near, Path()):
+                for game in self.subfolders(folder, "app0"):
+                    yield from self.below(game, wanted.name)
+
+    def renamed(self, wanted: Wanted, context: Context) -> Iterator[Path]:
+        if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
+            return
+        key = (*context.settings.libs, Path(), *wanted.near)
+        if key not in self._by_identity:
+            tables = [self._tree(str(folder)) for folder in context.settings.libs]
+            likely, unlikely = _split_by_name(tables)
+            likely += _split_by_name(self._list(str(folder)).files for folder in self._nearby_folders(wanted))[0]
+            self._by_identity[key] = {}
+            for path in context.track(
+                likely + (unlikely if len(unlikely) <= _MOST_UNLIKELY_FILES else []), "searching"
+            ):
+                self._by_identity[key].setdefault(read_identity(Path(path)), []).append(path)
+        yield from map(Path, self._by_identity[key].get(wanted.identity, ()))
+
+    def inside(self, folder: Path, name: str) -> Iterator[Path]:
+        return map(Path, self._list(str(folder)).files.get(name.lower(), ()))
+
+    def below(self, folder: Path, name: str) -> Iterator[Path]:
+        """In the folder itself, and only if that does not settle it, in those below, the shallowest first."""
+        yield from self.inside(folder, name)
+        yield from map(Path, self._tree(str(folder)).get(name.lower(), ()))
+
+    def subfolders(self, folder: Path, relative: str) -> list[Path]:
+        """The folders at a relative path, in any letter case."""
+        found = [str(folder)]
+        for name in relative.lower().split("/"):
+            found = [child for parent in found for child in self._list(parent).folders.get(name, ())]
+        return list(map(Path, found))
+
+    def _nearby_folders(self, wanted: Wanted) -> list[Path]:
+        folders = [*wanted.near, Path()]
+        return folders + [libs for folder in folders for libs in self.subfolders(folder, "libs")]
+
+    def _list(self, folder: str) -> _Listing:
+        if folder not in self._listings:
+            listing = self._listings[folder] = _Listing({}, {})
+            try:
+                with os.scandir(folder) as entries:
+                    for entry in sorted(entries, key=lambda entry: entry.name):
+                        kind = listing.folders if _is_folder(entry) else listing.files
+                        kind.setdefault(entry.name.lower(), []).append(entry.path)
+            except OSError:  # A folder that cannot be listed has nothing to suggest.
+                pass
+        return self._listings[folder]
+
+    def _tree(self, root: str) -> dict[str, list[str]]:
+        if root not in self._trees:
+            files = self._trees[root] = {}
+            queue, seen = deque([root]), set()
+            while queue:
+                folder = queue.popleft()
+                if (identity := _folder_identity(folder)) in seen:  # Links and junctions can form a loop.
+                    continue
+                seen.add(identity)
+                listing = self._list(folder)
+                for name, paths in listing.files.items():
+                    files.setdefault(name, []).extend(paths)
+                queue += (path for paths in listing.folders.values() for path in paths)
+        return self._trees[root]
+
+
+def _split_by_name(tables: Iterable[dict[str, list[str]]]) -> tuple[list[str], list[str]]:
+    """The paths whose names suggest a module, and the rest."""
+    likely: list[str] = []
+    unlikely: list[str] = []
+    for files in tables:
+        for name, paths in files.items():
+            (likely if _LIKELY_MODULE.search(name) else unlikely).extend(paths)
+    return likely, unlikely
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
+
+
+def _folder_identity(folder: str) -> object:
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return folder
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)

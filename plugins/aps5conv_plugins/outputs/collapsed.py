@@ -1,0 +1,26 @@
+"""Named stacks, one a line, as flamegraph.pl reads them: LF, no comments, and equal stacks merged."""
+
+import re
+from collections.abc import Iterator
+
+from aps5conv.api import Context, Profile
+
+_NUMBER_AT_END = re.compile(r" +(?=[0-9]+(?:\.[0-9]*)?$)")
+
+
+def write(profile: Profile, context: Context) -> Iterator[str]:
+    name = [_frame(function.spelling) for function in profile.functions].__getitem__
+    counts: dict[str, int] = {}
+    for thread in profile.threads:
+        roots = [thread.source, thread.name if thread.id is None else f"thread-{thread.id}"]
+        prefix = "".join(f"{_frame(root)};" for root in roots if root)
+        for stack, count in profile.function_stacks(thread).items():
+            text = prefix + ";".join(map(name, stack))
+            counts[text] = counts.get(text, 0) + count
+    for text in sorted(counts):
+        yield f"{'_' * text.startswith('#')}{text} {counts[text]}\n"  # A line that begins with # is a comment.
+
+
+def _frame(name: str) -> str:
+    """Without what readers take for a separator, or for the first of two counts."""
+    return _NUMBER_AT_END.sub("_", name.replace(";", ":").strip()) or "_"

@@ -1,0 +1,47 @@
+"""Which nodes of a call tree get a box, and where."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from aps5conv.api import CallTree, Function
+
+# A browser zooms smoothly with this many boxes. Beyond it the narrowest are left out, unless they would be visible.
+_MOST_BOXES = 10_000
+_ALWAYS_DRAWN = 0.001
+
+
+class Box(NamedTuple):
+    node: int
+    depth: int
+    offset: int
+    """The samples to its left."""
+    samples: int
+
+
+class Layout:
+    """Boxes in depth-first order, with siblings by name."""
+
+    def __init__(self, tree: CallTree, functions: Sequence[Function]) -> None:
+        self.tree, self.functions = tree, functions
+        self.totals = totals = tree.totals()
+        self.total = sum(tree.own)
+        self.spelling = cache(lambda index: functions[index].spelling)
+        crowded = sorted(totals, reverse=True)[_MOST_BOXES] if len(totals) > _MOST_BOXES else 0
+        self.least = 1 + min(crowded, int(self.total * _ALWAYS_DRAWN))
+        """The samples of the narrowest box that is drawn."""
+        children: dict[int, list[int]] = {}
+        for node in (node for node, total in enumerate(totals) if total >= self.least):
+            children.setdefault(tree.parent[node], []).append(node)
+
+        self.boxes: list[Box] = []
+        pending = [Box(-1, 0, 0, self.total)]
+        while pending:
+            box = pending.pop()
+            self.boxes.append(box)
+            offset, row = box.offset, []
+            for node in sorted(children.get(box.node, ()), key=lambda node: self.spelling(tree.item[node])):
+                row.append(Box(node, box.depth + 1, offset, totals[node]))
+                offset += totals[node]
+            pending += reversed(row)
+        del self.boxes[0]

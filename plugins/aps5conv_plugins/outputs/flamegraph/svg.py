@@ -1,0 +1,99 @@
+"""Draws a layout.
+
+Each box is a nested <svg> placed in percentages. That makes the width fluid and clips the label, without a script.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from html import escape
+from pathlib import Path
+from typing import NamedTuple
+
+from aps5conv.api import Function, percent
+from aps5conv_plugins.outputs.flamegraph.layout import Box, Layout
+
+_ROW = 18
+_LEGEND_TOP = 52
+_LEGEND_COLUMNS = 6
+_LONGEST_LABEL = 160
+_NARROWEST_LABELLED = 1.5  # percent; the script uses the same
+_STYLE = """\
+svg:root{width:100%;font:12px "Segoe UI",Helvetica,Arial,sans-serif}
+text{fill:#1c1c1c;white-space:pre}
+#heading{font-size:17px;font-weight:600}
+#notes,#status{fill:#555}
+#boxes rect{stroke:#fff}
+#boxes text{pointer-events:none}
+#boxes>svg:hover rect{stroke:#1c1c1c}
+.narrow text,.hidden,#controls{display:none}
+.caller{opacity:.55}
+.match rect{fill:#e24fe2}
+.live #boxes,#reset{cursor:pointer}
+.live #controls{display:inline}
+#reset{fill:#0b57d0}
+input{width:100%;box-sizing:border-box;height:24px;font:inherit;border:1px solid #aaa;padding:0 6px}"""
+
+
+class Look(NamedTuple):
+    facts: str
+    colour: str
+
+
+def draw(
+    layout: Layout,
+    look: Callable[[int, int], Look],
+    title: str,
+    notes: Sequence[str],
+    legend: Sequence[tuple[str, str]],
+) -> Iterator[str]:
+    legend_rows = -(-len(legend) // _LEGEND_COLUMNS)
+    top = _LEGEND_TOP + legend_rows * _ROW + _ROW + 8
+    height = top + (1 + max((box.depth for box in layout.boxes), default=0)) * _ROW + 12
+    notes = [*notes, f"boxes under {layout.least:,} samples are not drawn"] if layout.least > 1 else notes
+    yield (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="{height}" font-size="12">\n'
+        f"<style>{_STYLE}</style>\n"
+        '<rect width="100%" height="100%" fill="#fff"/>\n'
+        f'<svg x="1%" width="98%">\n<text id="heading" y="23">{_text(title)}</text>\n'
+        f'<text id="notes" y="42">{_text("; ".join(notes))}</text>\n'
+    )
+    for index, (name, colour) in enumerate(legend):
+        row, column = divmod(index, _LEGEND_COLUMNS)
+        yield (
+            f'<svg class="key" x="{column * 100 / _LEGEND_COLUMNS:.1f}%" y="{_LEGEND_TOP + row * _ROW}" width="16%" '
+            f'height="{_ROW}"><rect y="2" width="12" height="12" rx="2" fill="{colour}"/>'
+            f'<text x="17" y="12">{_text(name)}</text></svg>\n'
+        )
+    yield (
+        f'<g id="controls"><text id="status" y="{top - 9}">Click a box to zoom. Ctrl-F searches, Esc resets.</text>\n'
+        '<text id="reset" class="hidden" x="74%" y="24" text-anchor="end">Reset zoom</text>\n'
+        '<foreignObject x="75%" y="8" width="25%" height="26"><input xmlns="http://www.w3.org/1999/xhtml" id="search" '
+        'placeholder="Search (regular expression)" spellcheck="false"/></foreignObject>\n'
+        '<text id="matched" x="100%" y="46" text-anchor="end"></text></g>\n'
+        f'<g id="boxes" data-least="{layout.least}">\n'
+    )
+
+    @cache
+    def names(index: int) -> tuple[str, str]:
+        return _text(layout.spelling(index)), _text(layout.functions[index].short_name[:_LONGEST_LABEL])
+
+    def element(box: Box, name: str, label: str, facts: str, colour: str) -> str:
+        x, width = percent(box.offset, layout.total), percent(box.samples, layout.total)
+        narrow = ' class="narrow"' * (width < _NARROWEST_LABELLED)
+        return (
+            f'<svg x="{x:.4f}%" y="{top + box.depth * _ROW}" width="{width:.4f}%" height="{_ROW}"{narrow} '
+            f'data-span="{box.offset} {box.samples}"><title>{name}\n{_text(facts)}</title>'
+            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/><text x="4" y="13">{label}</text></svg>\n'
+        )
+
+    yield element(Box(-1, 0, 0, layout.total), "all", "all", f"{layout.total:,} samples", "#e6e2dc")
+    yield "".join(
+        element(box, *names(layout.tree.item[box.node]), *look(box.node, box.samples)) for box in layout.boxes
+    )
+    script = Path(__file__).with_name("interact.js").read_text(encoding="utf-8")
+    yield f"</g>\n</svg>\n<script><![CDATA[\n{script}]]></script>\n</svg>\n"
+
+
+def _text(text: str) -> str:
+    return escape(text if text.isprintable() else Function(text).name, quote=False)

@@ -1,0 +1,175 @@
+"""pprof's format. A comment holds what it has no field for, so that aps5conv can read the profile back exactly."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from aps5conv.api import Context, Error, Frame, Module, Profile, Stack, Thread
+from aps5conv_plugins import pprof_format
+from aps5conv_plugins.pprof_format import Extras
+
+# Messages of one type concatenate into one, so the profile is written in parts that stay small in memory.
+_ROWS_A_PART = 10_000
+_MAPPING_SPACING = 1 << 40
+_LARGEST_VALUE = (1 << 63) - 1
+_THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
+
+
+class _Strings(dict[str, int]):
+    def __missing__(self, text: str) -> int:
+        self[text] = index = len(self)
+        return index
+
+
+def write(profile: Profile, context: Context) -> Iterator[bytes]:
+    return _Writer(profile).parts()
+
+
+class _Writer:
+    """A location's id is its index plus one."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._new_part = pprof_format.profile_class()
+        self._strings = _Strings({"": 0})
+        self._has_inclusive = profile.is_flat and profile.has_inclusive
+        self._period = round((profile.sampling.interval_ms or 0) * 1e6)
+        if profile.total * self._period > _LARGEST_VALUE:
+            raise Error("the wall time is too long for pprof's 64 bits", "check --interval")
+        used = {function.module for function in profile.functions if function.module}
+        self._modules = sorted(used | profile.reports.keys(), key=str)
+        self._mapping_ids = {module: index for index, module in enumerate(self._modules, 1)}
+        self._function_ids: dict[tuple[int, str], int] = {}
+        self._sample_count = self._own_total = 0
+
+    def parts(self) -> Iterator[bytes]:
+        head = self._new_part()
+        types = [("samples", "count")] + [("inclusive", "count")] * self._has_inclusive
+        for name, unit in types + [("wall", "nanoseconds")] * bool(self._period):
+            head.sample_type.add(type=self._strings[name], unit=self._strings[unit])
+        yield head.SerializeToString()
+        for thread, label in zip(self._profile.threads, self._profile.thread_labels(), strict=True):
+            yield from self._samples(thread, label)
+        yield from self._locations()
+        yield self._tables().SerializeToString()
+
+    def _samples(self, thread: Thread, label: str) -> Iterator[bytes]:
+        strings, period, has_inclusive = self._strings, self._period, self._has_inclusive
+        ids = list(range(1, len(self._profile.locations) + 1)).__getitem__
+
+        # Many samples differ only in their leaf, and merging a finished message is far quicker than filling one.
+        @lru_cache(1 << 15)
+        def callers_and_labels(callers: Stack, waits: bool) -> bytes:
+            sample = self._new_part().sample.add(location_id=map(ids, reversed(callers)))
+            return bytes(sample.SerializeToString()) + labels[waits]
+
+        labelled = self._new_part().sample.add()
+        labelled.label.add(key=strings["thread"], str=strings[label])
+        if thread.id is not None:
+            labelled.label.add(key=strings["tid"], str=strings[str(thread.id)])
+        labels: list[bytes] = [labelled.SerializeToString()]
+        labelled.label.add(key=strings["state"], str=strings["waiting"])
+        labels.append(labelled.SerializeToString())
+
+        rows = _rows(thread, has_inclusive)
+        while batch := list(islice(rows, _ROWS_A_PART)):
+            part = self._new_part()
+            add = part.sample.add
+            for stack, own, inclusive, waits in batch:
+                values = [own, inclusive] if has_inclusive else [own]
+                sample = add(location_id=[stack[-1] + 1], value=[*values, own * period] if period else values)
+                sample.MergeFromString(callers_and_labels(stack[:-1], waits))
+            self._sample_count += len(batch)
+            self._own_total += sum(row[1] for row in batch)
+            yield part.SerializeToString()
+
+    def _locations(self) -> Iterator[bytes]:
+        profile, function_ids = self._profile, self._function_ids
+        templates: dict[tuple[Frame, ...], tuple[bytes, int]] = {}
+        for frames in sorted(set(profile.frames) - {()}):
+            module = profile.functions[frames[0].function].module
+            mapping_id = self._mapping_ids[module] if module else 0
+            template = self._new_part().location.add(mapping_id=mapping_id)
+            for function, file, line in reversed(frames):
+                template.line.add(
+                    function_id=function_ids.setdefault((function, file), len(function_ids) + 1), line=line
+                )
+            templates[frames] = template.SerializeToString(), mapping_id * _MAPPING_SPACING
+        rows = enumerate(zip(profile.locations, profile.frames, strict=True), 1)
+        while batch := list(islice(rows, _ROWS_A_PART)):
+            part = self._new_part()
+            add = part.location.add
+            for index, (location, frames) in batch:
+                if frames:
+                    template, base = templates[frames]
+                    address = 0 if location.rva is None or not base else (base + location.rva) % (1 << 64)
+                    add(id=index, address=address).MergeFromString(template)
+            yield part.SerializeToString()
+
+    def _tables(self) -> Any:
+        profile, strings, part = self._profile, self._strings, self._new_part()
+        for module, index in self._mapping_ids.items():
+            start = index * _MAPPING_SPACING
+            size = min(module.identity.size, _MAPPING_SPACING) if module.identity else _MAPPING_SPACING
+            flags = dict.fromkeys(("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"), True)
+            names = {"filename": strings[module.name], "build_id": strings[_build_id(module)]}
+            part.mapping.add(id=index, memory_start=start, memory_limit=start + size, **names, **flags)
+        shown, facts = profile.viewer_names(), []
+        for (index, file), function_id in self._function_ids.items():
+            function, name = profile.functions[index], shown[index]
+            symbol = function.symbol if function.symbol != name and function.symbol.isprintable() else ""
+            part.function.add(id=function_id, name=strings[name], system_name=strings[symbol], filename=strings[file])
+            mapping_id = self._mapping_ids[function.module] if function.module else 0
+            is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
+            facts.append([mapping_id, function.start, function.kind, is_qualified and name != function.name])
+        names_in_order = [shown[index] for index, _ in self._function_ids]
+        part.comment.append(strings[pprof_format.as_comment(self._extras(facts, names_in_order))])
+        part.default_sample_type = strings["samples"]
+        if self._period:
+            part.period_type.type, part.period_type.unit, part.period = (
+                strings["wall"],
+                strings["nanoseconds"],
+                self._period,
+            )
+        part.string_table.extend(strings)
+        return part
+
+    def _extras(self, functions: list[Any], names: list[str]) -> Extras:
+        profile = self._profile
+        reports = [profile.reports.get(module) for module in self._modules]
+        flat_leaves = (stack[0] for thread in profile.threads if thread.is_flat for stack in thread.stacks)
+        return {
+            "version": pprof_format.VERSION,
+            "fingerprint": pprof_format.fingerprint(self._sample_count, self._own_total, names),
+            "modules": [
+                [module.records, report and report.status, report and report.checksum]
+                for module, report in zip(self._modules, reports, strict=True)
+            ],
+            "functions": functions,
+            "threads": {
+                label: {field: getattr(thread, field) for field in _THREAD_FIELDS}
+                for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
+            },
+            "unlisted": [leaf + 1 for leaf in flat_leaves if profile.locations[leaf].module is None],
+            "has_inclusive": self._has_inclusive,
+            "sampling": asdict(profile.sampling),
+        }
+
+
+def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int, bool]]:
+    """Each sample's stack, self count, inclusive count, and whether it waits."""
+    waiting = thread.waiting or {}
+    for stack, count in thread.stacks.items():
+        if waiting and (waited := waiting.get(stack)):
+            yield stack, waited, waited, True
+            count -= waited
+        if count:
+            yield stack, count, count, False
+    for location, count in (thread.returns or {}).items() if has_inclusive else ():
+        yield (location,), 0, count, False
+
+
+def _build_id(module: Module) -> str:
+    return f"{module.identity.timestamp or 0:08x}{module.identity.size:x}" if module.identity else ""

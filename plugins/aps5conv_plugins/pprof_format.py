@@ -1,0 +1,72 @@
+"""What the pprof reader and writer share: the message class, and the facts that pprof has no field for."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypedDict
+
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.message import DecodeError
+
+VERSION = 1
+_COMMENT_PREFIX = "#aps5conv "
+
+
+class Extras(TypedDict):
+    """Kept as JSON in a comment. Users store these files, so every VERSION must stay readable."""
+
+    version: int
+    fingerprint: list[int]
+    modules: list[Any]
+    """For each mapping: its records, its status and its checksum."""
+    functions: list[Any]
+    """For each function: its mapping's id, its start, its kind, and whether its name begins with the module."""
+    threads: dict[str, dict[str, Any]]
+    """By the `thread` label of its samples."""
+    unlisted: list[int]
+    """The ids of the `[unlisted]` locations."""
+    has_inclusive: bool
+    sampling: dict[str, Any]
+
+
+@cache
+def profile_class() -> Any:
+    """Built in a private pool, because generated code runs only on the protobuf release that made it, or later."""
+    pool = descriptor_pool.DescriptorPool()
+    for file in FileDescriptorSet.FromString(Path(__file__).with_name("profile.binpb").read_bytes()).file:
+        pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("aps5conv.pprof.Profile"))
+
+
+def parse(data: bytes) -> Any:
+    """The profile in the data, or None."""
+    try:
+        message = profile_class().FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        return None
+    return message if message.sample_type and message.string_table[:1] == [""] else None
+
+
+def fingerprint(samples: int, total: int, function_names: Sequence[str]) -> list[int]:
+    """pprof keeps comments when it merges or filters profiles, and the extras then describe another one."""
+    return [samples, total, zlib.crc32("\n".join(function_names).encode())]
+
+
+def as_comment(extras: Extras) -> str:
+    return _COMMENT_PREFIX + json.dumps(extras, separators=(",", ":"))
+
+
+def extras_in(message: Any) -> Extras | None:
+    """The extras, if we wrote this profile and nothing has changed it since."""
+    strings = message.string_table
+    for comment in (strings[index] for index in message.comment):
+        if comment.startswith(_COMMENT_PREFIX):
+            extras: Extras = json.loads(comment.removeprefix(_COMMENT_PREFIX))
+            total = sum(sample.value[0] for sample in message.sample)
+            actual = fingerprint(len(message.sample), total, [strings[f.name] for f in message.function])
+            if extras["version"] > VERSION or extras["fingerprint"] == actual:
+                return extras
+    return None

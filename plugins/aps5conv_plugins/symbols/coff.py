@@ -1,0 +1,57 @@
+"""Names from a PE file's COFF symbol table, for which pefile has no reader."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
+
+_RECORD = struct.Struct("<8sIhHBB")
+_EXTERNAL, _STATIC, _LABEL = 2, 3, 6
+_FUNCTION_TYPE = 0x20
+
+
+def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
+    strings = binary.contents(binary.tables["strings"])
+
+    def decode(field: bytes) -> str:
+        if field.startswith(b"\0\0\0\0"):
+            return c_string(strings, int.from_bytes(field[4:], "little"))
+        return field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
+
+    code = {number: section for number, section in enumerate(binary.sections, 1) if section.is_code}
+    # By section and RVA. The names of functions, which are the bulk, stay undecoded until one is asked for.
+    functions: dict[int, dict[int, list[bytes]]] = {number: {} for number in code}
+    others: dict[int, dict[int, list[str]]] = {number: {} for number in code}
+    labels: dict[int, list[str]] = {}
+    records = _RECORD.iter_unpack(binary.contents(binary.tables["symbols"]))
+    for field, value, number, kind, storage, extra in records:
+        if extra:
+            next(islice(records, extra - 1, None), None)
+        if number not in code:
+            if not -2 <= number <= len(binary.sections):
+                raise Error(f"a symbol is in section {number}, which does not exist")
+        elif value >= code[number].size or storage not in (_EXTERNAL, _STATIC, _LABEL):
+            continue
+        elif kind == _FUNCTION_TYPE and storage != _LABEL:
+            functions[number].setdefault(code[number].rva + value, []).append(field)
+        elif not (storage == _STATIC and extra) and (name := _name_of_code(decode(field))):
+            (others[number] if storage == _EXTERNAL else labels).setdefault(code[number].rva + value, []).append(name)
+
+    for number, section in code.items():
+        starts = sorted(functions[number].keys() | others[number].keys())
+        for index in nearest_indexes(starts, addresses):
+            start = starts[index]
+            aliases = [name for field in functions[number].get(start, ()) if (name := _name_of_code(decode(field)))]
+            if aliases := aliases or others[number].get(start, []):
+                yield Symbol(start, section.end, aliases[0] if len(aliases) == 1 else best_alias(aliases), "nearest")
+    for start, aliases in labels.items():
+        if home := binary.section_at(start):
+            yield Symbol(start, home.end, best_alias(aliases), "label")
+
+
+def _name_of_code(symbol: str) -> str | None:
+    """None for section symbols, dotted labels and the linker's lists."""
+    if symbol.startswith(".weak."):  # `.weak.NAME.other` can be the only symbol for NAME.
+        return symbol.split(".")[2]
+    return None if symbol.startswith(".") or symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol

@@ -1,0 +1,121 @@
+"""Inlined frames, files and lines, from one run of llvm-symbolizer or addr2line for each module.
+
+pprof does the same. pyelftools needs a minute for a large module, and purepdb misplaces inline sites.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from aps5conv.api import Binary, Context, Error, SourceLine
+
+_TIMEOUT_SECONDS = 300
+_NEWEST_LLVM = 30
+_PDB_COPY = "p"  # No longer than any path that it replaces.
+# Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
+_OLDEST_LLVM_FOR_PDB_LINES = 19
+_INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
+
+Chains = dict[int, list[SourceLine]]
+
+
+def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
+    has_dwarf = binary.section_named(".debug_info") is not None
+    llvm, llvm_version = _find_llvm(os.environ.get("PATH"))
+    addr2line = (binary.format == "pe" and shutil.which("x86_64-w64-mingw32-addr2line")) or shutil.which("addr2line")
+    if not llvm and not addr2line:
+        context.warn(f"--inline needs llvm-symbolizer or addr2line; {_INSTALL}, or MinGW's binutils for addr2line")
+        return {}
+    if not llvm and not has_dwarf:
+        context.warn(f"--inline needs llvm-symbolizer to read a PDB; {_INSTALL}")
+        return {}
+
+    # The program gets the bytes that were checked, not a file that may have been rebuilt since.
+    with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
+        Path(folder, "module").write_bytes(_pointing_at_copy(binary))
+        if binary.pdb:
+            Path(folder, _PDB_COPY).write_bytes(binary.pdb)
+        request = "".join(f"{binary.image_base + address:#x}\n" for address in addresses)
+        if llvm:
+            chains = _parse_llvm(
+                _run([llvm, "--obj=module", "-i", "--no-demangle", "--output-style=JSON"], request, folder)
+            )
+        else:
+            chains = _parse_addr2line(_run([str(addr2line), "-afi", "-e", "module"], request, folder))
+    if len(chains) != len(addresses):
+        raise Error(f"{llvm or addr2line} answered for {len(chains)} of {len(addresses)} addresses")
+    if not has_dwarf and llvm_version < _OLDEST_LLVM_FOR_PDB_LINES:
+        context.warn(f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later")
+        chains = [[frame._replace(line=0) for frame in chain[:-1]] + chain[-1:] for chain in chains]
+    return {
+        address: chain[::-1]
+        for address, chain in zip(addresses, chains, strict=True)
+        if any(frame.line for frame in chain) and all(frame.symbol for frame in chain[:-1])
+    }
+
+
+@cache
+def _find_llvm(path: str | None) -> tuple[str | None, int]:
+    """The newest llvm-symbolizer on PATH, and its major version."""
+    found: list[tuple[int, str]] = []
+    if plain := shutil.which("llvm-symbolizer", path=path):
+        version = re.search(r"version (\d+)", _run([plain, "--version"], "", None))
+        found.append((int(version[1]) if version else 0, plain))
+    for number in range(13, _NEWEST_LLVM + 1):
+        if numbered := shutil.which(f"llvm-symbolizer-{number}", path=path):
+            found.append((number, numbered))
+    return max(found)[::-1] if found else (None, 0)
+
+
+def _run(command: list[str], request: str, folder: str | None) -> str:
+    # Neither debuginfod nor a symbol server may be asked: the user has not allowed it.
+    unwanted = ("DEBUGINFOD_URLS", "LLVM_SYMBOLIZER_OPTS", "_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH")
+    environment = {name: value for name, value in os.environ.items() if name not in unwanted}
+    done = subprocess.run(
+        [os.path.abspath(command[0]), *command[1:]],
+        input=request.encode(),
+        capture_output=True,
+        cwd=folder,
+        env=environment,
+        timeout=_TIMEOUT_SECONDS,
+    )
+    if done.returncode:
+        raise Error(f"{command[0]} failed: {done.stderr.decode(errors='replace').strip()[:200]}")
+    return done.stdout.decode("utf-8", "backslashreplace")
+
+
+def _parse_llvm(output: str) -> list[list[SourceLine]]:
+    """For each address, innermost first."""
+    chains = []
+    for answer in map(json.loads, filter(str.strip, output.split("\n"))):
+        if "Error" in answer:
+            raise Error(f"llvm-symbolizer failed: {answer['Error'].get('Message')}")
+        chains.append([SourceLine(f["FunctionName"], f["FileName"], f["Line"]) for f in answer["Symbol"]])
+    return chains
+
+
+def _parse_addr2line(output: str) -> list[list[SourceLine]]:
+    """For each address, innermost first."""
+    return [
+        [
+            SourceLine(symbol.strip("?"), file.strip("?"), int(line) if line.isdigit() else 0)
+            for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", block)
+        ]
+        for block in re.split(r"^0x[0-9a-f]+\n", output.replace("\r\n", "\n"), flags=re.M)[1:]
+    ]
+
+
+def _pointing_at_copy(binary: Binary) -> bytes:
+    """The module with the path of its PDB replaced, so that no PDB but the checked copy can be opened."""
+    if binary.pdb_identity is None:
+        return binary.data
+    record = b"RSDS" + binary.pdb_identity.guid + binary.pdb_identity.age.to_bytes(4, "little")
+    before, _, after = binary.data.partition(record)
+    copy = _PDB_COPY.encode() + b"\0"
+    return before + record + copy + after[len(copy) :]

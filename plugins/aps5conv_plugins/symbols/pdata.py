@@ -1,0 +1,39 @@
+"""Function bounds from `.pdata`. The table is walked with struct, because pefile's parser is 500 times slower."""
+
+import struct
+from collections.abc import Iterator, Sequence
+
+from aps5conv.api import Binary, Bounds, Context, Error, nearest_indexes
+
+_ENTRY = struct.Struct("<III")
+_CHAINED = 0x4 << 3
+_LONGEST_CHAIN = 32
+
+
+def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Bounds]:
+    table = binary.contents(binary.tables["exceptions"])
+    entries = sorted(_ENTRY.iter_unpack(table[: len(table) - len(table) % _ENTRY.size]))
+    entries = [entry for entry in entries if entry[0] != entry[1]]
+    previous_end = 0
+    for start, end, _ in entries:
+        if not previous_end <= start < end <= binary.identity.size:
+            raise Error(f"the unwind entry {start:#x}-{end:#x} is impossible")
+        previous_end = start
+    for index in nearest_indexes([entry[0] for entry in entries], addresses):
+        start, end, unwind = entries[index]
+        function = _function_start(binary, start, unwind)
+        yield Bounds(start, end, None if function == start else function)
+
+
+def _function_start(binary: Binary, start: int, unwind: int) -> int:
+    """Follow an entry's chain to the entry of the function that it is a part of."""
+    for _ in range(_LONGEST_CHAIN):
+        if unwind & 1:  # It points straight at another entry.
+            parent = unwind - 1
+        else:
+            flags, _, codes, _ = binary.read(unwind, 4)
+            if not flags & _CHAINED:
+                return start
+            parent = unwind + 4 + 2 * (codes + codes % 2)
+        start, _, unwind = _ENTRY.unpack(binary.read(parent, _ENTRY.size))
+    raise Error(f"the chain of unwind entries at {start:#x} has no end")

@@ -1,0 +1,49 @@
+"""Names from a PDB: procedures within their sizes, and public symbols where there are none."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from purepdb import PDB
+
+from aps5conv.api import Binary, Context, Error, Symbol, best_alias, nearest_indexes
+
+
+def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Symbol]:
+    assert binary.pdb
+    pdb = PDB.from_bytes(binary.pdb)
+    if pdb.sections and [s.virtual_address for s in pdb.sections] != [s.rva for s in binary.sections]:
+        raise Error("the PDB's sections are not the module's")
+    functions = {function.rva: function for function in pdb.functions() if function.rva}
+    starts = sorted(functions)
+    symbols = []
+    for index in nearest_indexes(starts, addresses):
+        start = starts[index]
+        function, section = functions[start], binary.section_at(start)
+        # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
+        mangled = [name for name in function.names if name.startswith(("?", "_Z", "_R"))]
+        name = best_alias(mangled) if mangled else function.name
+        if function.code_size and not pdb.omap:  # Reordering after the link leaves sizes untrue.
+            symbols.append(Symbol(start, start + function.code_size, name))
+        elif section and section.is_code:  # Static functions have no public symbol.
+            symbols.append(Symbol(start, section.end, name, "sparse"))
+
+    # purepdb skips what it cannot read. Asking why takes a second pass, so only when a procedure may be missing.
+    sized = [symbol for symbol in symbols if symbol.evidence == "sized"]
+    covered = sum(bisect_left(addresses, symbol.end) - bisect_left(addresses, symbol.start) for symbol in sized)
+    if covered < len(addresses) and (not pdb.dbi.is_stripped or not functions):
+        _check_whole(pdb)
+    return symbols
+
+
+def _check_whole(pdb: PDB) -> None:
+    found = pdb.diagnose()
+    if (
+        found.malformed_records
+        or found.unrecognised_signatures
+        or found.unresolvable_proc_refs
+        or found.dbi_overrun
+        or found.module_list_stopped_at is not None
+        or any(not truncation.ragged_tail for _, truncation in found.truncations)
+        or not (found.proc_records or found.public_records)
+    ):
+        raise Error("the PDB is damaged: some of its records cannot be read")
