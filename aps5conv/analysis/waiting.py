@@ -52,34 +52,32 @@ class _Role(Enum):
 
 def mark_waiting(profile: Profile) -> Profile:
     """Fill in each thread's `waiting`, unless it came with the capture. Do so before frames are hidden or grouped."""
-
-    @cache
-    def role(function: int) -> _Role:
-        return _role(profile.functions[function])
-
-    frames, works = profile.frames, _Role.WORKS
+    roles = list(map(_role, profile.functions))
+    role_at = [roles[frames[0].function] if frames else _Role.WORKS for frames in profile.frames]
 
     def waits(stack: Stack) -> bool:
-        for location in reversed(stack):
-            if (verdict := role(frames[location][0].function)) is not _Role.CALLER_DECIDES:
-                return verdict is _Role.WAITS
-        return False
+        deciding = (role_at[location] for location in reversed(stack) if role_at[location] is not _Role.CALLER_DECIDES)
+        return next(deciding, None) is _Role.WAITS
 
-    threads = []
+    threads, works = [], _Role.WORKS
     for thread in profile.threads:
         if thread.waiting is None:
-            # Most stacks are settled by their leaf, without a call.
-            undecided = (stack for stack in thread.stacks if role(frames[stack[-1]][0].function) is not works)
-            thread = replace(thread, waiting={stack: thread.stacks[stack] for stack in undecided if waits(stack)})
+            waiting = {s: count for s, count in thread.stacks.items() if role_at[s[-1]] is not works and waits(s)}
+            thread = replace(thread, waiting=waiting)
         threads.append(thread)
     return replace(profile, threads=threads)
 
 
 def _role(function: Function) -> _Role:
-    name = (function.symbol or function.given_name).partition("@")[0].partition(".")[0]
-    in_system = function.module is not None and _SYSTEM_MODULE.fullmatch(function.module.name)
+    in_system = function.module is not None and _is_system_module(function.module.name)
+    name = function.symbol.partition("@")[0].partition(".")[0]
     if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and _SYSTEM_WAIT.fullmatch(name)):
         return _Role.WAITS
     if in_system and (function.kind != "named" or _SYSTEM_CALL_HELPER.fullmatch(name)):
         return _Role.CALLER_DECIDES
     return _Role.WORKS
+
+
+@cache
+def _is_system_module(name: str) -> bool:
+    return bool(_SYSTEM_MODULE.fullmatch(name))

@@ -126,7 +126,7 @@ def _details(module: dict[str, Any]) -> Iterable[tuple[str, str | None]]:
 
 def _sampler_lines(findings: dict[str, Any]) -> Iterable[str]:
     if (truncated := findings["truncated"]) is not None:
-        yield f"truncated: {truncated} samples ({percent(truncated, findings['samples']):.1f}%) lack their outer callers"
+        yield f"truncated: {truncated} samples ({percent(truncated, findings['samples']):.1f}%) lack outer callers"
     if findings["failed_walks"]:
         yield f"failed walks: {findings['failed_walks']} more samples have no stack"
     if (mean := findings["suspended_us_mean"]) is None:

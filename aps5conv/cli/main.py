@@ -36,4 +36,6 @@ def run() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
     if isinstance(sys.stderr, io.TextIOWrapper):  # On Windows a pipe would get the ANSI code page.
         sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    gc.freeze()  # Spares the collection that Python makes as it exits.
+    sys.exit(status)

@@ -10,6 +10,8 @@ from aps5conv.text import printable
 
 _SPELLED = re.compile(r"([^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*))!(?:sub_([0-9a-f]{1,16})|(~?)(.+))", re.I)
 
+_new_tuple = tuple.__new__  # Twice as fast as a NamedTuple's own constructor, which is written in Python.
+
 
 class CaptureBuilder:
     """Each method returns an index, and the same index for the same thing. Module names ignore case."""
@@ -53,7 +55,7 @@ class CaptureBuilder:
 
     def address(self, module: int, rva: int, is_return: bool) -> int:
         """The location of an address that is still to be named. Every frame but the leaf is a return address."""
-        location = Location(module, rva, is_return)
+        location = _new_tuple(Location, (module, rva, is_return))
         count = len(self._locations)
         index = self._location_ids.setdefault(location, count)
         if index == count:

@@ -1,28 +1,26 @@
 """Operations on counted stacks, whatever their items stand for."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from itertools import chain
 
 from aps5conv.model.capture import Stack
-
-RECENT_CALLERS = 1 << 15
 
 
 def project(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> dict[Stack, int]:
     """Replace each item by its entry in `table`. Stacks that become equal add up, and empty ones go."""
     entry = table.__getitem__
-
-    # Many stacks differ only in their leaf.
-    @lru_cache(RECENT_CALLERS)
-    def project_callers(callers: Stack) -> Stack:
-        return tuple(chain.from_iterable(map(entry, callers)))
-
     projected: dict[Stack, int] = {}
+    key: Stack = ()
+    callers, leaf, pending = key, key, 0
     for stack, count in stacks.items():
-        key = project_callers(stack[:-1]) + entry(stack[-1])
-        projected[key] = projected.get(key, 0) + count
-    projected.pop((), None)
+        # Neighbours often differ only in the address within their leaf function.
+        if table[stack[-1]] != leaf or stack[:-1] != callers:
+            projected[key] = projected.get(key, 0) + pending
+            callers, leaf, pending = stack[:-1], table[stack[-1]], 0
+            key = tuple(chain.from_iterable(map(entry, stack)))
+        pending += count
+    projected[key] = projected.get(key, 0) + pending
+    del projected[()]
     return projected
 
 

@@ -1,10 +1,10 @@
 """A capture file as input plugins see it."""
 
-import io
+import codecs
 import re
 from collections.abc import Iterator
-from functools import cached_property, partial
-from itertools import islice
+from functools import cached_property
+from itertools import chain, compress, islice
 
 from aps5conv import limits
 from aps5conv.context import Context
@@ -13,7 +13,8 @@ from aps5conv.reading.content import decompress, encoding_of
 from aps5conv.reading.framing import SAMPLER_HEADER, Line, without_framing
 from aps5conv.text import plural
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
+_ANY_LINE_END = re.compile(r"\r{0,2}\n|\r(?!\Z)")
 _HEAD_LINES = 100
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
@@ -42,7 +43,8 @@ class Source:
     @cached_property
     def head(self) -> list[Line]:
         """The first of `lines`, for detecting a format. Empty if the data is not text."""
-        return list(islice(without_framing(self._stripped(self._chunks())), _HEAD_LINES)) if self.is_text else []
+        lines = without_framing(chain.from_iterable(self._batches(self._chunks())))
+        return list(islice(lines, _HEAD_LINES)) if self.is_text else []
 
     @cached_property
     def header(self) -> Line | None:
@@ -56,11 +58,8 @@ class Source:
     def lines(self) -> Iterator[Line]:
         """Each line's number and text: stripped, with spaces for tabs, and without blank lines, a title or fences."""
         chunks = self._context.track(self._chunks(), f"reading {self.name}", len(self.data), len)
-        for line in without_framing(self._stripped(chunks)):
-            if "\0" in line[1]:
-                self.reject(line[0], "the line holds zero bytes", "copy the file again")
-            else:
-                yield line
+        lines = without_framing(chain.from_iterable(self._batches(chunks)))
+        return filter(self._has_no_zeros, lines) if b"\0" in self.data else lines
 
     def error(self, number: int | None, problem: str, fix: str) -> Error:
         """An error to raise, which `--skip-bad-lines` does not get past."""
@@ -105,21 +104,32 @@ class Source:
             place = self.name if self._cut_at is None else f"{self.name}:{self._cut_at}"
             self._context.warn(f"{place}: the file is cut off, and was read as far as it is whole; copy it again")
 
-    def _chunks(self) -> Iterator[str]:
-        text = io.TextIOWrapper(io.BytesIO(self.data), self._encoding, errors="backslashreplace")
-        return iter(partial(text.read, _CHUNK), "")
+    def _has_no_zeros(self, line: Line) -> bool:
+        """A crash leaves blocks of zeros, which can join the halves of two lines into one that looks whole."""
+        if "\0" in line[1]:
+            self.reject(line[0], "the line holds zero bytes", "copy the file again")
+        return "\0" not in line[1]
 
-    def _stripped(self, chunks: Iterator[str]) -> Iterator[Line]:
+    def _chunks(self) -> Iterator[str]:
+        pieces = (self.data[start : start + _CHUNK] for start in range(0, len(self.data), _CHUNK))
+        return codecs.iterdecode(pieces, self._encoding, errors="backslashreplace")
+
+    def _batches(self, chunks: Iterator[str]) -> Iterator[list[Line]]:
+        """Work is done a chunk at a time where it can be, which is several times faster than line by line."""
         number, rest = 0, ""
         for chunk in chunks:
-            texts = (rest + chunk.replace("\t", " ").replace("\xa0", " ").replace("\ufeff", "")).split("\n")
-            if len(texts[0]) > limits.LINE_CHARACTERS:
+            text = rest + chunk.replace("\t", " ").replace("\xa0", " ").replace("\ufeff", "")
+            *whole, rest = text.split("\n")
+            texts = list(map(str.strip, whole))
+            if "\r" in rest.rstrip("\r") or "\r" in "".join(texts):
+                *whole, rest = _ANY_LINE_END.split(text)
+                texts = list(map(str.strip, whole))
+            if len(whole[0] if whole else rest) > limits.LINE_CHARACTERS:
                 problem = f"the line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
                 raise self.error(number + 1, problem, "check that the file's line ends are intact")
-            rest = texts.pop()
-            yield from [line for line in enumerate(map(str.strip, texts), number + 1) if line[1]]
+            yield list(compress(enumerate(texts, number + 1), texts))
             number += len(texts)
-        if rest := rest.rstrip("\x1a").strip():  # Ctrl-Z is what `copy a+b` appends.
-            self._unfinished_line = number + 1
+        if last := rest.rstrip("\x1a").strip():  # Ctrl-Z is what `copy a+b` appends.
+            self._unfinished_line = None if rest.endswith("\r") else number + 1
             if self._gzip_is_whole:
-                yield number + 1, rest
+                yield [(number + 1, last)]

@@ -14,7 +14,7 @@ from aps5conv.files import write_file
 from aps5conv.writing.targets import Target
 
 # Profiles repeat themselves so much that higher levels gain little, for several times the time.
-_GZIP_LEVEL = 2
+_GZIP_LEVEL = 1
 _GZIP_WRAPPER = 31
 
 

@@ -1,7 +1,6 @@
 """Collapsed stacks: `root;...;leaf COUNT`, from a sampler or from any other tool."""
 
 import re
-from functools import lru_cache
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack
 from aps5conv_plugins.inputs import grammar
@@ -15,11 +14,19 @@ _SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
 _BROKEN_ADDRESS = re.compile(r"\+0x[0-9a-f]+ +[0-9]| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I)
 _SHORT_COUNT = 15
 _SHORT_LINE = 10_000
-_RECENT_CALLERS = 1 << 15
+_HEX_DIGITS = "0123456789abcdefABCDEF"
 
 
 class _UnusualFrameError(Exception):
     pass
+
+
+class _PlainCounts(dict[str, int]):
+    """Counts by their text. Zero stands for any that needs a closer look."""
+
+    def __missing__(self, text: str) -> int:
+        self[text] = count = int(text) if text.isdigit() and text.isascii() and len(text) < _SHORT_COUNT else 0
+        return count
 
 
 class _Frames(dict[str, int]):
@@ -28,21 +35,28 @@ class _Frames(dict[str, int]):
     def __init__(self, builder: CaptureBuilder, *, is_return: bool, from_sampler: bool) -> None:
         self._builder, self._is_return, self._from_sampler = builder, is_return, from_sampler
         self._modules: dict[str, int] = {}
+        self.labels: dict[str, int] = {}
 
     def __missing__(self, text: str) -> int:
-        match = grammar.ADDRESS.fullmatch(text)
-        module = self._modules.get(match[1]) if match else None
-        if module is None or match is None:
-            if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
-                raise _UnusualFrameError
-            if match is None or "!" in text:
-                if self._from_sampler and "+0x" in text.lower() and "!" not in text:
-                    raise _UnusualFrameError
-                self[text] = location = self._builder.label(text)
-                return location
-            module = self._modules[match[1]] = self._builder.module(match[1])
-        self[text] = location = self._builder.address(module, int(match[2], 16), self._is_return)
+        name, _, digits = text.rpartition("+0x")
+        module = self._modules.get(name)
+        if module is not None and 0 < len(digits) <= 16 and not digits.strip(_HEX_DIGITS):
+            self[text] = location = self._builder.address(module, int(digits, 16), self._is_return)
+        else:
+            self[text] = location = self._examine(text)
         return location
+
+    def _examine(self, text: str) -> int:
+        if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
+            raise _UnusualFrameError
+        if "!" in text:  # `module!function+0x10` is a name.
+            return self._builder.label(text)
+        if match := grammar.ADDRESS.fullmatch(text):
+            module = self._modules[match[1]] = self._builder.module(match[1])
+            return self._builder.address(module, int(match[2], 16), self._is_return)
+        if self._from_sampler and "+0x" in text.lower():
+            raise _UnusualFrameError
+        return self.labels.setdefault(text, self._builder.label(text))
 
 
 class _Reader:
@@ -56,33 +70,32 @@ class _Reader:
 
     def read(self) -> None:
         source, stacks, leaves, caller = self._source, self.stacks, self._leaves, self._callers.__getitem__
-
-        # Many lines differ only in their leaf.
-        @lru_cache(_RECENT_CALLERS)
-        def parse_callers(text: str) -> Stack:
-            return tuple(map(caller, text.split(";")))
-
+        counts = _PlainCounts()
+        previous_text: str | None = None
+        previous: Stack = ()
         for number, line in source.lines():
             if line[0] == "#":
                 self.file.comment(number, line)
                 continue
             callers, _, last = line.rpartition(";")
             leaf, _, digits = last.rpartition(" ")
-            is_plain = digits.isdigit() and digits.isascii() and len(digits) < _SHORT_COUNT and digits[0] != "0"
-            if is_plain and callers and len(line) < _SHORT_LINE and not source.is_unfinished(number):
+            count = counts[digits]
+            if count and callers and len(line) < _SHORT_LINE and not source.is_unfinished(number):
                 try:
-                    stack = (*parse_callers(callers), leaves[leaf])
+                    if callers != previous_text:  # Neighbours often differ only in their leaf.
+                        previous, previous_text = tuple(map(caller, callers.split(";"))), callers
+                    stack = (*previous, leaves[leaf])
                 except _UnusualFrameError:
                     pass
                 else:
-                    stacks[stack] = stacks.get(stack, 0) + int(digits)
+                    stacks[stack] = stacks.get(stack, 0) + count
                     continue
             self._read_carefully(number, line)
 
     def thread_ids(self) -> dict[int, int]:
         """By location, the id in each frame that reads like `thread 7`."""
-        frames = [item for table in (self._callers, self._leaves) for item in table.items() if item[0][0] in "tT"]
-        return {location: int(m[1]) for text, location in frames if (m := grammar.THREAD_ROOT.fullmatch(text))}
+        labels = self._callers.labels | self._leaves.labels
+        return {location: int(m[1]) for text, location in labels.items() if (m := grammar.THREAD_ROOT.fullmatch(text))}
 
     def _read_carefully(self, number: int, line: str) -> None:
         source, file = self._source, self.file

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import lru_cache
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from aps5conv.api import Context, Error, Frame, Module, Profile, Stack, Thread
 from aps5conv_plugins import pprof_format
+from aps5conv_plugins.outputs.wire import LengthPrefixes, number_tag, varint
 from aps5conv_plugins.pprof_format import Extras
 
 # Messages of one type concatenate into one, so the profile is written in parts that stay small in memory.
 _ROWS_A_PART = 10_000
-_MAPPING_SPACING = 1 << 40
+_MAPPING_SPACING = 1 << 32
+_ADDRESS_MASK = (1 << 64) - 1
+_SAMPLE, _LOCATION = LengthPrefixes(2), LengthPrefixes(4)  # Fields of Profile.
+_LOCATION_IDS = LengthPrefixes(1)  # A field of Sample.
+_ID, _ADDRESS = number_tag(1), number_tag(3)  # Fields of Location.
 _LARGEST_VALUE = (1 << 63) - 1
 _THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
 
@@ -28,11 +33,11 @@ def write(profile: Profile, context: Context) -> Iterator[bytes]:
 
 
 class _Writer:
-    """A location's id is its index plus one."""
-
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._new_part = pprof_format.profile_class()
+        self._scratch = self._new_part()
+        self._ids = list(map(varint, range(1, len(profile.locations) + 1)))
         self._strings = _Strings({"": 0})
         self._has_inclusive = profile.is_flat and profile.has_inclusive
         self._period = round((profile.sampling.interval_ms or 0) * 1e6)
@@ -51,39 +56,34 @@ class _Writer:
             head.sample_type.add(type=self._strings[name], unit=self._strings[unit])
         yield head.SerializeToString()
         for thread, label in zip(self._profile.threads, self._profile.thread_labels(), strict=True):
-            yield from self._samples(thread, label)
-        yield from self._locations()
+            yield from _in_chunks(self._samples(thread, label))
+        yield from _in_chunks(self._locations())
         yield self._tables().SerializeToString()
 
     def _samples(self, thread: Thread, label: str) -> Iterator[bytes]:
-        strings, period, has_inclusive = self._strings, self._period, self._has_inclusive
-        ids = list(range(1, len(self._profile.locations) + 1)).__getitem__
+        strings, ids, period = self._strings, self._ids, self._period
 
-        # Many samples differ only in their leaf, and merging a finished message is far quicker than filling one.
-        @lru_cache(1 << 15)
-        def callers_and_labels(callers: Stack, waits: bool) -> bytes:
-            sample = self._new_part().sample.add(location_id=map(ids, reversed(callers)))
-            return bytes(sample.SerializeToString()) + labels[waits]
+        @cache
+        def values_and_labels(own: int, inclusive: int, waits: bool) -> bytes:
+            values = [own] + [inclusive] * self._has_inclusive + [own * period] * bool(period)
+            sample = self._new_part().sample.add(value=values)
+            labels = {"thread": label, "tid": "" if thread.id is None else str(thread.id), "state": "waiting" * waits}
+            for key, text in labels.items():
+                if text:
+                    sample.label.add(key=strings[key], str=strings[text])
+            return bytes(sample.SerializeToString())
 
-        labelled = self._new_part().sample.add()
-        labelled.label.add(key=strings["thread"], str=strings[label])
-        if thread.id is not None:
-            labelled.label.add(key=strings["tid"], str=strings[str(thread.id)])
-        labels: list[bytes] = [labelled.SerializeToString()]
-        labelled.label.add(key=strings["state"], str=strings["waiting"])
-        labels.append(labelled.SerializeToString())
-
-        rows = _rows(thread, has_inclusive)
-        while batch := list(islice(rows, _ROWS_A_PART)):
-            part = self._new_part()
-            add = part.sample.add
-            for stack, own, inclusive, waits in batch:
-                values = [own, inclusive] if has_inclusive else [own]
-                sample = add(location_id=[stack[-1] + 1], value=[*values, own * period] if period else values)
-                sample.MergeFromString(callers_and_labels(stack[:-1], waits))
-            self._sample_count += len(batch)
-            self._own_total += sum(row[1] for row in batch)
-            yield part.SerializeToString()
+        callers: Stack = ()
+        caller_ids = b""
+        for stack, own, inclusive, waits in _rows(thread, self._has_inclusive):
+            if stack[:-1] != callers:  # Neighbours often differ only in their leaf.
+                callers = stack[:-1]
+                caller_ids = b"".join(map(ids.__getitem__, reversed(callers)))
+            location_ids = ids[stack[-1]] + caller_ids
+            sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, waits)
+            yield _SAMPLE[len(sample)] + sample
+            self._sample_count += 1
+            self._own_total += own
 
     def _locations(self) -> Iterator[bytes]:
         profile, function_ids = self._profile, self._function_ids
@@ -91,22 +91,17 @@ class _Writer:
         for frames in sorted(set(profile.frames) - {()}):
             module = profile.functions[frames[0].function].module
             mapping_id = self._mapping_ids[module] if module else 0
-            template = self._new_part().location.add(mapping_id=mapping_id)
+            template = self._scratch.location.add(mapping_id=mapping_id)
             for function, file, line in reversed(frames):
-                template.line.add(
-                    function_id=function_ids.setdefault((function, file), len(function_ids) + 1), line=line
-                )
-            templates[frames] = template.SerializeToString(), mapping_id * _MAPPING_SPACING
-        rows = enumerate(zip(profile.locations, profile.frames, strict=True), 1)
-        while batch := list(islice(rows, _ROWS_A_PART)):
-            part = self._new_part()
-            add = part.location.add
-            for index, (location, frames) in batch:
-                if frames:
-                    template, base = templates[frames]
-                    address = 0 if location.rva is None or not base else (base + location.rva) % (1 << 64)
-                    add(id=index, address=address).MergeFromString(template)
-            yield part.SerializeToString()
+                function_id = function_ids.setdefault((function, file), len(function_ids) + 1)
+                template.line.add(function_id=function_id, line=line)
+            templates[frames] = template.SerializeToString() + _ID, mapping_id * _MAPPING_SPACING
+        for location_id, (_, rva, _), frames in zip(self._ids, profile.locations, profile.frames, strict=True):
+            if frames:
+                template, base = templates[frames]
+                address = varint((base + rva) & _ADDRESS_MASK) if base and rva is not None else b"\0"
+                location = b"".join((template, location_id, _ADDRESS, address))
+                yield _LOCATION[len(location)] + location
 
     def _tables(self) -> Any:
         profile, strings, part = self._profile, self._strings, self._new_part()
@@ -156,6 +151,10 @@ class _Writer:
             "has_inclusive": self._has_inclusive,
             "sampling": asdict(profile.sampling),
         }
+
+
+def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
+    return iter(lambda: b"".join(islice(rows, _ROWS_A_PART)), b"")
 
 
 def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int, bool]]:

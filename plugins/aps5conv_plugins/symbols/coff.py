@@ -24,12 +24,13 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     functions: dict[int, dict[int, list[bytes]]] = {number: {} for number in code}
     others: dict[int, dict[int, list[str]]] = {number: {} for number in code}
     labels: dict[int, list[str]] = {}
+    section_count = len(binary.sections)
     records = _RECORD.iter_unpack(binary.contents(binary.tables["symbols"]))
     for field, value, number, kind, storage, extra in records:
-        if extra:
-            next(islice(records, extra - 1, None), None)
+        if extra:  # Auxiliary records follow.
+            next(records if extra == 1 else islice(records, extra - 1, None), None)
         if number not in code:
-            if not -2 <= number <= len(binary.sections):
+            if not -2 <= number <= section_count:
                 raise Error(f"a symbol is in section {number}, which does not exist")
         elif value >= code[number].size or storage not in (_EXTERNAL, _STATIC, _LABEL):
             continue
