@@ -42,6 +42,8 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
     if count and offset + count * _SECTION.size > len(data):
         raise Error("its section table lies beyond the end of the file")
     rows = list(_SECTION.iter_unpack(data[offset : offset + count * _SECTION.size]))
+    if rows and max(names_index, *(row[-1] for row in rows if row[1] in _SYMBOL_TABLES), 0) >= count:
+        raise Error("a section refers to one that does not exist")
     sections = []
     for name, kind, flags, address, start, size, _ in rows:
         loaded = size if flags & _SHF_ALLOC and not flags & _SHF_TLS else 0

@@ -87,7 +87,7 @@ class Binary(Headers):
 
 def c_string(data: bytes, start: int, longest: int = 1 << 16) -> str:
     """The zero-terminated text at `start`."""
-    end = data.find(b"\0", start, start + longest)
+    end = data.find(b"\0", start, start + longest) if start < len(data) else -1
     if end < 0:
         raise Error(f"the name at {start:#x} has no end")
     return data[start:end].decode("utf-8", "backslashreplace")

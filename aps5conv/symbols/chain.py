@@ -31,7 +31,10 @@ class Chain:
         self._context = context
         self._bounds: dict[int, tuple[Bounds, str]] = {}
         self._starts: list[int] = []
+        self._confirmed: set[int] = set()
+        """Where functions, and parts of them, are known to start."""
         self._edges: list[int] = []
+        """Where they start or end."""
         self._bounds_are_missing = False
 
     def functions(self, addresses: Sequence[int]) -> dict[int, Verdict]:
@@ -72,7 +75,9 @@ class Chain:
                 for bounds in answers or ():
                     self._bounds.setdefault(bounds.start, (bounds, source.name))
         self._starts = sorted(self._bounds)
-        self._edges = sorted({*self._starts, *(bounds.end for bounds, _ in self._bounds.values())})
+        known = [bounds for bounds, _ in self._bounds.values()]
+        self._confirmed = {*self._starts, *(b.function_start for b in known if b.function_start is not None)}
+        self._edges = sorted({*self._confirmed, *(bounds.end for bounds in known)})
 
     def _names(self, remaining: Sequence[int]) -> tuple[dict[int, Verdict], dict[int, Verdict]]:
         certain: dict[int, Verdict] = {}
@@ -103,7 +108,7 @@ class Chain:
         return min(symbol.end, self._edges[following])
 
     def _is_certain(self, symbol: Symbol) -> bool:
-        if symbol.evidence == "sized" or symbol.start in self._bounds:
+        if symbol.evidence == "sized" or symbol.start in self._confirmed:
             return True
         # The bounds that could not be read might have refuted it.
         return symbol.evidence != "sparse" and not self._bounds_are_missing

@@ -15,11 +15,13 @@ VERSION = 1
 _COMMENT_PREFIX = "#aps5conv "
 
 
+class NewerVersionError(Exception):
+    pass
+
+
 class Extras(TypedDict):
     """Kept as JSON in a comment. Users store these files, so every VERSION must stay readable."""
 
-    version: int
-    fingerprint: list[int]
     modules: list[Any]
     """For each mapping: its records, its status and its checksum."""
     functions: list[Any]
@@ -50,13 +52,10 @@ def parse(data: bytes) -> Any:
     return message if message.sample_type and message.string_table[:1] == [""] else None
 
 
-def fingerprint(samples: int, total: int, function_names: Sequence[str]) -> list[int]:
-    """pprof keeps comments when it merges or filters profiles, and the extras then describe another one."""
-    return [samples, total, zlib.crc32("\n".join(function_names).encode())]
-
-
-def as_comment(extras: Extras) -> str:
-    return _COMMENT_PREFIX + json.dumps(extras, separators=(",", ":"))
+def as_comment(extras: Extras, samples: int, total: int, function_names: Sequence[str]) -> str:
+    """`#aps5conv VERSION CHECKSUM JSON`"""
+    text = json.dumps(extras, separators=(",", ":"))
+    return f"{_COMMENT_PREFIX}{VERSION} {_checksum(text, samples, total, function_names)} {text}"
 
 
 def extras_in(message: Any) -> Extras | None:
@@ -64,9 +63,17 @@ def extras_in(message: Any) -> Extras | None:
     strings = message.string_table
     for comment in (strings[index] for index in message.comment):
         if comment.startswith(_COMMENT_PREFIX):
-            extras: Extras = json.loads(comment.removeprefix(_COMMENT_PREFIX))
+            _, version, checksum, text = comment.split(" ", 3)
+            if int(version) > VERSION:
+                raise NewerVersionError
             total = sum(sample.value[0] for sample in message.sample)
-            actual = fingerprint(len(message.sample), total, [strings[f.name] for f in message.function])
-            if extras["version"] > VERSION or extras["fingerprint"] == actual:
+            if checksum == _checksum(text, len(message.sample), total, [strings[f.name] for f in message.function]):
+                extras: Extras = json.loads(text)
                 return extras
     return None
+
+
+def _checksum(text: str, samples: int, total: int, function_names: Sequence[str]) -> str:
+    """pprof keeps comments when it merges or filters profiles, and the extras then describe another one."""
+    lines = "\n".join([text, str(samples), str(total), *function_names])
+    return f"{zlib.crc32(lines.encode()):08x}"

@@ -31,9 +31,9 @@ def read_pprof(source: Source, context: Context) -> Capture:
         raise source.error(None, "this is no pprof profile, or one that is cut off", "copy the file again")
     try:
         extras = pprof_format.extras_in(message)
-        if extras and extras["version"] > pprof_format.VERSION:
-            raise source.error(None, "a newer aps5conv wrote this profile", "upgrade aps5conv")
         return _read_ours(source, message, extras) if extras else _read_foreign(source, message, context)
+    except pprof_format.NewerVersionError:
+        raise source.error(None, "a newer aps5conv wrote this profile", "upgrade aps5conv") from None
     except (LookupError, TypeError, ValueError) as failure:
         raise source.error(None, f"the pprof profile is damaged ({failure!r})", "copy the file again") from None
 
@@ -65,10 +65,11 @@ def _read_ours(source: Source, message: Any, extras: Extras) -> Capture:
     threads = {label: Thread(**fields, waiting={}) for label, fields in extras["threads"].items()}
     for thread in threads.values():
         thread.returns = {} if thread.is_flat and extras["has_inclusive"] else None
+    unlisted = set(extras["unlisted"])
     for sample in message.sample:
         labels = {strings[label.key]: strings[label.str] for label in sample.label}
         thread = threads[labels["thread"]]
-        if thread.is_flat and sample.location_id[0] in extras["unlisted"]:  # The core works it out from the total.
+        if thread.is_flat and sample.location_id[0] in unlisted:  # The core works it out from the total.
             continue
         stack, own = _stack(source, sample, locations), _count(sample.value[0])
         _add(thread.stacks, stack, own)
@@ -76,6 +77,8 @@ def _read_ours(source: Source, message: Any, extras: Extras) -> Capture:
             _add(thread.waiting, stack, own)
         if thread.returns is not None and (returns := _count(sample.value[1] - own)):
             thread.returns[stack[0]] = thread.returns.get(stack[0], 0) + returns
+    if any(not thread.is_flat and thread.total != sum(thread.stacks.values()) for thread in threads.values()):
+        raise ValueError("a thread's samples do not add up")
     return replace(builder.build(Sampling(**extras["sampling"])), threads=list(threads.values()))
 
 
@@ -139,6 +142,8 @@ def _choose_counts(source: Source, message: Any, strings: list[str], context: Co
 
 def _stack(source: Source, sample: Any, locations: dict[int, int]) -> Stack:
     source.check_depth(None, len(sample.location_id))
+    if not sample.location_id:
+        raise ValueError("a sample has no stack")
     return tuple(map(locations.__getitem__, sample.location_id))[::-1]
 
 

@@ -120,7 +120,8 @@ class _Writer:
             is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
             facts.append([mapping_id, function.start, function.kind, is_qualified and name != function.name])
         names_in_order = [shown[index] for index, _ in self._function_ids]
-        part.comment.append(strings[pprof_format.as_comment(self._extras(facts, names_in_order))])
+        comment = pprof_format.as_comment(self._extras(facts), self._sample_count, self._own_total, names_in_order)
+        part.comment.append(strings[comment])
         part.default_sample_type = strings["samples"]
         if self._period:
             part.period_type.type, part.period_type.unit, part.period = (
@@ -131,13 +132,11 @@ class _Writer:
         part.string_table.extend(strings)
         return part
 
-    def _extras(self, functions: list[Any], names: list[str]) -> Extras:
+    def _extras(self, functions: list[Any]) -> Extras:
         profile = self._profile
         reports = [profile.reports.get(module) for module in self._modules]
         flat_leaves = (stack[0] for thread in profile.threads if thread.is_flat for stack in thread.stacks)
         return {
-            "version": pprof_format.VERSION,
-            "fingerprint": pprof_format.fingerprint(self._sample_count, self._own_total, names),
             "modules": [
                 [module.records, report and report.status, report and report.checksum]
                 for module, report in zip(self._modules, reports, strict=True)

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Binary, Context, Symbol, best_alias, c_string, nearest_indexes
+from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 
 _RECORD = struct.Struct("<IBxHQQ")
 _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
@@ -16,6 +16,8 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         if f"{prefix}symbols" in binary.tables:
             strings = binary.contents(binary.tables[f"{prefix}strings"])
             table = binary.contents(binary.tables[f"{prefix}symbols"])
+            if len(table) % _RECORD.size:
+                raise Error("a symbol table ends in the middle of a symbol")
             for name, info, section, start, size in _RECORD.iter_unpack(table):
                 if size and name and section in code and info & 0xF in _CODE_TYPES:
                     found.setdefault(start, []).append((size, strings, name))

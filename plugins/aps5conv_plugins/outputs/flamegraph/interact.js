@@ -1,6 +1,7 @@
 "use strict";
 // Zoom and search for the flame graph. Names are read from the boxes and written back as text, never as markup.
-const NARROWEST_LABELLED = 1.5;
+const CHARACTER_PIXELS = 6.5;
+const NARROWEST_LABELLED_PIXELS = 18;
 const [layer, search, matched, reset, status] = ["boxes", "search", "matched", "reset", "status"].map((id) =>
   document.getElementById(id),
 );
@@ -9,13 +10,24 @@ const hint = status.textContent;
 const boxes = Array.from(layer.children, (element) => {
   const [start, samples] = element.dataset.span.split(" ").map(Number);
   const [name, facts] = element.firstChild.textContent.split("\n");
-  return { element, name, facts, start, samples, end: start + samples, y: Number(element.getAttribute("y")) };
+  const label = element.dataset.label ?? element.lastChild.textContent;
+  return { element, name, facts, label, start, samples, end: start + samples, y: Number(element.getAttribute("y")) };
 });
 const boxOf = new Map(boxes.map((box) => [box.element, box]));
 const root = boxes[0];
 const boxAt = (event) => boxOf.get(event.target.closest("svg"));
 
+let zoomed = root;
+
+function fit(label, pixels) {
+  while (label.length * CHARACTER_PIXELS > pixels && label.includes("::")) label = label.slice(label.indexOf("::") + 2);
+  return label;
+}
+
 function zoom(target) {
+  if (!target.samples) return;
+  zoomed = target;
+  const pixelsAPercent = document.documentElement.clientWidth / 100;
   for (const box of boxes) {
     const isCaller = box.y < target.y && box.start <= target.start && target.end <= box.end;
     const isWithin = box.y >= target.y && target.start <= box.start && box.end <= target.end;
@@ -23,7 +35,8 @@ function zoom(target) {
     box.element.classList.toggle("hidden", !isCaller && !isWithin);
     box.element.classList.toggle("caller", isCaller);
     if (isCaller || isWithin) {
-      box.element.classList.toggle("narrow", width < NARROWEST_LABELLED);
+      box.element.classList.toggle("narrow", width * pixelsAPercent < NARROWEST_LABELLED_PIXELS);
+      box.element.lastChild.textContent = fit(box.label, width * pixelsAPercent);
       box.element.setAttribute("x", `${isCaller ? 0 : (100 * (box.start - target.start)) / target.samples}%`);
       box.element.setAttribute("width", `${width}%`);
     }
@@ -70,10 +83,12 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     search.focus();
     search.select();
-  } else if (event.key === "Escape" && root.samples) {
+  } else if (event.key === "Escape") {
     search.value = "";
     highlight();
     zoom(root);
   }
 });
+window.addEventListener("resize", () => zoom(zoomed));
 document.documentElement.classList.add("live");
+zoom(root);

@@ -16,7 +16,8 @@ _ROW = 18
 _LEGEND_TOP = 52
 _LEGEND_COLUMNS = 6
 _LONGEST_LABEL = 160
-_NARROWEST_LABELLED = 1.5  # percent; the script uses the same
+# The script fits labels again with the same figures, for the window's real width.
+_NOMINAL_PIXELS, _CHARACTER_PIXELS, _NARROWEST_LABELLED_PIXELS = 1200, 6.5, 18
 _STYLE = """\
 svg:root{width:100%;font:12px "Segoe UI",Helvetica,Arial,sans-serif}
 text{fill:#1c1c1c;white-space:pre}
@@ -25,6 +26,7 @@ text{fill:#1c1c1c;white-space:pre}
 #boxes rect{stroke:#fff}
 #boxes text{pointer-events:none}
 #boxes>svg:hover rect{stroke:#1c1c1c}
+#boxes .narrow rect{stroke-width:.3}
 .narrow text,.hidden,#controls{display:none}
 .caller{opacity:.55}
 .match rect{fill:#e24fe2}
@@ -52,7 +54,7 @@ def draw(
     notes = [*notes, f"boxes under {layout.least:,} samples are not drawn"] if layout.least > 1 else notes
     yield (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="{height}" font-size="12">\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_NOMINAL_PIXELS}" height="{height}" font-size="12">\n'
         f"<style>{_STYLE}</style>\n"
         '<rect width="100%" height="100%" fill="#fff"/>\n'
         f'<svg x="1%" width="98%">\n<text id="heading" y="23">{_text(title)}</text>\n'
@@ -76,15 +78,18 @@ def draw(
 
     @cache
     def names(index: int) -> tuple[str, str]:
-        return _text(layout.spelling(index)), _text(layout.functions[index].short_name[:_LONGEST_LABEL])
+        return _text(layout.spelling(index)), layout.functions[index].short_name[:_LONGEST_LABEL]
 
     def element(box: Box, name: str, label: str, facts: str, colour: str) -> str:
         x, width = percent(box.offset, layout.total), percent(box.samples, layout.total)
-        narrow = ' class="narrow"' * (width < _NARROWEST_LABELLED)
+        pixels = width * _NOMINAL_PIXELS / 100
+        narrow = ' class="narrow"' * (pixels < _NARROWEST_LABELLED_PIXELS)
+        fitted = label if narrow else _fit(label, pixels)
+        whole = f' data-label="{escape(label)}"' if fitted != label else ""
         return (
-            f'<svg x="{x:.4f}%" y="{top + box.depth * _ROW}" width="{width:.4f}%" height="{_ROW}"{narrow} '
+            f'<svg x="{x:.4f}%" y="{top + box.depth * _ROW}" width="{width:.4f}%" height="{_ROW}"{narrow}{whole} '
             f'data-span="{box.offset} {box.samples}"><title>{name}\n{_text(facts)}</title>'
-            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/><text x="4" y="13">{label}</text></svg>\n'
+            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/><text x="4" y="13">{_text(fitted)}</text></svg>\n'
         )
 
     yield element(Box(-1, 0, 0, layout.total), "all", "all", f"{layout.total:,} samples", "#e6e2dc")
@@ -93,6 +98,13 @@ def draw(
     )
     script = Path(__file__).with_name("interact.js").read_text(encoding="utf-8")
     yield f"</g>\n</svg>\n<script><![CDATA[\n{script}]]></script>\n</svg>\n"
+
+
+def _fit(label: str, pixels: float) -> str:
+    """Where a label is too long, its outer scopes are the part to lose."""
+    while len(label) * _CHARACTER_PIXELS > pixels and "::" in label:
+        label = label.partition("::")[2]
+    return label
 
 
 def _text(text: str) -> str:

@@ -1,0 +1,132 @@
+import json
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import aps5conv
+from aps5conv.cli.main import main
+from tests.support import viewers
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def warnings(self):
+        return [line for line in self.err.splitlines() if line.startswith("warning: ")]
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def counts(self):
+        """Self and inclusive samples by spelling, from `--json`."""
+        own, inclusive = ({row["symbol"]: row["count"] for row in self.json[key]} for key in ("self", "inclusive"))
+        return {symbol: (own.get(symbol, 0), inclusive.get(symbol, 0)) for symbol in own | inclusive}
+
+    def failed_with(self, *texts):
+        assert (self.status, self.out) == (2, "")
+        assert self.err.splitlines()[-1].startswith("aps5conv: error: ")
+        assert [text for text in texts if text not in self.err] == [], self.err
+        return True
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for program in marker.args:
+            if not viewers.find(program):
+                give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+                give_up(f"needs {program}, which .ci/install-tools installs")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, and sees no symbol server and no proxy."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("_NT_SYMBOL_PATH", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user cache"))
+
+
+@pytest.fixture
+def run(capsysbinary):
+    """Runs the command line in this process."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        out, err = capsysbinary.readouterr()
+        return Result(status, out.decode(), err.decode())
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Runs the command line as a process of its own."""
+
+    def spawn(*arguments, input=b"", **options):
+        options.setdefault("stdout", subprocess.PIPE)
+        command = [sys.executable, "-m", "aps5conv", *map(str, arguments)]
+        return subprocess.run(command, input=input, stderr=subprocess.PIPE, timeout=120, **options)
+
+    return spawn
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="in.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def said():
+    """The warnings of `load`."""
+    return []
+
+
+@pytest.fixture
+def load(said):
+    """`aps5conv.load`, without this machine's own DLLs unless the test asks."""
+
+    def on_message(level, text):
+        if level == "warning":
+            said.append(text)
+
+    return lambda captures, **options: aps5conv.load(
+        captures, **{"system_dlls": False} | options, on_message=on_message
+    )
+
+
+@pytest.fixture
+def install(write, tmp_path, monkeypatch):
+    """Makes a module a distribution with an entry point, as pip would."""
+    names = []
+
+    def install(name, source):
+        names.append(name)
+        write(source, f"site/{name}.py")
+        write(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n", f"site/{name}-1.2.dist-info/METADATA")
+        write(f"[aps5conv]\n{name} = {name}\n", f"site/{name}-1.2.dist-info/entry_points.txt")
+        monkeypatch.syspath_prepend(tmp_path / "site")
+
+    yield install
+    for name in names:
+        sys.modules.pop(name, None)
