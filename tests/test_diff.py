@@ -6,11 +6,13 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
+import pefile
 import pytest
 
 import aps5conv
 from aps5conv.analysis.noise import p_value
 from aps5conv.api import profile_from_text
+from aps5conv.registry import Registry
 from tests.support import viewers
 from tests.support.corpus import BLIT, LIBS, OTHER_BUILD, SMALL, STACKS, early, truth
 
@@ -38,7 +40,7 @@ def test_a_planted_regression_comes_first_across_builds(run, write):
     def starts(folder):
         listing = viewers.output_of("x86_64-w64-mingw32-nm", "--defined-only", folder / "libDriver.prx")
         rows = [line.split() for line in listing.splitlines()]
-        base = next(int(value, 16) for value, _, name in rows if name in ("__ImageBase", "__image_base__"))
+        base = pefile.PE(data=(folder / "libDriver.prx").read_bytes(), fast_load=True).OPTIONAL_HEADER.ImageBase
         return {
             name.replace(".weak.frame_hook.", "frame_hook ").split()[0]: int(value, 16) - base
             for value, _, name in rows
@@ -77,8 +79,6 @@ def test_false_alarms_are_rare(sizes):
     rng = random.Random(5)
     stacks = [f"main;group{index % 7};f{index}" for index in range(120)]
     weights = [1 / (rank + 1) ** 1.2 for rank in range(120)]
-    from aps5conv.registry import Registry
-
     plugins = Registry()
 
     def draw(size):

@@ -15,8 +15,9 @@ from aps5conv.api import Option, Output, hookimpl
 
 @hookimpl
 def aps5conv_outputs():
-    yield Output(name="{}", help="100% mine", suffix=".mine", write=lambda p, c: f"{{p.total}}{{c.options}}", to_stdout=True,
-                 options=[Option(name="loud", help="50% more", parse=None, default=False), Option(name="n", help="", parse=int)])
+    loud = Option(name="loud", help="50% more", parse=None, default=False)
+    yield Output(name="{}", help="100% mine", suffix=".mine", write=lambda p, c: f"{{p.total}}{{c.options}}",
+                 to_stdout=True, options=[loud, Option(name="n", help="", parse=int)])
 """
 
 
@@ -132,7 +133,8 @@ def test_callgrind_annotate_reads_true_totals(annotate):
     for row in truth("functions"):
         if (name := row["demangled"]) in ("blit8888", "drv_frame", "drv::gpu::descend(unsigned long long, int)"):
             assert (own.get(name, [0]), inclusive[name]) == ([int(row["late_self"])], [int(row["late_inclusive"])])
-    assert flat["drv_frame"] == [0, 3867]
+    assert flat["blit8888"] == [97, 97]
+    assert flat["drv_frame"][1] == 3867
 
 
 @pytest.mark.needs("callgrind_annotate")

@@ -18,6 +18,7 @@ from tests.support.corpus import (
     SUBMIT,
     THREADS,
     counts,
+    installed_file,
     named_stacks,
 )
 
@@ -29,7 +30,7 @@ from tests.support.corpus import (
     [
         {"focus": "gpu::submit"},
         {"focus": "blit8888|inflate|pack_(crc|open)"},
-        {"focus": "drv::churn"},
+        {"focus": "drv::churn|checksum"},
         {"ignore": "drv_load"},
         {"hide": "std::"},
         {"hide": "drv::|truncated"},
@@ -43,13 +44,13 @@ from tests.support.corpus import (
 def test_filters_count_as_pprof_does(load, tmp_path, filters, inline):
     (saved,) = aps5conv.convert(load(STACKS, libs=LIBS, inline=inline), "pprof")
     flags = [f"-{name.replace('root', 'show_from')}={pattern}" for name, pattern in filters.items()]
-    if not inline and "churn" in flags[0]:
-        assert load(STACKS, libs=LIBS, **filters).total == 0  # It exists only inlined.
-        return
-    profile = load(STACKS, libs=LIBS, inline=inline, **filters)
-    names = dict(zip(*[(whole := load(saved)).functions, whole.viewer_names()], strict=True))
-    by_spelling = {function.spelling: name for function, name in names.items()}
-    assert {by_spelling[spelling]: pair for spelling, pair in counts(profile).items()} == viewers.pprof(saved, *flags)
+    found = counts(load(STACKS, libs=LIBS, inline=inline, **filters))
+    whole = load(saved)
+    names = {function.spelling: name for function, name in zip(whole.functions, whole.viewer_names(), strict=True)}
+    ours, theirs = {names[spelling]: pair for spelling, pair in found.items()}, viewers.pprof(saved, *flags)
+    if inline and "root" in filters:  # pprof drops the hosts of an inlined match below the root too; we keep them.
+        ours, theirs = ({name: own for name, (own, _) in side.items() if own} for side in (ours, theirs))
+    assert ours == theirs
 
 
 @pytest.mark.parametrize(
@@ -132,8 +133,6 @@ def test_what_waits(stack, waits):
 
 @pytest.mark.needs("wine")
 def test_waiting_share_by_thread_on_a_real_capture(run):
-    from tests.support.corpus import installed_file
-
     if not (ntdll := installed_file("ntdll.dll")):
         pytest.skip("the installed Wine is not the build that was sampled")
     arguments = [THREADS, "--system-root", ntdll.parent, "--json"]

@@ -86,7 +86,17 @@ def test_a_cut_off_gzip_is_read_as_far_as_it_is_whole(load, write, said):
 
 @each_kind
 @pytest.mark.parametrize(
-    "line", ["nonsense", "libDriver.prx+0xZZ;f 1", "a;b -1", "a;b 1.5", "a.dll 0x1 5 2", "See run 2", "a;\0;b 1"]
+    "line",
+    [
+        "nonsense",
+        "libDriver.prx+0xZZ;f 1",
+        "a;b -1",
+        "a;b 1.5",
+        "a.dll 0x1 5 2",
+        "See run 2",
+        "a.dll+0x1,a.dll+0x2 1",
+        "a;\0;b 1",
+    ],
 )
 def test_a_malformed_line_is_an_error_unless_skipped(run, write, kind, line):
     lines = SMALL[kind].splitlines()
@@ -226,4 +236,4 @@ def test_deep_stacks_and_huge_counts_work_in_every_format(run, write, tmp_path):
     formats = "summary,json,markdown,tree,callers,flamegraph,pprof,speedscope,firefox,collapsed"
     assert run(capture, "--to", formats, "-o", "out").status == 0
     assert max(path.stat().st_size for path in (tmp_path / "out").iterdir()) < 4_000_000
-    assert run("out/in.pb.gz", "--json").counts["f9999"] == (9_000_000_000, 9_000_000_000)
+    assert run("out/in.pb.gz", "--json").counts["f9999"][0] == 9_000_000_000

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from aps5conv.api import Locator, SymbolSource, hookimpl
+from aps5conv_plugins.locators import folders
 from tests.support import images
 from tests.support.corpus import BLIT, DRIVER_RECORD, LIBS, LINUX, OTHER_BUILD, SMALL, SMALL_COUNTS, STACKS, counts
 
@@ -119,8 +120,6 @@ def test_guest_modules_are_found_among_the_games_data(load, write):
 
 
 def test_among_many_game_files_only_likely_ones_are_opened(load, write, monkeypatch):
-    from aps5conv_plugins.locators import folders
-
     for index in range(30):
         write(b"", f"game/{index % 3}/{index}.dat")
     write(DRIVER, "game/libDriver.prx.bak")

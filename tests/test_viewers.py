@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -92,10 +93,8 @@ def test_firefox_gets_a_merged_track_when_there_are_too_many_samples_for_rows(co
 
 @pytest.mark.needs(FIREFOX, "pprof", "llvm-symbolizer-19")
 def test_firefox_and_pprof_agree_on_inlined_and_waiting_frames(convert, write):
-    options = {"inline": True, "names": "short"}
-    assert viewers.firefox(convert(STACKS, "firefox", **options))[None] == viewers.pprof(
-        convert(STACKS, "pprof", **options)
-    )
+    found = viewers.firefox(convert(STACKS, "firefox", inline=True))[None]
+    assert found == viewers.pprof(convert(STACKS, "pprof", inline=True))
     waits = write("main;Sleep 5\nmain;work 2\n")
     assert viewers.firefox(convert(waits, "firefox"))[None] == {"main": (0, 7), "Sleep": (5, 5), "work": (2, 2)}
     assert viewers.pprof(convert(waits, "pprof"), "-tagfocus=state=waiting") == {"main": (0, 5), "Sleep": (5, 5)}
@@ -141,7 +140,7 @@ def test_markup_in_a_name_stays_text_in_the_browser(convert, write):
 @pytest.mark.needs("pprof")
 def test_a_profile_that_pprof_rewrote_is_read_as_another_programs(convert, load):
     saved = convert(ADDRESSES, "pprof").rename("first.pb.gz")
-    viewers.subprocess.run(
+    subprocess.run(
         [viewers.find("pprof"), "-proto", "-output=twice.pb.gz", saved, saved], check=True, capture_output=True
     )
     profile = load(Path("twice.pb.gz"))

@@ -11,7 +11,9 @@ _NUMBER = re.compile(r"([0-9]+)(?:\.([0-9]*))?")
 _TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
 # Rust writes an array type as `[T; 4]`.
 _SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
-_BROKEN_ADDRESS = re.compile(r"\+0x[0-9a-f]+ +[0-9]| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I)
+_BROKEN_ADDRESS = re.compile(
+    r"\+0x[0-9a-f]+(?: +[0-9]|[ ,].{0,300}\+0x)| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I
+)
 _SHORT_COUNT = 15
 _SHORT_LINE = 10_000
 _HEX_DIGITS = "0123456789abcdefABCDEF"
@@ -152,6 +154,8 @@ def read_collapsed(source: Source, context: Context) -> Capture:
         context.note(
             f"{source.name}: its stacks hold {capture.total} of {stated} samples; walks failed, or it is cut off"
         )
+    if stated is not None and capture.total > stated:
+        context.note(f"{source.name}: its stacks hold {capture.total} samples, and its header says only {stated}")
     return capture
 
 

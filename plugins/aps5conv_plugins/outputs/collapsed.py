@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from aps5conv.api import Context, Profile
 
-_NUMBER_AT_END = re.compile(r" +(?=[0-9]+(?:\.[0-9]*)?$)")
+_NUMBER_AT_END = re.compile(r"(?<! ) +(?=[0-9]+(?:\.[0-9]*)?$)")
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:

@@ -135,6 +135,8 @@ def _table(**columns: object) -> dict[str, Any]:
 
 
 def _samples(counts: Mapping[int, int], interval: float, row_per_sample: bool) -> dict[str, Any]:
+    if not counts:  # The viewer cannot summarise a thread without rows.
+        return {**_table(stack=[None], timeDeltas=0), "weight": [0], "weightType": "samples"}
     nodes = sorted(counts)
     if row_per_sample:
         nodes = list(chain.from_iterable(repeat(node, counts[node]) for node in nodes))

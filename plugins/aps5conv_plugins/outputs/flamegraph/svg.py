@@ -89,7 +89,8 @@ def draw(
         return (
             f'<svg x="{x:.4f}%" y="{top + box.depth * _ROW}" width="{width:.4f}%" height="{_ROW}"{narrow}{whole} '
             f'data-span="{box.offset} {box.samples}"><title>{name}\n{_text(facts)}</title>'
-            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/><text x="4" y="13">{_text(fitted)}</text></svg>\n'
+            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/>'
+            f'<text x="4" y="13">{_text(fitted)}</text></svg>\n'
         )
 
     yield element(Box(-1, 0, 0, layout.total), "all", "all", f"{layout.total:,} samples", "#e6e2dc")
