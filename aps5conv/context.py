@@ -60,7 +60,7 @@ class Reporter:
                 self._bar = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Context:
     """The run as one plugin sees it. `Context()` will do in a test."""
 

@@ -25,7 +25,7 @@ def lazy(reference: str) -> Callable[..., Any]:
     return lambda *arguments: getattr(import_module(module), name)(*arguments)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Option:
     """Appears as `--PLUGIN-NAME`, and reaches the plugin as `context.options[NAME]`."""
 
@@ -36,7 +36,7 @@ class Option:
     default: object = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Descriptor:
     name: str
     help: str
@@ -45,7 +45,7 @@ class Descriptor:
     """Lower goes first. Equal priorities go by name."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Input(Descriptor):
     """A capture format. The first one whose `detect` says yes reads the file."""
 
@@ -53,7 +53,7 @@ class Input(Descriptor):
     read: Callable[[Source, Context], Capture]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Locator(Descriptor):
     """A place to look for modules and PDBs. It only suggests files: the gate decides."""
 
@@ -62,7 +62,7 @@ class Locator(Descriptor):
     """Called first, with all that `find` is about to be asked for, so that slow work can be done side by side."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SymbolSource(Descriptor):
     """Knowledge of a binary. Each callable is called at most once for a module, with sorted, distinct addresses.
 
@@ -77,7 +77,7 @@ class SymbolSource(Descriptor):
     """With `--inline`: by address, the function that holds it and then those inlined there, outermost first."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Output(Descriptor):
     """A format to write. The core opens, compresses and renames the file."""
 

@@ -29,7 +29,7 @@ class Change(NamedTuple):
         return self.after_percent - self.before_percent
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Comparison:
     """Two profiles whose functions were joined: one function is an equal `Function` in both."""
 

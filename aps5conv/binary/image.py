@@ -37,7 +37,7 @@ class PdbIdentity(NamedTuple):
         return (guid[3::-1] + guid[5:3:-1] + guid[7:5:-1] + guid[8:]).hex().upper()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Headers:
     format: Literal["pe", "elf"]
     identity: Identity
@@ -54,7 +54,7 @@ class Headers:
     pdb_identity: PdbIdentity | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Binary(Headers):
     """The bytes of the build that ran. Only the gate makes one. Read `data`, not `path`, which may have changed."""
 
@@ -66,7 +66,10 @@ class Binary(Headers):
     """Its PDB, checked by GUID and age."""
 
     def section_at(self, rva: int) -> Section | None:
-        return next((section for section in self.sections if section.rva <= rva < section.end), None)
+        for section in self.sections:
+            if 0 <= rva - section.rva < section.size:
+                return section
+        return None
 
     def section_named(self, *names: str) -> Section | None:
         return next((section for section in self.sections if section.name in names), None)

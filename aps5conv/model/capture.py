@@ -23,7 +23,7 @@ class Location(NamedTuple):
     is_return: bool
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Thread:
     id: int | None = None
     name: str = ""
@@ -61,7 +61,7 @@ class Sampling:
     suspended_us_max: float | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Capture:
     """What an input plugin returns. Make one with CaptureBuilder."""
 

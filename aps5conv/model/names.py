@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 NameStyle = Literal["full", "short", "raw"]
@@ -10,6 +10,7 @@ NameStyle = Literal["full", "short", "raw"]
 _MANGLED = ("_Z", "?", "_R")
 # The demangler recurses on the C stack, which a longer name could overflow.
 _LONGEST_MANGLED = 4096
+_USUAL_NESTING = 8
 _CLONE_KINDS = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
 _CLONE = re.compile(rf"\.(?:{_CLONE_KINDS})(?:\.\d+)*(?=\.|$)")
 _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]*\])+$")
@@ -27,13 +28,13 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+# Most names are of this kind once their template arguments are gone, and need no tokens.
+_INNERMOST_TEMPLATE = re.compile(r"<(?!lambda)[^<>()]*>")
+_SIMPLE = re.compile(r"([\w:~]+)\([^()<>]*\)(?: const)?")
 _QUALIFIERS = frozenset(["const", "volatile", "restrict", "noexcept", "__ptr64", "__restrict", "&", " "])
 
 
-def is_mangled(symbol: str) -> bool:
-    return symbol.startswith(_MANGLED)
-
-
+@lru_cache(1 << 14)  # A writer often asks for a name, its spelling and its short form.
 def display_name(symbol: str, style: NameStyle) -> str:
     """The symbol demangled, and without AnyPS5's `_nid_` suffixes. A symbol that is not understood stays as it is."""
     if style == "raw":
@@ -41,7 +42,7 @@ def display_name(symbol: str, style: NameStyle) -> str:
     if "_nid_" in symbol:
         symbol = _NID.sub("", symbol)
     name, clones = symbol, ""
-    if is_mangled(symbol):
+    if symbol.startswith(_MANGLED):
         stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")
         if demangled := _demangle(stem):
             name = _NID.sub("", demangled) if "_nid_" in demangled else demangled
@@ -62,6 +63,8 @@ def shorten(name: str) -> str:
         return shorten(name[: clones.start()]) + clones[0]
     if name.startswith("<"):  # Rust's `<T as Trait>::method` has nothing to spare.
         return name
+    if simple := "operator" not in name and _SIMPLE.fullmatch(_without_templates(name)):
+        return simple[1]
     kept: list[str] = []
     prefix = ""
     depth = 0
@@ -86,6 +89,14 @@ def shorten(name: str) -> str:
         return name
     short = "".join(kept)
     return prefix + short if prefix.endswith(("thunk to ", "function for ")) else short
+
+
+def _without_templates(name: str) -> str:
+    for _ in range(_USUAL_NESTING):
+        name, removed = _INNERMOST_TEMPLATE.subn("", name)
+        if not removed:
+            break
+    return name
 
 
 def _demangle(symbol: str) -> str | None:

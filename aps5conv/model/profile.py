@@ -37,7 +37,7 @@ class ModuleRow(NamedTuple):
     """The part of `own` that is in functions with a certain name."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Profile(Capture):
     """A capture in which every used location has frames, and every function is used. Treat it as read-only.
 

@@ -40,21 +40,21 @@ class Chain:
     def functions(self, addresses: Sequence[int]) -> dict[int, Verdict]:
         """The function of each address that anything is known of. `addresses` are sorted and distinct."""
         self._gather_bounds(addresses)
-        unnamed: dict[int, Verdict] = {}
-        parts: dict[int, int] = {}
-        for (bounds, source), run in _runs(self._starts, [self._bounds[s] for s in self._starts], addresses):
-            covered = run[: bisect_left(run, bounds.end)]
-            start = bounds.start if bounds.function_start is None else bounds.function_start
-            unnamed.update(dict.fromkeys(covered, Verdict("", start, "unnamed", source)))
-            if start != bounds.start:
-                parts.update(dict.fromkeys(covered, start))
+        parents = {bounds.function_start for bounds, _ in self._bounds.values() if bounds.function_start is not None}
+        certain, guesses = self._names(sorted({*addresses, *parents}) if parents else addresses)
 
-        certain, guesses = self._names(sorted({*addresses, *parts.values()}) if parts else addresses)
-        for address, start in parts.items():  # A part that has no name of its own takes its function's.
-            guesses.pop(address, None)
-            if address not in certain and start in certain:
-                certain[address] = certain[start]
-        return unnamed | guesses | certain
+        verdicts = guesses | certain
+        uncertain = [address for address in addresses if address not in certain]
+        for (bounds, source), run in _runs(self._starts, list(map(self._bounds.__getitem__, self._starts)), uncertain):
+            start = bounds.start if bounds.function_start is None else bounds.function_start
+            is_part = start != bounds.start
+            verdict = (is_part and certain.get(start)) or Verdict("", start, "unnamed", source)
+            covered = run[: bisect_left(run, bounds.end)]
+            # A part that has no name of its own takes its function's, rather than a guess.
+            verdicts.update(dict.fromkeys(covered if is_part else (a for a in covered if a not in guesses), verdict))
+        for parent in parents.difference(addresses):
+            verdicts.pop(parent, None)
+        return verdicts
 
     def inlines(self, addresses: Sequence[int]) -> dict[int, Sequence[SourceLine]]:
         found: dict[int, Sequence[SourceLine]] = {}

@@ -43,7 +43,7 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         starts = sorted(functions[number].keys() | others[number].keys())
         for index in nearest_indexes(starts, addresses):
             start = starts[index]
-            aliases = [name for field in functions[number].get(start, ()) if (name := _name_of_code(decode(field)))]
+            aliases = list(filter(None, map(_name_of_code, map(decode, functions[number].get(start, ())))))
             if aliases := aliases or others[number].get(start, []):
                 yield Symbol(start, section.end, aliases[0] if len(aliases) == 1 else best_alias(aliases), "nearest")
     for start, aliases in labels.items():

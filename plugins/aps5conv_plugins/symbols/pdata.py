@@ -12,13 +12,11 @@ _LONGEST_CHAIN = 32
 
 def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Bounds]:
     table = binary.contents(binary.tables["exceptions"])
-    entries = sorted(_ENTRY.iter_unpack(table[: len(table) - len(table) % _ENTRY.size]))
-    entries = [entry for entry in entries if entry[0] != entry[1]]
-    previous_end = 0
-    for start, end, _ in entries:
-        if not previous_end <= start < end <= binary.identity.size:
-            raise Error(f"the unwind entry {start:#x}-{end:#x} is impossible")
-        previous_end = start
+    rows = _ENTRY.iter_unpack(table[: len(table) - len(table) % _ENTRY.size])
+    entries = sorted(entry for entry in rows if entry[0] != entry[1])
+    image_size = binary.identity.size
+    if impossible := next((entry for entry in entries if not entry[0] < entry[1] <= image_size), None):
+        raise Error(f"the unwind entry {impossible[0]:#x}-{impossible[1]:#x} is impossible")
     for index in nearest_indexes([entry[0] for entry in entries], addresses):
         start, end, unwind = entries[index]
         function = _function_start(binary, start, unwind)

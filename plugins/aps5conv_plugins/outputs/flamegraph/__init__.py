@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from aps5conv.api import CallTree, Comparison, Context, Function, Module, Profile, Stack, percent, project
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
@@ -12,6 +13,7 @@ _PALETTE = (
     "#f6a15b", "#f2d15c", "#9ccf86", "#ee8f86", "#c4a6e0", "#6fcbc0", "#f2a9cf", "#c9b48c", "#cbdb6a", "#8fb0f0",
     "#ffc9a3", "#b7e3c8", "#d98fb8", "#e0c6f2",
 )  # fmt: skip
+_WARM_COLOURS = 2  # The first ones, for a file without modules.
 _NO_MODULE, _WAITING, _UNCHANGED = "#dcd6cf", "#b9dcf2", "#ececec"
 _RED, _BLUE = (0xF0, 0x5A, 0x50), (0x50, 0x8C, 0xF0)
 
@@ -31,17 +33,24 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     ms_of_frame = profile.frame_ms / ticks.pop() if profile.frame_ms and len(ticks) == 1 and total else None
     places = _places(profile)
 
+    @cache  # Most boxes are narrow, and share their few counts with many others.
+    def facts(samples: int, own: int, waits: int) -> str:
+        parts = [f"{samples:,} samples ({percent(samples, total):.2f}%)", f"self {own:,}"]
+        parts += [f"waiting {waits:,}"] if waits else []
+        parts += [duration(samples * interval)] if interval else []
+        parts += [f"{samples * ms_of_frame:.2f} ms/frame"] if ms_of_frame else []
+        return ", ".join(parts)
+
+    @cache
+    def colour_of(index: int) -> str:
+        if module := functions[index].module:
+            return colours[module]
+        return _NO_MODULE if colours else _PALETTE[sum(functions[index].name.encode()) % _WARM_COLOURS]
+
     def look(node: int, samples: int) -> Look:
-        index, own = layout.tree.item[node], layout.tree.own[node]
-        function, waits = functions[index], waited.get(node, 0)
-        facts = [f"{samples:,} samples ({percent(samples, total):.2f}%)", f"self {own:,}"]
-        facts += [f"waiting {waits:,}"] if waits else []
-        facts += [duration(samples * interval)] if interval else []
-        facts += [f"{samples * ms_of_frame:.2f} ms/frame"] if ms_of_frame else []
-        facts += [places[index]] if index in places else []
-        plain = _NO_MODULE if colours else _PALETTE[sum(function.name.encode()) % 4]
-        colour = _WAITING if waits * 2 > samples else colours[function.module] if function.module else plain
-        return Look(", ".join(facts), colour)
+        index, waits = layout.tree.item[node], waited.get(node, 0)
+        text = facts(samples, layout.tree.own[node], waits) + (f", {places[index]}" if index in places else "")
+        return Look(text, _WAITING if waits * 2 > samples else colour_of(index))
 
     notes = [f"{total:,} samples"] + [filtered(profile)] * (total < profile.captured)
     notes += [f"{percent(profile.waiting, total):.1f}% waiting"] * bool(waited) + ["no stacks"] * profile.is_flat

@@ -39,8 +39,10 @@ class Layout:
         while pending:
             box = pending.pop()
             self.boxes.append(box)
-            offset, row = box.offset, []
-            for node in sorted(children.get(box.node, ()), key=lambda node: self.spelling(tree.item[node])):
+            offset, row, nodes = box.offset, [], children.get(box.node, [])
+            if len(nodes) > 1:
+                nodes.sort(key=lambda node: self.spelling(tree.item[node]))
+            for node in nodes:
                 row.append(Box(node, box.depth + 1, offset, totals[node]))
                 offset += totals[node]
             pending += reversed(row)
