@@ -108,8 +108,11 @@ class Registry:
         manager = pluggy.PluginManager(hookspecs.PROJECT)
         manager.add_hookspecs(hookspecs)
         try:
-            manager.register(plugin.load() if isinstance(plugin, EntryPoint) else plugin)
+            plugin = plugin.load() if isinstance(plugin, EntryPoint) else plugin
+            manager.register(plugin)
             manager.check_pending()
+            if not manager.get_hookcallers(plugin):
+                raise Error("it has no hooks", "mark each with @hookimpl")
             entries = [
                 Entry(_checked(descriptor, kind), word, origin)
                 for kind, word in KINDS.items()
@@ -134,6 +137,8 @@ def _checked(descriptor: object, kind: type[Descriptor]) -> Descriptor:
         raise Error(f"a hook returned {type(descriptor).__name__} where {kind.__name__} belongs")
     if not isinstance(descriptor.priority, int):
         raise Error(f"the priority of {descriptor.name!r} is not a whole number")
+    if isinstance(descriptor, Output) and not (isinstance(descriptor.suffix, str) and descriptor.suffix):
+        raise Error(f"the output {descriptor.name!r} has no suffix")
     for name in (descriptor.name, *(option.name for option in descriptor.options)):
         if not _NAME.fullmatch(name):
             raise Error(f"the name {name!r} is not lower-case letters, digits and hyphens")

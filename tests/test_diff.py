@@ -133,3 +133,21 @@ def test_the_flame_graph_is_red_where_it_rose_and_blue_where_it_fell(run, write)
     assert len(set(fills["main"])) == 1
     assert "10.0% of before is in paths that are gone" in root.find(".//*[@id='notes']").text
     assert run("diff", before, after, "--to", "pprof").failed_with("summary, json, markdown, flamegraph")
+
+
+@pytest.mark.parametrize(
+    "saved_with",
+    ["--names=short", "--names=raw", pytest.param("--inline", marks=pytest.mark.needs("llvm-symbolizer-19"))],
+)
+def test_a_run_equals_its_saved_profile_however_that_was_written(run, saved_with):
+    run(STACKS, "--libs", LIBS, saved_with, "--to", "pprof")
+    changes = run("diff", "cpu.pb.gz", STACKS, "--libs", LIBS, "--json").json
+    assert {change["points"] for change in changes["self"] + changes["inclusive"]} == {0}
+
+
+def test_a_grouped_side_needs_the_same_grouping(run):
+    run(STACKS, "--by", "module", "--to", "pprof")
+    assert run("diff", "cpu.pb.gz", STACKS).failed_with("--by")
+    assert {
+        change["points"] for change in run("diff", "cpu.pb.gz", STACKS, "--by", "module", "--json").json["self"]
+    } == {0}

@@ -22,7 +22,7 @@ def listings(page, language):
 @pytest.fixture
 def _in_examples(tmp_path):
     for folder in ("early", "late", "libs", "libs-other-build"):
-        shutil.copytree(EXAMPLES / folder, tmp_path / folder)
+        shutil.copytree(EXAMPLES / folder, tmp_path / folder, copy_function=shutil.copyfile)
 
 
 @pytest.mark.usefixtures("_in_examples")

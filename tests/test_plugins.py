@@ -46,6 +46,8 @@ def test_help_shows_a_plugins_format(run, install, capsysbinary):
         ("raise SystemExit(3)", "SystemExit"),
         (OUTPUT.format("mine").replace("aps5conv_outputs", "aps5conv_inputs"), "Output where Input belongs"),
         (OUTPUT.format("mine").replace("aps5conv_outputs", "aps5conv_output"), "unknown hook"),
+        (OUTPUT.format("mine").replace("@hookimpl", ""), "no hooks"),
+        (OUTPUT.format("mine").replace('".mine"', "None"), "no suffix"),
         (OUTPUT.format("My Format"), "lower-case"),
     ],
     ids=lambda text: text[:20],
@@ -87,6 +89,7 @@ def half_an_answer(*arguments):
         SymbolSource(name="bad", help="", priority=0, names=lambda *_: sys.exit(1)),
         Locator(name="bad", help="", priority=0, find=lambda *_: 1 / 0, prepare=lambda *_: 1 / 0),
         Locator(name="bad", help="", priority=0, find=lambda *_: [7]),
+        SymbolSource(name="bad", help="", priority=0, names=lambda *_: [Symbol(0.5, 1e9, "float")]),
         Input(name="bad", help="", priority=0, detect=lambda source: 1 / 0, read=None),
     ],
 )

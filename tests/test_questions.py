@@ -184,3 +184,9 @@ def test_merging_a_capture_with_its_flat_twin_is_a_warning(load, said):
 
 def test_an_unknown_thread_lists_the_ids(run):
     assert run(THREADS, "--thread", "5").failed_with("36, 268, 272")
+
+
+def test_a_waiting_share_that_cannot_be_known_is_not_zero(run):
+    assert "thread 36: 1943 samples, 0.0% to 99.9% waiting" in run(THREADS, "--no-system-dlls").out
+    assert "waiting: 0.0%" not in run(THREADS, "--no-system-dlls", "--to", "markdown").out
+    assert "may be waits" in run(THREADS, "--no-system-dlls", "--busy").err

@@ -237,3 +237,7 @@ def test_deep_stacks_and_huge_counts_work_in_every_format(run, write, tmp_path):
     assert run(capture, "--to", formats, "-o", "out").status == 0
     assert max(path.stat().st_size for path in (tmp_path / "out").iterdir()) < 4_000_000
     assert run("out/in.pb.gz", "--json").counts["f9999"][0] == 9_000_000_000
+
+
+def test_a_comment_that_counts_samples_is_no_header(load, write):
+    assert load(write("main 50\n# 20 samples below\nmain;f 20\n")).total == 70

@@ -181,3 +181,20 @@ def test_doctor_explains_each_module(run):
     assert "msvc style.pdb" in modules["msvc style.dll"]["next"]
     text = run(*arguments).out
     assert all(part in text for part in ("196 samples (2.5%)", "18.29%", "timestamp 0x68e77864", "libs-other-build"))
+
+
+def test_renamed_programs_that_differ_are_ambiguous_and_a_lone_one_is_named_in_a_note(run, write):
+    host = (LIBS / "host.exe").read_bytes()
+    capture = write("# module host.exe 0x53000 0x68e77800\nhost.exe+0x1559 1\n")
+    write(host, "build/old.exe")
+    assert "host.exe: using build" in run(capture, "--libs", "build").err
+    write(host.replace(b"mostly_idle", b"another_one"), "build/a_tool.exe")
+    assert "ambiguous" in run(capture, "--libs", "build").warnings[0]
+
+
+def test_a_dotted_name_is_compared_whole(load, write, said):
+    exports = images.export_table(0x1000, {}, own_name="Gfx.Audio.dll")
+    image = images.pe_file([(".edata", 0x1000, 0x100, exports, images.DATA)], directories={0: (0x1000, len(exports))})
+    write(image, "Gfx.Audio.dll")
+    load(write(images.record_for("Gfx.Core.dll", image) + "Gfx.Core.dll+0x1000 1\n"))
+    assert "linked as Gfx.Audio.dll" in said[0]

@@ -104,3 +104,16 @@ def test_window_takes_the_nearest_snapshots_and_says_which(run, write, window, t
     assert used in result.err
     assert run("snaps", "--window", "60:62").failed_with("widen")
     assert run("snaps").failed_with("--window")
+
+
+def test_a_cut_off_later_file_still_adds_up(load, write):
+    profile = load(write("# samples=99\na;b 50\na;c"), since=write("a;b 10\na;c 5\n", "early.txt"))
+    assert (profile.total, counts(profile)["b"]) == (40, (40, 40))
+
+
+def test_watch_leaves_out_an_earlier_runs_file(write):
+    os.utime(write(SMALL["stacks"], "live.txt"), (1e9, 1e9))
+    watcher = Watcher(Path("live.txt"), Path("snaps"), Registry(), Context())
+    assert settle(watcher, 0) is None
+    write(SMALL["stacks"], "live.txt")
+    assert settle(watcher, 20).name == "00020.0.txt"

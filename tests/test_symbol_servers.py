@@ -1,5 +1,6 @@
 """Symbol stores and the cache, against a server on loopback that misbehaves on demand."""
 
+import contextlib
 import os
 import socket
 import threading
@@ -33,6 +34,11 @@ class Handler(BaseHTTPRequestHandler):
             self.server.barrier.wait(20)
         if mood == "stall":
             self.server.closing.wait(20)
+        elif mood == "drip":
+            with contextlib.suppress(OSError):
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nX: ")
+                while not self.server.closing.wait(0.02):
+                    self.wfile.write(b"x")
         elif mood == "redirect":
             self.answer(302, Location=f"/good/{urllib.parse.quote(path)}")
         elif mood in ("404", "500") or body is None:
@@ -101,6 +107,7 @@ def test_downloads_run_side_by_side(fetch, write):
     ("mood", "reason"),
     [
         ("stall", "timed out"),
+        ("drip", "timed out"),
         ("truncate", "truncated"),
         ("silent-cut", "damaged"),
         ("500", "500"),
@@ -109,12 +116,12 @@ def test_downloads_run_side_by_side(fetch, write):
     ],
 )
 def test_a_bad_answer_costs_a_warning_and_is_neither_kept_nor_remembered(fetch, said, monkeypatch, mood, reason):
-    monkeypatch.setattr(servers, "SILENCE_SECONDS", 0.2 if mood == "stall" else 15)
+    monkeypatch.setattr(servers, "SILENCE_SECONDS", 0.2 if reason == "timed out" else 15)
     assert BLIT not in fetch(SMALL["stacks"], mood)
     assert reason in said[0]
     assert list(Path().glob("cache/**/*")) == []
     monkeypatch.setattr(servers, "SILENCE_SECONDS", 15)
-    assert fetch(SMALL["stacks"], *[mood] * (mood != "stall"), "good") == SMALL_COUNTS
+    assert fetch(SMALL["stacks"], *[mood] * (reason != "timed out"), "good") == SMALL_COUNTS
 
 
 def test_a_dead_server_costs_one_warning(load, write, said):

@@ -82,7 +82,7 @@ def test_symbols_beat_hashed_exports_and_need_no_unwind_entry(names_in):
 
 
 def test_names_become_guesses_when_the_bounds_are_damaged(names_in, said):
-    image = with_tables([(0x1180, 0x1100, 0x3000)], symbols=[("f", 1, 0x100, EXTERNAL, 0x20)])
+    image = with_tables([(0x1180, 0x1100, 0x3000)], symbols=[("f", 1, 0x100, STATIC, 0x20)])
     assert names_in(image, 0x1200) == ["~f"]
     assert len(said) == 1
 
@@ -218,3 +218,9 @@ def test_full_and_raw_names(symbol, shown):
 def test_clone_suffixes():
     names = ["f(int) [clone .isra.0] [clone .cold]", "f.part.0.cold", "a.colder", "Main.main"]
     assert list(map(without_clones, names)) == ["f(int)", "f", "a.colder", "Main.main"]
+
+
+def test_after_strip_x_an_unconfirmed_symbol_is_a_guess(names_in):
+    symbols = [("whole", 1, 0x100, EXTERNAL, 0x20), ("leaf", 1, 0x200, EXTERNAL, 0x20)]
+    image = with_tables([(0x1100, 0x1180, 0x3000), (0x1400, 0x1480, 0x3000)], symbols=symbols)
+    assert names_in(image, 0x1110, 0x1290, 0x1410) == ["whole", "~leaf", "sub_1400"]

@@ -146,3 +146,6 @@ def test_a_profile_that_pprof_rewrote_is_read_as_another_programs(convert, load)
     profile = load(Path("twice.pb.gz"))
     assert profile.total == 2 * 7770
     assert {row.function.spelling: row.samples for row in profile.hottest()}["libDriver.prx!blit8888"] == 2 * 97
+    assert {row.function.spelling for row in profile.hottest()} == {
+        row.function.spelling for row in load(saved).hottest()
+    }

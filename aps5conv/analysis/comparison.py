@@ -1,5 +1,6 @@
 """Compares two named profiles, function by function."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from aps5conv.context import Context
 from aps5conv.errors import Error
 from aps5conv.model.function import UNLISTED, Function
 from aps5conv.model.module import NO_MODULE
-from aps5conv.model.names import without_clones
+from aps5conv.model.names import MANGLED, without_clones
 from aps5conv.model.profile import Measure, Profile
 from aps5conv.text import listed, percent
 
@@ -59,6 +60,8 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
             raise Error(f"{profile.title} has no samples to compare", "sample for longer, or loosen the filters")
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
+    if context.settings.interval or context.settings.frame_ms:
+        context.note("a diff compares shares, so it shows no time")
     before, after = _join(before, after, context)
     measures: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
@@ -93,7 +96,13 @@ def _paired_counts(before: Profile, after: Profile, measure: Measure) -> dict[Fu
 def _join(before: Profile, after: Profile, context: Context) -> tuple[Profile, Profile]:
     """Both profiles with functions that are told apart by module name and function name alone."""
     modules = {m.name.lower(): m._replace(records=()) for profile in (before, after) for m in profile.modules}
-    rebuilt = {name for name in modules if name == NO_MODULE or _is_rebuilt(name, before, after)}
+    rebuilt = _rebuilt(before, after) | {NO_MODULE}
+    if context.settings.by == "function" and _grouping(before) != _grouping(after):
+        raise Error("the sides were saved with different --by", "pass that --by here too, or compare other files")
+    # Self samples go to inlined functions only where those are known.
+    levels = None if _has_lines(before) == _has_lines(after) else 1
+    if levels:
+        context.note("only one side has inlined frames, so they count for the functions that hold them")
     one_sided = (_lacking_file(before) & _with_names(after)) | (_lacking_file(after) & _with_names(before))
     if one_sided:
         names = listed(sorted(modules[name].name for name in one_sided))
@@ -108,20 +117,35 @@ def _join(before: Profile, after: Profile, context: Context) -> tuple[Profile, P
         if name in one_sided or (name in rebuilt and not has_name):
             return Function("[all]" if name in one_sided else "[unnamed]", module)
         if has_name:
-            return Function(without_clones(function._replace(kind="named").name), module, kind=function.kind)
+            # A saved profile may have been written with other --names.
+            is_mangled = function.symbol.startswith(MANGLED) or "_nid_" in function.symbol
+            given_name = "" if is_mangled else function.given_name
+            plain = function._replace(kind="named", style=context.settings.names or "full", given_name=given_name)
+            return Function(without_clones(plain.name), module, kind=function.kind)
         return Function(function.symbol, module, function.start, function.kind)
 
     def rewritten(profile: Profile) -> Profile:
         functions = list(map(joined, profile.functions))
-        return rewrite_frames(profile, lambda i: [(functions[f.function], "", 0) for f in profile.frames[i]])
+        return rewrite_frames(profile, lambda i: [(functions[f.function], "", 0) for f in profile.frames[i][:levels]])
 
     return rewritten(before), rewritten(after)
 
 
-def _is_rebuilt(name: str, *profiles: Profile) -> bool:
-    builds = [(m, profile.reports.get(m)) for profile in profiles for m in profile.modules if m.name.lower() == name]
-    checksums = {report.checksum for _, report in builds if report and report.checksum is not None}
-    return len({module.records for module, _ in builds}) > 1 or len(checksums) > 1
+def _rebuilt(*profiles: Profile) -> set[str]:
+    """The names of the modules whose records or contents differ."""
+    records = {(module.name.lower(), module.records) for profile in profiles for module in profile.modules}
+    checksums = {(m.name.lower(), r.checksum) for p in profiles for m, r in p.reports.items() if r.checksum is not None}
+    counts = Counter(name for name, _ in records) | Counter(name for name, _ in checksums)
+    return {name for name, builds in counts.items() if builds > 1}
+
+
+def _grouping(profile: Profile) -> str:
+    groups = (function for function in profile.functions if function.kind == "group" and function.module)
+    return next(("module" if function.start is None else "address" for function in groups), "function")
+
+
+def _has_lines(profile: Profile) -> bool:
+    return any(len(frames) > 1 or (frames and frames[0].line) for frames in profile.frames)
 
 
 def _lacking_file(profile: Profile) -> set[str]:

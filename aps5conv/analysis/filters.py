@@ -39,6 +39,10 @@ def apply_filters(profile: Profile, context: Context, unmatched: list[str]) -> P
             unmatched += [] if functions else [f"{flag} {pattern}"]
 
     if settings.busy:
+        if doubtful := profile.maybe_waiting():
+            context.warn(
+                f"--busy keeps {doubtful} samples in unnamed system code, which may be waits; see aps5conv doctor"
+            )
         profile = _without_waiting(profile)
     if settings.focus or settings.ignore:
         focus, ignore = _locations(profile, found["--focus"]), _locations(profile, found["--ignore"])

@@ -13,12 +13,14 @@ from aps5conv.model.capture import Capture, Sampling, Thread
 K = TypeVar("K")
 
 _ANOTHER_RUN = "one is from another run: give --since an earlier copy from the same run"
+_RESTARTED = "the game was started again in between: choose a window within one run"
 _SWAPPED = "the files may be swapped (--since takes the earlier one), or from another run"
 
 
 def subtract(late: Capture, early: Capture, context: Context) -> Capture:
     place = early.paths[0] if early.paths else None
-    _check_same_run(late, early, place)
+    if_fell = _RESTARTED if context.settings.window else _SWAPPED
+    _check_same_run(late, early, place, if_fell)
     builder = CaptureBuilder()
     late_ids = [builder.separate_module(module, late.reports.get(module)) for module in late.modules]
     by_name = {module.name.lower(): index for module, index in zip(late.modules, late_ids, strict=True)}
@@ -30,7 +32,7 @@ def subtract(late: Capture, early: Capture, context: Context) -> Capture:
     window = builder.build(_sampling_between(late.sampling, early.sampling))
 
     def fell(what: str, old: int, new: int) -> Error:
-        return Error(f"{what} fell from {old} here to {new} in the later file", _SWAPPED, path=place)
+        return Error(f"{what} fell from {old} here to {new} in the later file", if_fell, path=place)
 
     def describe(index: int) -> str:
         module, rva, _ = window.locations[index]
@@ -64,7 +66,7 @@ def subtract(late: Capture, early: Capture, context: Context) -> Capture:
                 f"{place} lists only some addresses (a thread file keeps each thread's top 40), "
                 "so the counts of those that it lacks may be overstated"
             )
-        total = thread.total - old.total
+        total = thread.total - old.total if thread.is_flat else sum(stacks.values())
         threads.append(replace(thread, total=total, stacks=stacks, returns=returns, waiting=waiting))
     for gone in before.values():
         context.warn(f"thread {gone.id} is in {place} and not in the later file, so it is left out")
@@ -75,7 +77,7 @@ def _key(thread: Thread) -> tuple[str, int | None, str]:
     return thread.source, thread.id, thread.name if thread.id is None else ""
 
 
-def _check_same_run(late: Capture, early: Capture, place: object) -> None:
+def _check_same_run(late: Capture, early: Capture, place: object, if_fell: str) -> None:
     records: dict[str, set[object]] = {}
     for module in late.modules:
         records.setdefault(module.name.lower(), set()).update(module.records)
@@ -89,8 +91,12 @@ def _check_same_run(late: Capture, early: Capture, place: object) -> None:
     if late.total and _kind(late) != _kind(early):
         problem = f"this file holds {_kind(early)}, and the later one {_kind(late)}"
         raise Error(problem, "give --since an earlier copy of the same file", path=place)
+    if late.total and bool(late.reports) != bool(early.reports):
+        raise Error(
+            "only one of the two files is a saved profile", "give --since an earlier copy of the same file", path=place
+        )
     if late.total < early.total:
-        raise Error(f"the total fell from {early.total} here to {late.total} in the later file", _SWAPPED, path=place)
+        raise Error(f"the total fell from {early.total} here to {late.total} in the later file", if_fell, path=place)
     if {_key(thread) for thread in late.threads}.isdisjoint(map(_key, early.threads)):
         raise Error("the two files have no thread in common", _ANOTHER_RUN, path=place)
 

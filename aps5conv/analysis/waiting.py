@@ -6,17 +6,11 @@ A stack waits if the innermost frame that has a name is a known wait, and only u
 import re
 from dataclasses import replace
 from enum import Enum
-from functools import cache
 
 from aps5conv.model.capture import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 
-_SYSTEM_MODULE = re.compile(
-    r"""(ntdll|kernel32|kernelbase|win32u|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll
-      | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*""",
-    re.I | re.X,
-)
 # These are often linked statically, and no other function has such a name.
 _WAIT_ANYWHERE = re.compile(
     r"""_*(GI_+)?(libc_|new_)?
@@ -69,15 +63,10 @@ def mark_waiting(profile: Profile) -> Profile:
 
 
 def _role(function: Function) -> _Role:
-    in_system = function.module is not None and _is_system_module(function.module.name)
+    in_system = function.module is not None and function.module.is_system
     name = function.symbol.partition("@")[0].partition(".")[0]
     if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and _SYSTEM_WAIT.fullmatch(name)):
         return _Role.WAITS
     if in_system and (function.kind != "named" or _SYSTEM_CALL_HELPER.fullmatch(name)):
         return _Role.CALLER_DECIDES
     return _Role.WORKS
-
-
-@cache
-def _is_system_module(name: str) -> bool:
-    return bool(_SYSTEM_MODULE.fullmatch(name))

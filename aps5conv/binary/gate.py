@@ -4,6 +4,7 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 """
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,7 @@ from aps5conv.files import read_file, read_start
 from aps5conv.model.module import Identity, Rejection
 
 _HEADER_BYTES = 4096
+_EXTENSIONS = re.compile(r"(?:\.(?:dll|exe|s?prx|sys|drv))+$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +115,7 @@ def _why_not_renamed(wanted: Wanted, headers: Headers) -> str | None:
     if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
         return "of another name, and no timestamp shows that it is the same file"
     # The small DLLs of one build often share both size and timestamp.
-    if headers.own_name and headers.own_name.lower().partition(".")[0] != wanted.name.lower().partition(".")[0]:
+    if headers.own_name and _EXTENSIONS.sub("", headers.own_name.lower()) != _EXTENSIONS.sub("", wanted.name.lower()):
         return f"another module with the same identity, linked as {headers.own_name}"
     return None
 

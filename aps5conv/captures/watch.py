@@ -1,6 +1,7 @@
 """Saves each complete rewrite of a live capture as a snapshot."""
 
 import os
+import time
 from enum import Enum
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from aps5conv.registry import Registry
 
 # How long a file that does not prove itself whole must stay unchanged. Samplers rewrite every 20 seconds.
 PATIENCE_SECONDS = 5.0
+_STALE_SECONDS = 30.0
 
 
 class _State(Enum):
@@ -41,7 +43,11 @@ class Watcher:
         if list_snapshots(folder):
             raise Error("the folder holds snapshots of another watch", "choose an empty folder for --into", path=folder)
         self._capture, self._folder, self._registry, self._context = capture, folder, registry, context
-        self._version: tuple[int, int, int] | None = None
+        self._version = self._stat()
+        if self._version and time.time() - self._version[2] / 1e9 > _STALE_SECONDS:
+            context.note(f"{capture} is left over from an earlier run, and is not saved")
+        else:
+            self._version = None
         self._seen_at = 0.0
         self._was_replaced = False
         self._next_look: float | None = None

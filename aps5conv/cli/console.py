@@ -1,13 +1,9 @@
-"""What a command says on standard error, and the exit status that follows from it."""
+"""How a command shows its tables, notes and warnings."""
 
-import sys
-from contextlib import suppress
-
+from aps5conv.cli.status import CHECK_FAILED, DONE, say
 from aps5conv.context import Level
 from aps5conv.text import plural, printable
 from aps5conv.writing.deliver import print_bytes
-
-DONE, CHECK_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
 class Console:
@@ -29,12 +25,6 @@ class Console:
             say(f"aps5conv: --strict fails the run, after {plural(self._warnings, 'warning')}")
             return CHECK_FAILED
         return DONE
-
-
-def say(text: str) -> None:
-    if sys.stderr is not None:
-        with suppress(OSError):
-            print(printable(text), file=sys.stderr, flush=True)
 
 
 def show(lines: list[str]) -> None:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from aps5conv.cli import options
-from aps5conv.cli.console import CHECK_FAILED, say
+from aps5conv.cli.status import CHECK_FAILED, say
 from aps5conv.descriptors import Output
 from aps5conv.errors import Error
 from aps5conv.pipeline import diff

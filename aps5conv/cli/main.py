@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from aps5conv.cli.console import BAD_INPUT, INTERRUPTED, say
+from aps5conv.cli.status import BAD_INPUT, INTERRUPTED, say
 from aps5conv.errors import Error
-from aps5conv.registry import Registry
 
 _COMMANDS = ("diff", "doctor", "watch", "plugins")
 
@@ -18,6 +17,8 @@ _COMMANDS = ("diff", "doctor", "watch", "plugins")
 def main(arguments: Sequence[str]) -> int:
     command, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in _COMMANDS else ("convert", arguments)
     try:
+        from aps5conv.registry import Registry  # Here, so that Ctrl-C during the imports is caught too.
+
         return int(import_module(f"aps5conv.cli.{command}").run(rest, Registry()))
     except Error as failure:
         say(f"aps5conv: error: {failure}")

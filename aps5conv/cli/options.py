@@ -1,13 +1,13 @@
 """The options that commands share, and their translation into the Python API's keywords."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any, NoReturn
 
 from aps5conv.cli.console import Console
 from aps5conv.descriptors import Input, Output
-from aps5conv.errors import Error
+from aps5conv.errors import PLUGIN_FAILURES, Error, explain
 from aps5conv.registry import Registry
 from aps5conv.settings import GROUPINGS, NAME_STYLES, Settings
 from aps5conv.text import printable
@@ -103,7 +103,7 @@ def add_other_options(parser: Parser, registry: Registry) -> None:
     for descriptor, _, _ in registry.entries:
         for option in descriptor.options:
             name = f"{descriptor.name}-{option.name}"
-            kind: dict[str, Any] = {"type": option.parse, "metavar": option.name.upper()}
+            kind: dict[str, Any] = {"type": option.parse and _guarded(option.parse), "metavar": option.name.upper()}
             try:
                 add(
                     f"--{name}",
@@ -114,6 +114,16 @@ def add_other_options(parser: Parser, registry: Registry) -> None:
                 )
             except argparse.ArgumentError:
                 registry.clashing_options.append(f"--{name}")
+
+
+def _guarded(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def guarded(text: str) -> object:
+        try:
+            return parse(text)
+        except PLUGIN_FAILURES as failure:
+            raise argparse.ArgumentTypeError(f"{text!r} will not do ({explain(failure)})") from None
+
+    return guarded
 
 
 def keywords_of(arguments: argparse.Namespace, registry: Registry) -> tuple[dict[str, Any], Console]:

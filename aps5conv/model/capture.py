@@ -93,6 +93,8 @@ class Capture:
             for name in (f"{path.stem}.collapsed.txt", f"{path.name}.collapsed.txt"):
                 if os.path.isfile(twin := path.parent / name):
                     return f"use {twin}"
+        if any(thread.id is not None for thread in self.threads):
+            return "sample the thread into a collapsed file (STEM.collapsed.txt)"
         return f"use the sampler's collapsed file ({self.paths[0].stem if self.paths else 'STEM'}.collapsed.txt)"
 
     def require_stacks(self, question: str) -> None:

@@ -1,11 +1,18 @@
 """A loaded binary as a capture records it, and what became of the search for it."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 NO_MODULE = "?"
 """The samplers' name for addresses in no module."""
+
+_SYSTEM_MODULE = re.compile(
+    r"""(ntdll|kernel32|kernelbase|win32u|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll
+      | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*""",
+    re.I | re.X,
+)
 
 
 class Identity(NamedTuple):
@@ -32,6 +39,11 @@ class Module(NamedTuple):
     @property
     def identity(self) -> Identity | None:
         return self.records[0] if len(self.records) == 1 else None
+
+    @property
+    def is_system(self) -> bool:
+        """Whether it is one of the libraries through which a thread waits."""
+        return bool(_SYSTEM_MODULE.fullmatch(self.name))
 
 
 class Rejection(NamedTuple):

@@ -7,13 +7,13 @@ from typing import Literal
 
 NameStyle = Literal["full", "short", "raw"]
 
-_MANGLED = ("_Z", "?", "_R")
+MANGLED = ("_Z", "?", "_R")
 # The demangler recurses on the C stack, which a longer name could overflow.
 _LONGEST_MANGLED = 4096
 _USUAL_NESTING = 8
 _CLONE_KINDS = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
 _CLONE = re.compile(rf"\.(?:{_CLONE_KINDS})(?:\.\d+)*(?=\.|$)")
-_SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]*\])+$")
+_SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
 _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+))+\b")
 
@@ -42,7 +42,7 @@ def display_name(symbol: str, style: NameStyle) -> str:
     if "_nid_" in symbol:
         symbol = _NID.sub("", symbol)
     name, clones = symbol, ""
-    if symbol.startswith(_MANGLED):
+    if symbol.startswith(MANGLED):
         stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")
         if demangled := _demangle(stem):
             name = _NID.sub("", demangled) if "_nid_" in demangled else demangled

@@ -89,6 +89,20 @@ class Profile(Capture):
             return self._totals
         return tally([thread], self.function_table, len(self.functions))
 
+    def maybe_waiting(self, thread: Thread | None = None) -> int:
+        """Samples that do not count as waiting, but lie in system code that could not be named."""
+        unnamed = {i for i, f in enumerate(self.functions) if f.kind == "address" and f.module and f.module.is_system}
+        return (
+            sum(
+                count - (each.waiting or {}).get(stack, 0)
+                for each in ([thread] if thread else self.threads)
+                for stack, count in each.stacks.items()
+                if self.frames[stack[-1]][0].function in unnamed
+            )
+            if unnamed
+            else 0
+        )
+
     def hottest(self, measure: Measure = "self", top: int = 0) -> list[Row]:
         """The functions with the most samples, `top` of them or all. Ties go by spelling."""
         if measure == "inclusive" and not self.has_inclusive:

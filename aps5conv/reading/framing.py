@@ -7,7 +7,7 @@ from itertools import chain, islice
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""
 
-SAMPLER_HEADER = re.compile(r"#\s*(?:\d+\s+(?:samples|rounds)\b|(?:samples|rounds)\s*=\s*\d)", re.I)
+SAMPLER_HEADER = re.compile(r"#\s*(?:\d+\s+(?:samples|rounds)\b(?! +[a-z]+(?: |$))|(?:samples|rounds)\s*=\s*\d)", re.I)
 
 _LONGEST_TITLE = 50
 _FENCE = re.compile(r"(?:`{3,}|~{3,}) ?[\w+-]*")

@@ -22,16 +22,21 @@ def tell_user(profile: Profile, fresh: Iterable[Module], context: Context) -> No
     """Say what kept the `fresh` modules, those searched for in this run, from being named."""
     reports = {module: profile.reports[module] for module in sorted(fresh, key=str)}
     by_status: dict[Status, list[Module]] = defaultdict(list)
-    failed: dict[str, list[Module]] = {}
+    failed: dict[tuple[str, ...], list[Module]] = {}
     for module, report in reports.items():
         by_status[report.status].append(module)
         if problem := _problem(module, report):
             context.warn(f"{module.name}: {problem}")
-        elif report.failures:
-            failed.setdefault(next(iter(report.failures)), []).append(module)
-    for source, modules in failed.items():
-        reason = reports[modules[0]].failures[source]
-        context.warn(f"{_names(modules)}: the symbol source {source} failed, so names may be missing: {reason}")
+        if report.path and report.path.name.lower() != module.name.lower():
+            context.note(f"{module.name}: using {report.path}, which has its size and timestamp")
+        if report.failures:
+            failed.setdefault(tuple(report.failures), []).append(module)
+    for modules in failed.values():
+        reasons = "; ".join(f"the source {name} failed: {why}" for name, why in reports[modules[0]].failures.items())
+        context.warn(f"{_names(modules)}: names may be missing, because {reasons}")
+    is_any_named = any(report.accepted for report in reports.values())
+    if context.settings.inline and is_any_named and not any(frames and frames[0].line for frames in profile.frames):
+        context.note("--inline found no source lines; they need a PDB, or a build with -g")
 
     if modules := by_status["no record"]:
         context.warn(

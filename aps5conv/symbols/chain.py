@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import index
 from typing import NamedTuple, TypeVar
 
 from aps5conv.binary.answers import Bounds, SourceLine, Symbol
@@ -114,8 +115,8 @@ class Chain:
         return symbol.evidence != "sparse" and not self._bounds_are_missing
 
     def _is_inside(self, address: int) -> bool:
-        index = bisect_right(self._starts, address) - 1
-        return index >= 0 and self._starts[index] < address < self._bounds[self._starts[index]][0].end
+        nearest = bisect_right(self._starts, address) - 1
+        return nearest >= 0 and self._starts[nearest] < address < self._bounds[self._starts[nearest]][0].end
 
     def _ask(
         self,
@@ -141,11 +142,12 @@ def _runs(starts: Sequence[int], items: Sequence[T], addresses: Sequence[int]) -
 
 
 def _checked_bounds(answers: Iterable[Bounds]) -> Iterable[Bounds]:
-    return [bounds for bounds in answers if 0 <= bounds.start < bounds.end and (bounds.function_start or 0) >= 0]
+    """`index` raises for an address that is no integer, here where the fault is known to be the source's."""
+    return [b for b in answers if 0 <= index(b.start) < index(b.end) and index(b.function_start or 0) >= 0]
 
 
 def _checked_symbols(answers: Iterable[Symbol]) -> Iterable[Symbol]:
-    return [symbol for symbol in answers if 0 <= symbol.start < symbol.end and str.strip(symbol.name)]
+    return [symbol for symbol in answers if 0 <= index(symbol.start) < index(symbol.end) and str.strip(symbol.name)]
 
 
 def _checked_inlines(answers: Mapping[int, Sequence[SourceLine]]) -> Mapping[int, Sequence[SourceLine]]:

@@ -50,7 +50,7 @@ class Finder:
 
     def _suggestions(self, locator: Locator, wanted: Wanted, context: Context) -> Iterator[Path]:
         try:
-            yield from map(Path, locator.find(wanted, context))
+            yield from filter(os.path.exists, map(Path, locator.find(wanted, context)))
         except PLUGIN_FAILURES as failure:
             self._warn(locator, failure)
 
@@ -61,12 +61,11 @@ class Finder:
 
 
 def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
-    """The first file that passes. Where the identity cannot tell builds apart, all that pass must be one build."""
-    identity = search.wanted.identity
+    """The first file that passes. Where that leaves a doubt which build it is, all that pass must be one."""
     passing = _passing(search, paths)
     path, file = next(passing, (None, None))
-    if isinstance(file, Binary) and not (isinstance(identity, Identity) and identity.is_strong):
-        rivals = [other_path for other_path, other in passing if not _is_same_build(file, other)]
+    if isinstance(file, Binary) and not _is_beyond_doubt(file, search.wanted):
+        rivals = [other_path for other_path, other in passing if not _is_same_build(file, other, search.wanted)]
         if rivals:
             reason = "one of several different files that fit"
             search.rejected += [Rejection(each, "other", reason) for each in (file.path, *rivals)]
@@ -76,10 +75,16 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     return file
 
 
+def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:
+    """Two programs of one build can share an identity, so a renamed file must also say what it was linked as."""
+    is_named_so = binary.own_name is not None or binary.path.name.lower() == wanted.name.lower()
+    return isinstance(wanted.identity, Identity) and wanted.identity.is_strong and is_named_so
+
+
 def _passing(search: Search, paths: Iterable[Path]) -> Iterator[tuple[Path, Binary | bytes]]:
     for path in paths:
         real = os.path.normcase(os.path.realpath(path))
-        if real not in search.seen and os.path.exists(real):
+        if real not in search.seen:
             search.seen.add(real)
             verdict = admit(search.wanted, path)
             if isinstance(verdict, Rejection):
@@ -88,7 +93,8 @@ def _passing(search: Search, paths: Iterable[Path]) -> Iterator[tuple[Path, Bina
                 yield path, verdict
 
 
-def _is_same_build(one: Binary, other: Binary | bytes) -> bool:
+def _is_same_build(one: Binary, other: Binary | bytes, wanted: Wanted) -> bool:
     if not isinstance(other, Binary):
         return False
-    return one.identity == other.identity if one.identity.is_strong else one.data == other.data
+    has_that_name = one.path.name.lower() == wanted.name.lower()
+    return one.identity == other.identity if one.identity.is_strong and has_that_name else one.data == other.data

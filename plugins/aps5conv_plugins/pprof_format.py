@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 
 VERSION = 1
 _COMMENT_PREFIX = "#aps5conv "
+_POOL = descriptor_pool.DescriptorPool()  # protobuf 4 crashes if a pool is collected before its classes.
 
 
 class NewerVersionError(Exception):
@@ -28,8 +29,6 @@ class Extras(TypedDict):
     """For each function: its mapping's id, its start, its kind, and whether its name begins with the module."""
     threads: dict[str, dict[str, Any]]
     """By the `thread` label of its samples."""
-    unlisted: list[int]
-    """The ids of the `[unlisted]` locations."""
     has_inclusive: bool
     sampling: dict[str, Any]
 
@@ -37,10 +36,9 @@ class Extras(TypedDict):
 @cache
 def profile_class() -> Any:
     """Built in a private pool, because generated code runs only on the protobuf release that made it, or later."""
-    pool = descriptor_pool.DescriptorPool()
     for file in FileDescriptorSet.FromString(Path(__file__).with_name("profile.binpb").read_bytes()).file:
-        pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("aps5conv.pprof.Profile"))
+        _POOL.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName("aps5conv.pprof.Profile"))
 
 
 def parse(data: bytes) -> Any:
@@ -52,10 +50,10 @@ def parse(data: bytes) -> Any:
     return message if message.sample_type and message.string_table[:1] == [""] else None
 
 
-def as_comment(extras: Extras, samples: int, total: int, function_names: Sequence[str]) -> str:
-    """`#aps5conv VERSION CHECKSUM JSON`"""
+def as_comment(extras: Extras, samples: int, total: int, names: Sequence[str]) -> str:
+    """`#aps5conv VERSION CHECKSUM JSON`. The names are those of the functions, then of the mappings."""
     text = json.dumps(extras, separators=(",", ":"))
-    return f"{_COMMENT_PREFIX}{VERSION} {_checksum(text, samples, total, function_names)} {text}"
+    return f"{_COMMENT_PREFIX}{VERSION} {_checksum(text, samples, total, names)} {text}"
 
 
 def extras_in(message: Any) -> Extras | None:
@@ -66,14 +64,15 @@ def extras_in(message: Any) -> Extras | None:
             _, version, checksum, text = comment.split(" ", 3)
             if int(version) > VERSION:
                 raise NewerVersionError
+            names = [strings[f.name] for f in message.function] + [strings[m.filename] for m in message.mapping]
             total = sum(sample.value[0] for sample in message.sample)
-            if checksum == _checksum(text, len(message.sample), total, [strings[f.name] for f in message.function]):
+            if checksum == _checksum(text, len(message.sample), total, names):
                 extras: Extras = json.loads(text)
                 return extras
     return None
 
 
-def _checksum(text: str, samples: int, total: int, function_names: Sequence[str]) -> str:
+def _checksum(text: str, samples: int, total: int, names: Sequence[str]) -> str:
     """pprof keeps comments when it merges or filters profiles, and the extras then describe another one."""
-    lines = "\n".join([text, str(samples), str(total), *function_names])
+    lines = "\n".join([text, str(samples), str(total), *names])
     return f"{zlib.crc32(lines.encode()):08x}"

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from aps5conv.api import (
     Capture,
@@ -65,7 +65,7 @@ def _read_ours(source: Source, message: Any, extras: Extras) -> Capture:
     threads = {label: Thread(**fields, waiting={}) for label, fields in extras["threads"].items()}
     for thread in threads.values():
         thread.returns = {} if thread.is_flat and extras["has_inclusive"] else None
-    unlisted = set(extras["unlisted"])
+    unlisted = {entry.id for entry in message.location if not entry.mapping_id}  # All else that is flat has a module.
     for sample in message.sample:
         labels = {strings[label.key]: strings[label.str] for label in sample.label}
         thread = threads[labels["thread"]]
@@ -99,8 +99,8 @@ def _read_foreign(source: Source, message: Any, context: Context) -> Capture:
             shown, symbol = strings[function.name], strings[function.system_name]
             if shown or symbol:
                 shown = shown.removeprefix(f"{name}!") if name else shown
-                named = Function(symbol or shown, style="full", given_name="" if shown == symbol else shown)
-                frames.append(Frame(builder.function(named, module), strings[function.filename], line.line))
+                index = builder.function(_foreign_function(shown, symbol, name), module)
+                frames.append(Frame(index, strings[function.filename], line.line))
         if not frames:
             module, rva = (builder.module("?"), entry.address) if module is None or rva < 0 else (module, rva)
             frames = [Frame(builder.function(Function("", start=rva, kind="address"), module))]
@@ -117,6 +117,20 @@ def _read_foreign(source: Source, message: Any, context: Context) -> Capture:
         stack = _stack(source, sample, locations) if sample.location_id else (builder.label("[truncated]"),)
         _add(thread.stacks, stack, sample.value[column] // divisor)
     return builder.build(Sampling(interval_ms=interval_ms))
+
+
+def _foreign_function(shown: str, symbol: str, module: str) -> Function:
+    """Our own spellings are recognised, because the profile may be one of ours that pprof saved again."""
+    if (
+        module
+        and (match := re.fullmatch(r"(.*\+0x|sub_)([1-9a-f][0-9a-f]{0,15}|0)", shown))
+        and match[1] in (f"{module}+0x", "sub_")
+    ):
+        return Function("", start=int(match[2], 16), kind="unnamed" if match[1] == "sub_" else "address")
+    is_guess = bool(module) and shown.startswith("~")
+    shown = shown[is_guess:]
+    kind: Literal["guess", "named"] = "guess" if is_guess else "named"
+    return Function(symbol or shown, kind=kind, style="full", given_name="" if shown == symbol else shown)
 
 
 def _choose_counts(source: Source, message: Any, strings: list[str], context: Context) -> tuple[int, int, float | None]:

@@ -41,6 +41,8 @@ class _Downloads:
     def __init__(self, servers: Sequence[str], cache: Cache, dead: set[str]) -> None:
         self.problems: dict[str, list[str]] = {}
         self._servers, self._cache, self._dead = servers, cache, dead
+        self._asking: dict[int, tuple[str, str]] = {}
+        """By thread, the server and the file that it is waiting for."""
         self._timeouts: Counter[str] = Counter()
         self._progress: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._writing = threading.Lock()
@@ -52,11 +54,19 @@ class _Downloads:
         running = min(_AT_ONCE, len(jobs))
         for _ in range(running):
             threading.Thread(target=self._work, args=[jobs], daemon=True).start()
+        last_sign_of_life = time.monotonic()
         while running:
             try:
                 size = self._progress.get(timeout=0.2)  # Windows cannot interrupt a wait without a timeout.
+                last_sign_of_life = time.monotonic()
             except queue.Empty:
                 size = 0
+            # A socket's timeout does not end a server that sends its headers a byte at a time.
+            if time.monotonic() - last_sign_of_life > 2 * SILENCE_SECONDS:
+                for server, name in list(self._asking.values()):
+                    self._dead.add(server)
+                    self.problems.setdefault(server, []).append(f"{name}: it timed out")
+                return
             running -= size is None
             yield size or 0
 
@@ -73,6 +83,7 @@ class _Downloads:
                     wanted = jobs.pop()
                 any(self._fetch(wanted, server) for server in self._servers if server not in self._dead)
         finally:
+            self._asking.pop(threading.get_ident(), None)
             self._progress.put(None)
 
     def _fetch(self, wanted: Wanted, server: str) -> bool:
@@ -80,6 +91,8 @@ class _Downloads:
         url = f"{server}/{urllib.parse.quote(wanted.store_path)}"
         if self._cache.missed_lately(url):
             return False
+        self._asking[threading.get_ident()] = server, wanted.name
+        self._progress.put(0)
         try:
             data = self._get(url)
             if objection := wanted.objection(data):

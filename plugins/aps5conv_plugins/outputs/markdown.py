@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from aps5conv.api import Comparison, Context, Function, Profile, Row, percent
-from aps5conv_plugins.outputs.remarks import MEASURES, diff_remarks, duration, remarks
+from aps5conv_plugins.outputs.remarks import MEASURES, diff_remarks, duration, remarks, waiting_share
 
 _IN_VIEW = 10
 _LONGEST_NAME = 200
@@ -14,7 +14,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     total, top = profile.total, context.settings.top
     yield f"### {_code(profile.title)}: {total} samples\n\n"
     said = list(remarks(profile))
-    said += ["waiting: 0.0%"] * (not profile.waiting) + ["truncated: 0.0%"] * (
+    said += ["waiting: 0.0%"] * (not profile.waiting and not profile.maybe_waiting()) + ["truncated: 0.0%"] * (
         not profile.truncated and not profile.is_flat
     )
     yield from (f"- {remark}\n" for remark in said)
@@ -25,7 +25,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     yield from _table(["Self", "Named", "Module"], modules[: top or None])
     if len(profile.threads) > 1:
         threads = [
-            [str(thread.total), _share(thread.waiting_total, thread.total), _code(label)]
+            [str(thread.total), waiting_share(profile, thread), _code(label)]
             for thread, label in zip(profile.threads, profile.thread_labels(), strict=True)
         ]
         yield from _table(["Samples", "Waiting", "Thread"], threads)

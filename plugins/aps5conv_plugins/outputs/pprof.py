@@ -44,7 +44,8 @@ class _Writer:
         if profile.total * self._period > _LARGEST_VALUE:
             raise Error("the wall time is too long for pprof's 64 bits", "check --interval")
         used = {function.module for function in profile.functions if function.module}
-        self._modules = sorted(used | profile.reports.keys(), key=str)
+        # Without any mapping pprof warns that it has no binary.
+        self._modules = sorted(used | profile.reports.keys(), key=str) or [Module(profile.title or "profile")]
         self._mapping_ids = {module: index for index, module in enumerate(self._modules, 1)}
         self._function_ids: dict[tuple[int, str], int] = {}
         self._sample_count = self._own_total = 0
@@ -66,7 +67,7 @@ class _Writer:
         @cache
         def values_and_labels(own: int, inclusive: int, waits: bool) -> bytes:
             values = [own] + [inclusive] * self._has_inclusive + [own * period] * bool(period)
-            sample = self._new_part().sample.add(value=values)
+            sample = self._scratch.sample.add(value=values)
             labels = {"thread": label, "tid": "" if thread.id is None else str(thread.id), "state": "waiting" * waits}
             for key, text in labels.items():
                 if text:
@@ -119,7 +120,7 @@ class _Writer:
             mapping_id = self._mapping_ids[function.module] if function.module else 0
             is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
             facts.append([mapping_id, function.start, function.kind, is_qualified and name != function.name])
-        names_in_order = [shown[index] for index, _ in self._function_ids]
+        names_in_order = [shown[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
         comment = pprof_format.as_comment(self._extras(facts), self._sample_count, self._own_total, names_in_order)
         part.comment.append(strings[comment])
         part.default_sample_type = strings["samples"]
@@ -135,7 +136,6 @@ class _Writer:
     def _extras(self, functions: list[Any]) -> Extras:
         profile = self._profile
         reports = [profile.reports.get(module) for module in self._modules]
-        flat_leaves = (stack[0] for thread in profile.threads if thread.is_flat for stack in thread.stacks)
         return {
             "modules": [
                 [module.records, report and report.status, report and report.checksum]
@@ -146,7 +146,6 @@ class _Writer:
                 label: {field: getattr(thread, field) for field in _THREAD_FIELDS}
                 for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
             },
-            "unlisted": [leaf + 1 for leaf in flat_leaves if profile.locations[leaf].module is None],
             "has_inclusive": self._has_inclusive,
             "sampling": asdict(profile.sampling),
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aps5conv.api import Comparison, Measure, Profile, percent
+from aps5conv.api import Comparison, Context, Measure, Profile, Thread, percent
 
 MEASURES: tuple[Measure, Measure] = ("self", "inclusive")
 
@@ -15,6 +15,7 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield f"wall time: {duration(total * interval)} at {interval:.4g} ms a sample"
     for label, count, meaning in (
         ("waiting", profile.waiting, "--busy leaves them out"),
+        ("perhaps waiting", profile.maybe_waiting(), "they are in system code that has no names"),
         ("truncated", profile.truncated, "their outer callers are missing"),
         ("unlisted", profile.unlisted, "the file has no row for them"),
     ):
@@ -24,6 +25,21 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield "no inclusive counts: without stacks, the callers of the samples that are left are unknown"
     elif profile.is_flat:
         yield "no stacks: inclusive counts each occurrence, so under recursion it is an upper bound"
+
+
+def waiting_share(profile: Profile, thread: Thread) -> str:
+    """A range, if unnamed system code leaves it in doubt."""
+    least = f"{percent(thread.waiting_total, thread.total):.1f}%"
+    most = f"{percent(thread.waiting_total + profile.maybe_waiting(thread), thread.total):.1f}%"
+    return least if most == least else f"{least} to {most}"
+
+
+def ms_of_frame(profile: Profile, context: Context) -> float:
+    """What one sample adds to a frame, for outputs that mix the threads' stacks. 0 is unknown."""
+    ticks = {thread.ticks for thread in profile.threads if thread.total}
+    if profile.frame_ms and len(ticks) > 1:
+        context.note("the captures differ in length, so only the tables show ms/frame; --thread picks one capture")
+    return profile.frame_ms / ticks.pop() if profile.frame_ms and len(ticks) == 1 else 0
 
 
 def filtered(profile: Profile) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Comparison, Context, Profile, Row, percent
-from aps5conv_plugins.outputs.remarks import MEASURES, diff_remarks, duration, remarks
+from aps5conv_plugins.outputs.remarks import MEASURES, diff_remarks, duration, remarks, waiting_share
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
@@ -17,7 +17,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     if len(profile.threads) > 1:
         yield "threads:\n"
         for thread, label in zip(profile.threads, profile.thread_labels(), strict=True):
-            yield f"  {label}: {thread.total} samples, {percent(thread.waiting_total, thread.total):.1f}% waiting\n"
+            yield f"  {label}: {thread.total} samples, {waiting_share(profile, thread)} waiting\n"
 
 
 def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from aps5conv.api import CallTree, Context, Profile, Stack, matching, percent
-from aps5conv_plugins.outputs.remarks import duration, remarks
+from aps5conv_plugins.outputs.remarks import duration, ms_of_frame, remarks
 
 _DEEPEST_INDENT = 40
 
@@ -11,7 +11,7 @@ _DEEPEST_INDENT = 40
 def write_tree(profile: Profile, context: Context) -> Iterator[str]:
     stacks = profile.function_stacks()
     yield f"{profile.total} samples, callers above what they call\n"
-    yield from _Printer(profile, stacks, context.options["min"], top_down=True).lines(0)
+    yield from _Printer(profile, stacks, context, top_down=True).lines(0)
     yield from (f"{remark}\n" for remark in remarks(profile))
 
 
@@ -24,15 +24,16 @@ def write_callers(profile: Profile, context: Context) -> Iterator[str]:
         upwards = stack[depth::-1]
         stacks[upwards] = stacks.get(upwards, 0) + count
     yield f"{profile.total} samples, {'matching' if focus else 'hottest'} functions above their callers\n"
-    yield from _Printer(profile, stacks, context.options["min"], top_down=False).lines(context.settings.top)
+    yield from _Printer(profile, stacks, context, top_down=False).lines(context.settings.top)
     yield from (f"{remark}\n" for remark in remarks(profile))
 
 
 class _Printer:
-    def __init__(self, profile: Profile, stacks: Mapping[Stack, int], least_percent: float, *, top_down: bool) -> None:
+    def __init__(self, profile: Profile, stacks: Mapping[Stack, int], context: Context, *, top_down: bool) -> None:
         self._profile, self._top_down = profile, top_down
         self._total = profile.total
-        self._least = least_percent / 100 * self._total
+        self._least = context.options["min"] / 100 * self._total
+        self._ms_of_frame = ms_of_frame(profile, context)
         self._tree = tree = CallTree(stacks)
         self._totals = tree.totals()
         self._children: dict[int, list[int]] = {}
@@ -96,9 +97,8 @@ class _Printer:
             cells += f" {percent(own, self._total):5.1f}%" if own else " " * 7
         if interval := self._profile.sampling.interval_ms:
             cells += f" {duration(count * interval):>9}"
-        ticks = {thread.ticks for thread in self._profile.threads}
-        if self._profile.frame_ms and len(ticks) == 1:
-            cells += f" {self._profile.frame_ms * count / ticks.pop():6.2f} ms/frame"
+        if self._ms_of_frame:
+            cells += f" {count * self._ms_of_frame:6.2f} ms/frame"
         indent = "  " * depth if depth <= _DEEPEST_INDENT else f"{'  ' * _DEEPEST_INDENT}[{depth}] "
         return f"{cells}  {indent}{label}\n"
 

@@ -29,6 +29,8 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
     has_dwarf = binary.section_named(".debug_info") is not None
     llvm, llvm_version = _find_llvm(os.environ.get("PATH"))
     addr2line = (binary.format == "pe" and shutil.which("x86_64-w64-mingw32-addr2line")) or shutil.which("addr2line")
+    if addr2line and binary.format == "elf":  # LLVM takes the DWARF of code that ld discarded for that of live code.
+        llvm = None
     if not llvm and not addr2line:
         context.warn(f"--inline needs llvm-symbolizer or addr2line; {_INSTALL}, or MinGW's binutils for addr2line")
         return {}

@@ -7,7 +7,7 @@ from functools import cache
 from aps5conv.api import CallTree, Comparison, Context, Function, Module, Profile, Stack, percent, project
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
 from aps5conv_plugins.outputs.flamegraph.svg import Look, draw
-from aps5conv_plugins.outputs.remarks import duration, filtered
+from aps5conv_plugins.outputs.remarks import duration, filtered, ms_of_frame
 
 _PALETTE = (
     "#f6a15b", "#f2d15c", "#9ccf86", "#ee8f86", "#c4a6e0", "#6fcbc0", "#f2a9cf", "#c9b48c", "#cbdb6a", "#8fb0f0",
@@ -29,8 +29,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     colours = {module: _PALETTE[rank % len(_PALETTE)] for rank, (module, _) in enumerate(widths.most_common())}
     legend = [(module.name, colour) for module, colour in colours.items()] + [("waiting", _WAITING)] * bool(waited)
     total, interval = profile.total, profile.sampling.interval_ms
-    ticks = {thread.ticks for thread in profile.threads}
-    ms_of_frame = profile.frame_ms / ticks.pop() if profile.frame_ms and len(ticks) == 1 and total else None
+    ms_a_sample = ms_of_frame(profile, context)
     places = _places(profile)
 
     @cache  # Most boxes are narrow, and share their few counts with many others.
@@ -38,7 +37,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         parts = [f"{samples:,} samples ({percent(samples, total):.2f}%)", f"self {own:,}"]
         parts += [f"waiting {waits:,}"] if waits else []
         parts += [duration(samples * interval)] if interval else []
-        parts += [f"{samples * ms_of_frame:.2f} ms/frame"] if ms_of_frame else []
+        parts += [f"{samples * ms_a_sample:.2f} ms/frame"] if ms_a_sample else []
         return ", ".join(parts)
 
     @cache
