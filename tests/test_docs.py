@@ -37,7 +37,7 @@ def test_each_recipe_runs(run, recipe):
 
 @pytest.mark.usefixtures("_in_examples")
 def test_the_python_listing_runs(capsysbinary, tmp_path):
-    with pytest.warns(aps5conv.ProfileWarning, match="ntdll.dll"):
+    with pytest.warns(aps5conv.ProfileWarning, match="libwinpthread"):
         exec(listings("usage.md", "python")[0], {})
     assert b"274 libDriver.prx!drv::gpu::fetch" in capsysbinary.readouterr().out
     assert sorted(path.name for path in (tmp_path / "results").iterdir()) == ["cpu.pb.gz", "cpu.svg"]

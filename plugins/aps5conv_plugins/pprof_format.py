@@ -13,7 +13,6 @@ from google.protobuf.message import DecodeError
 
 VERSION = 1
 _COMMENT_PREFIX = "#aps5conv "
-_POOL = descriptor_pool.DescriptorPool()  # protobuf 4 crashes if a pool is collected before its classes.
 
 
 class NewerVersionError(Exception):
@@ -33,12 +32,18 @@ class Extras(TypedDict):
     sampling: dict[str, Any]
 
 
-@cache
 def profile_class() -> Any:
-    """Built in a private pool, because generated code runs only on the protobuf release that made it, or later."""
-    for file in FileDescriptorSet.FromString(Path(__file__).with_name("profile.binpb").read_bytes()).file:
-        _POOL.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName("aps5conv.pprof.Profile"))
+    return _classes()["aps5conv.pprof.Profile"]
+
+
+@cache
+def _classes() -> dict[str, Any]:
+    """Built in a private pool, because generated code runs only on the protobuf release that made it, or later.
+
+    All of them are kept: protobuf 4 crashes when the class of a nested message has been collected.
+    """
+    files = FileDescriptorSet.FromString(Path(__file__).with_name("profile.binpb").read_bytes())
+    return dict(message_factory.GetMessages(files.file, descriptor_pool.DescriptorPool()))
 
 
 def parse(data: bytes) -> Any:
