@@ -24,7 +24,7 @@ from aps5conv.registry import Registry, context_for
 from aps5conv.settings import Settings, several
 from aps5conv.symbols.advice import tell_user
 from aps5conv.symbols.symbolize import symbolize
-from aps5conv.text import percent
+from aps5conv.text import percent, printable
 from aps5conv.writing.deliver import deliver
 from aps5conv.writing.targets import Target, plan, protect
 
@@ -103,7 +103,7 @@ def diff(
             side = _name(gather(_paths(side), registry, side_context), registry, side_context)
         sides.append(side)
     if sides[0].title == sides[1].title:
-        sides = [replace(side, title=side.paths[0].as_posix()) if side.paths else side for side in sides]
+        sides = [replace(side, title=_with_folder(side.paths[0])) if side.paths else side for side in sides]
     protect(targets, sides, context)
     old, new = _finish(sides, context)
     comparison = compare(old, new, context)
@@ -139,6 +139,10 @@ def start(options: Mapping[str, Any]) -> tuple[Registry, Context]:
 
 def _paths(captures: Paths) -> list[Path]:
     return expand([Path(capture) for capture in several(captures)])
+
+
+def _with_folder(path: Path) -> str:
+    return printable(f"{path.absolute().parent.name}/{path.name}")
 
 
 def _load(paths: Sequence[Path], registry: Registry, context: Context) -> Profile:
