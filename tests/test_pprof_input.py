@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aps5conv_plugins import pprof_format
-from aps5conv_plugins.outputs.wire import number_tag, varint
+from aps5conv_plugins.outputs.wire import number_tag, varint, varints
 from tests.support import viewers
 from tests.support.corpus import BLIT, KINDS, LIBS, ROOT, SMALL, SMALL_COUNTS, STACKS, counts
 
@@ -98,6 +98,13 @@ def test_our_varints_are_protobufs(number):
     location = pprof_format.profile_class()().location.add()
     location.MergeFromString(number_tag(3) + varint(number))
     assert location.address == number
+
+
+@pytest.mark.parametrize("count", [0, 127, 128, 16_383, 16_384, 40_000])
+def test_a_run_of_varints_is_protobufs(count):
+    sample = pprof_format.profile_class()().sample.add()
+    sample.MergeFromString(b"".join(number_tag(1) + each for each in varints(count)))
+    assert list(sample.location_id) == list(range(1, count + 1))
 
 
 @pytest.mark.needs("protoc")

@@ -19,7 +19,7 @@ _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+)
 
 _TOKEN = re.compile(
     r"""
-    (?P<whole>
+    (?:
         \(anonymous\ namespace\) | `anonymous\ namespace'
       | \boperator\b\ ?(?: \(\) | \[\] | <=> | <<=?(?![\w:]) | >>=? | ->\*? | &&|\|\||\+\+|-- | [-+*/%^&|~!=<>,]=?
                          | ""\ ?\w+ | (?:[\w:*&\[\]]|\ (?!<))+ )
@@ -30,6 +30,7 @@ _TOKEN = re.compile(
 )
 # Most names are of this kind once their template arguments are gone, and need no tokens.
 _INNERMOST_TEMPLATE = re.compile(r"<(?!lambda)[^<>()]*>")
+_ANGLED_OPERATOR = re.compile("operator[<> -]")
 _SIMPLE = re.compile(r"([\w:~]+)\([^()<>]*\)(?: const)?")
 _QUALIFIERS = frozenset(["const", "volatile", "restrict", "noexcept", "__ptr64", "__restrict", "&", " "])
 
@@ -63,14 +64,14 @@ def shorten(name: str) -> str:
         return shorten(name[: clones.start()]) + clones[0]
     if name.startswith("<"):  # Rust's `<T as Trait>::method` has nothing to spare.
         return name
-    if simple := "operator" not in name and _SIMPLE.fullmatch(_without_templates(name)):
+    plain = name if _ANGLED_OPERATOR.search(name) else _without_templates(name)
+    if simple := "operator" not in plain and _SIMPLE.fullmatch(plain):
         return simple[1]
     kept: list[str] = []
     prefix = ""
     depth = 0
     after_arguments = False
-    for match in _TOKEN.finditer(name):
-        token = match[0]
+    for token in _TOKEN.findall(plain):
         if token in ("<", "("):
             depth += 1
         elif token in (">", ")") and depth:
@@ -94,7 +95,7 @@ def shorten(name: str) -> str:
 def _without_templates(name: str) -> str:
     for _ in range(_USUAL_NESTING):
         name, removed = _INNERMOST_TEMPLATE.subn("", name)
-        if not removed:
+        if not removed or "<" not in name:
             break
     return name
 

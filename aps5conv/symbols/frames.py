@@ -36,26 +36,26 @@ class FrameTable:
     def name(
         self,
         module: Module,
-        locations: Sequence[int],
+        lookups: Mapping[int, int],
         verdicts: Mapping[int, Verdict],
         inlines: Mapping[int, Sequence[SourceLine]],
     ) -> None:
+        """Give frames to a module's locations. `lookups` has the address under which each one's answers stand."""
         style = self._style or "full"
         frames_of = {
             v: (Frame(self._intern(Function(v.symbol, module, v.start, v.kind, style if v.symbol else "raw"))),)
             for v in sorted(set(verdicts.values()))
         }
         raw = []
-        for index in locations:
-            _, rva, back = self._capture.locations[index]
-            if verdict := verdicts.get((rva or 0) - back):
+        for index, address in lookups.items():
+            if verdict := verdicts.get(address):
                 self._frames[index] = frames_of[verdict]
             else:
-                raw.append((rva, index))
+                raw.append((self._capture.locations[index].rva, index))
         for rva, index in sorted(raw):
             self._frames[index] = (Frame(self._intern(Function("", module, rva, "address"))),)
         if inlines:
-            self._add_inlines(module, locations, {v: frames[0].function for v, frames in frames_of.items()}, inlines)
+            self._add_inlines(module, lookups, {v: frames[0].function for v, frames in frames_of.items()}, inlines)
 
     def profile(self, reports: Mapping[Module, ModuleReport]) -> Profile:
         capture = self._capture
@@ -79,16 +79,15 @@ class FrameTable:
     def _add_inlines(
         self,
         module: Module,
-        locations: Sequence[int],
+        lookups: Mapping[int, int],
         whole: Mapping[Verdict, int],
         inlines: Mapping[int, Sequence[SourceLine]],
     ) -> None:
         # An inlined copy counts for the function itself, where its symbol leaves no doubt which that is.
         copies = Counter(verdict.symbol for verdict in whole)
         own = {v.symbol: function for v, function in whole.items() if v.kind == "named" and copies[v.symbol] == 1}
-        for index in sorted(locations, key=self._capture.locations.__getitem__):
-            _, rva, back = self._capture.locations[index]
-            if lines := inlines.get((rva or 0) - back):
+        for index in sorted(lookups, key=self._capture.locations.__getitem__):
+            if lines := inlines.get(lookups[index]):
                 functions = [self._frames[index][0].function]
                 for symbol, _, _ in lines[1:]:
                     inlined = Function(symbol, module, None, "named", self._style or "full")

@@ -1,8 +1,9 @@
 """Turns a Capture into a Profile, by giving each location its frames."""
 
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from aps5conv.binary.answers import SourceLine
 from aps5conv.binary.gate import Wanted, with_pdb
@@ -21,31 +22,30 @@ from aps5conv.symbols.search import Finder, Search
 def symbolize(capture: Capture, registry: Registry, context: Context) -> Profile:
     """Name every location that has samples. Stacks are left as they are."""
     table = FrameTable(capture, context.settings.names)
-    to_name: dict[int, list[int]] = {}
+    lookups: dict[int, dict[int, int]] = defaultdict(dict)  # By module and location, the address to look up.
     given = []
     for index in capture.used_locations():
-        module = capture.locations[index].module
+        module, rva, is_return = capture.locations[index]
         if module is None or capture.frames[index]:
             given.append(index)
-        else:
-            to_name.setdefault(module, []).append(index)
+        else:  # A return address may be the first byte of the next function, or of the next line.
+            lookups[module][index] = (rva or 0) - is_return
 
-    reports = {index: ModuleReport() for index in to_name if capture.modules[index].name != NO_MODULE}
+    reports = {index: ModuleReport() for index in lookups if capture.modules[index].name != NO_MODULE}
     sources = registry.all(SymbolSource)
     verdicts: dict[int, tuple[Mapping[int, Verdict], Mapping[int, Sequence[SourceLine]]]] = {}
     binaries = _binaries(capture, reports, Finder(registry.all(Locator), context), context)
     for module, binary in context.track(binaries, "naming modules", len(reports)):
-        # A return address may be the first byte of the next function, or of the next line.
-        lookups = sorted({rva - back for _, rva, back in map(capture.locations.__getitem__, to_name[module]) if rva})
+        addresses = sorted(set(lookups[module].values()) - {-1, 0})
         chain = Chain(sources, binary, reports[module], context)
-        functions = chain.functions(lookups)
-        reports[module].sources.update(Counter(verdict.source for verdict in functions.values()))
-        verdicts[module] = functions, chain.inlines(lookups) if context.settings.inline else {}
+        functions = chain.functions(addresses)
+        reports[module].sources.update(Counter(map(attrgetter("source"), functions.values())))
+        verdicts[module] = functions, chain.inlines(addresses) if context.settings.inline else {}
         del binary, chain
 
     table.keep_given(given)
-    for module in sorted(to_name, key=lambda index: str(capture.modules[index])):
-        table.name(capture.modules[module], to_name[module], *verdicts.get(module, ({}, {})))
+    for module in sorted(lookups, key=lambda index: str(capture.modules[index])):
+        table.name(capture.modules[module], lookups[module], *verdicts.get(module, ({}, {})))
     return table.profile({capture.modules[index]: report for index, report in reports.items()})
 
 

@@ -6,17 +6,12 @@ from itertools import chain, repeat
 from typing import Any
 
 from aps5conv.api import CallTree, Context, Frame, Module, Profile, Stack, project
+from aps5conv_plugins.outputs.tables import Strings
 
 # The viewer drops weights when several threads are selected, so up to here each sample gets a row of its own.
 _MOST_ROWS = 2_000_000
 _COLOURS = ("orange", "green", "purple", "yellow", "red", "brown", "magenta", "blue")
 _OTHER, _WAITING, _FIRST_MODULE = 0, 1, 2
-
-
-class _Strings(dict[str, int]):
-    def __missing__(self, text: str) -> int:
-        self[text] = index = len(self)
-        return index
 
 
 def write(profile: Profile, context: Context) -> str:
@@ -78,11 +73,11 @@ class _Frames:
         return stacks
 
     def shared_tables(self, tree: CallTree) -> dict[str, Any]:
-        functions, rows, strings = self._profile.functions, self._rows, _Strings()
+        functions, rows, strings = self._profile.functions, self._rows, Strings()
         module_index = {module: index for index, module in enumerate(self.modules)}
         resources = [module_index[function.module] if function.module else -1 for function in functions]
         names = [strings[name] for name in self._profile.viewer_names()]
-        files = _Strings()
+        files = Strings()
         source_of = {frame.function: files[frame.file] for frame, *_ in rows if frame.file}
         hosts = sorted({host for _, host, depth, _ in rows if depth and resources[host] >= 0})
         symbol_of = {host: index for index, host in enumerate(hosts)}

@@ -8,7 +8,8 @@ from typing import Any
 
 from aps5conv.api import Context, Error, Frame, Module, Profile, Stack, Thread
 from aps5conv_plugins import pprof_format
-from aps5conv_plugins.outputs.wire import LengthPrefixes, number_tag, varint
+from aps5conv_plugins.outputs.tables import Strings
+from aps5conv_plugins.outputs.wire import LengthPrefixes, number_tag, varint, varints
 from aps5conv_plugins.pprof_format import Extras
 
 # Messages of one type concatenate into one, so the profile is written in parts that stay small in memory.
@@ -22,12 +23,6 @@ _LARGEST_VALUE = (1 << 63) - 1
 _THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
 
 
-class _Strings(dict[str, int]):
-    def __missing__(self, text: str) -> int:
-        self[text] = index = len(self)
-        return index
-
-
 def write(profile: Profile, context: Context) -> Iterator[bytes]:
     return _Writer(profile).parts()
 
@@ -37,8 +32,8 @@ class _Writer:
         self._profile = profile
         self._new_part = pprof_format.profile_class()
         self._scratch = self._new_part()
-        self._ids = list(map(varint, range(1, len(profile.locations) + 1)))
-        self._strings = _Strings({"": 0})
+        self._ids = varints(len(profile.locations))
+        self._strings = Strings({"": 0})
         self._has_inclusive = profile.is_flat and profile.has_inclusive
         self._period = round((profile.sampling.interval_ms or 0) * 1e6)
         if profile.total * self._period > _LARGEST_VALUE:
@@ -48,7 +43,7 @@ class _Writer:
         self._modules = sorted(used | profile.reports.keys(), key=str) or [Module(profile.title or "profile")]
         self._mapping_ids = {module: index for index, module in enumerate(self._modules, 1)}
         self._function_ids: dict[tuple[int, str], int] = {}
-        self._sample_count = self._own_total = 0
+        self._sample_count = 0
 
     def parts(self) -> Iterator[bytes]:
         head = self._new_part()
@@ -84,7 +79,6 @@ class _Writer:
             sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, waits)
             yield _SAMPLE[len(sample)] + sample
             self._sample_count += 1
-            self._own_total += own
 
     def _locations(self) -> Iterator[bytes]:
         profile, function_ids = self._profile, self._function_ids
@@ -121,7 +115,8 @@ class _Writer:
             is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
             facts.append([mapping_id, function.start, function.kind, is_qualified and name != function.name])
         names_in_order = [shown[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
-        comment = pprof_format.as_comment(self._extras(facts), self._sample_count, self._own_total, names_in_order)
+        own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
+        comment = pprof_format.as_comment(self._extras(facts), self._sample_count, own_total, names_in_order)
         part.comment.append(strings[comment])
         part.default_sample_type = strings["samples"]
         if self._period:

@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from aps5conv.api import Context, Profile, Stack
+from aps5conv_plugins.outputs.tables import sampled_lines
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
     # A frame is a whole function, so its line is the first one that was sampled.
-    places: dict[int, dict[str, Any]] = {}
-    for function, file, line in sorted({f for frames in set(profile.frames) for f in frames if f.file and f.line}):
-        places.setdefault(function, {"file": file, "line": line})
+    places = {function: {"file": file, "line": first} for function, (file, first, _) in sampled_lines(profile).items()}
     frames = [
         {"name": name, **places.get(index, {"file": function.module.name} if function.module else {})}
         for index, (function, name) in enumerate(zip(profile.functions, profile.viewer_names(), strict=True))

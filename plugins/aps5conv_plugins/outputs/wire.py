@@ -4,18 +4,27 @@ A profile has a sample and a location for nearly every line of a capture. Making
 takes three times as long as this, so the library makes only the pieces that they share.
 """
 
+from functools import lru_cache
+
 _SHORT = 1 << 14
 _VARINT, _LENGTH_DELIMITED = 0, 2
-_ONE_BYTE = [bytes([byte]) for byte in range(0x100)]
-_TWO_CONTINUED_BYTES = [low + high for high in _ONE_BYTE[0x80:] for low in _ONE_BYTE[0x80:]]
+_LAST = [bytes([byte]) for byte in range(0x80)]
+_CONTINUED = [bytes([byte]) for byte in range(0x80, 0x100)]
+_SHORT_VARINTS = _LAST + [low + high for high in _LAST[1:] for low in _CONTINUED]
+_TWO_CONTINUED = [low + high for high in _CONTINUED for low in _CONTINUED]
 
 
 def varint(number: int) -> bytes:
-    start = b""
-    while number >= _SHORT:
-        start += _TWO_CONTINUED_BYTES[number % _SHORT]
-        number >>= 14
-    return start + (_ONE_BYTE[number] if number < 0x80 else bytes((number & 0x7F | 0x80, number >> 7)))
+    return _SHORT_VARINTS[number] if number < _SHORT else _TWO_CONTINUED[number % _SHORT] + _high_bits(number >> 14)
+
+
+_high_bits = lru_cache(1 << 16)(varint)  # Addresses and ids lie close together.
+
+
+def varints(count: int) -> list[bytes]:
+    """Those of 1, 2, ... `count`."""
+    highs = map(varint, range(1, count // _SHORT + 1))
+    return (_SHORT_VARINTS + [low + high for high in highs for low in _TWO_CONTINUED])[1 : count + 1]
 
 
 def number_tag(field: int) -> bytes:

@@ -8,6 +8,7 @@ from aps5conv.api import CallTree, Comparison, Context, Function, Module, Profil
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
 from aps5conv_plugins.outputs.flamegraph.svg import Look, draw
 from aps5conv_plugins.outputs.remarks import duration, filtered, ms_of_frame
+from aps5conv_plugins.outputs.tables import sampled_lines
 
 _PALETTE = (
     "#f6a15b", "#f2d15c", "#9ccf86", "#ee8f86", "#c4a6e0", "#6fcbc0", "#f2a9cf", "#c9b48c", "#cbdb6a", "#8fb0f0",
@@ -23,14 +24,17 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     layout = Layout(CallTree(stacks), functions)
     waited = {layout.tree.node_of[stack]: count for stack, count in waiting.items()}
     widths: Counter[Module] = Counter()
-    for box in layout.boxes:
-        if module := functions[layout.tree.item[box.node]].module:
-            widths[module] += box.samples
+    for _, _, node, samples in layout.boxes:
+        if module := functions[layout.tree.item[node]].module:
+            widths[module] += samples
     colours = {module: _PALETTE[rank % len(_PALETTE)] for rank, (module, _) in enumerate(widths.most_common())}
     legend = [(module.name, colour) for module, colour in colours.items()] + [("waiting", _WAITING)] * bool(waited)
     total, interval = profile.total, profile.sampling.interval_ms
     ms_a_sample = ms_of_frame(profile, context)
-    places = _places(profile)
+    places = {
+        function: f", {file}:{first}" + (f"-{last}" if last > first else "")
+        for function, (file, first, last) in sampled_lines(profile).items()
+    }
 
     @cache  # Most boxes are narrow, and share their few counts with many others.
     def facts(samples: int, own: int, waits: int) -> str:
@@ -48,8 +52,8 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
 
     def look(node: int, samples: int) -> Look:
         index, waits = layout.tree.item[node], waited.get(node, 0)
-        text = facts(samples, layout.tree.own[node], waits) + (f", {places[index]}" if index in places else "")
-        return Look(text, _WAITING if waits * 2 > samples else colour_of(index))
+        text = facts(samples, layout.tree.own[node], waits) + places.get(index, "")
+        return text, _WAITING if waits * 2 > samples else colour_of(index)
 
     notes = [f"{total:,} samples"] + [filtered(profile)] * (total < profile.captured)
     notes += [f"{percent(profile.waiting, total):.1f}% waiting"] * bool(waited) + ["no stacks"] * profile.is_flat
@@ -67,13 +71,13 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     old_totals = CallTree(dict.fromkeys(new_stacks, 0) | old_stacks).totals()
     layout = Layout(CallTree(dict.fromkeys(old_stacks, 0) | new_stacks), functions)
     old_total, new_total = before.total, after.total
-    rise = {b.node: percent(b.samples, new_total) - percent(old_totals[b.node], old_total) for b in layout.boxes}
+    rise = {node: percent(new, new_total) - percent(old_totals[node], old_total) for _, _, node, new in layout.boxes}
     largest = max(1.0, *map(abs, rise.values()))
 
     def look(node: int, samples: int) -> Look:
         old = old_totals[node]
         facts = f"{rise[node]:+.2f} points: {old:,} samples ({percent(old, old_total):.2f}%) before, "
-        return Look(f"{facts}{samples:,} ({percent(samples, new_total):.2f}%) after", _shade(rise[node] / largest))
+        return f"{facts}{samples:,} ({percent(samples, new_total):.2f}%) after", _shade(rise[node] / largest)
 
     gone = sum(count for stack, count in old_stacks.items() if not layout.totals[layout.tree.node_of[stack]])
     notes = [f"{old_total:,} samples before, {new_total:,} after", "widths are after"]
@@ -95,21 +99,9 @@ def _with_threads(profile: Profile) -> tuple[list[Function], Mapping[Stack, int]
         root = (len(functions),) if len(profile.threads) > 1 else ()
         functions.append(Function(label, kind="group"))
         for into, part in ((stacks, thread.stacks), (waiting, thread.waiting or {})):
-            into.update({root + stack: count for stack, count in project(part, profile.function_table).items()})
+            projected = project(part, profile.function_table)
+            into.update({root + stack: count for stack, count in projected.items()} if root else projected)
     return functions, stacks, waiting
-
-
-def _places(profile: Profile) -> dict[int, str]:
-    """For each function with source lines, its file and the range of the lines that were sampled."""
-    lines: dict[int, list[tuple[str, int]]] = {}
-    for function, file, line in sorted({f for frames in set(profile.frames) for f in frames if f.file and f.line}):
-        lines.setdefault(function, []).append((file, line))
-    places = {}
-    for function, found in lines.items():
-        file, first = found[0]
-        last = max(line for other, line in found if other == file)
-        places[function] = f"{file}:{first}" + (f"-{last}" if last > first else "")
-    return places
 
 
 def _shade(strength: float) -> str:

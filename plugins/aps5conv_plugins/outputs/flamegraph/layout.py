@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 from aps5conv.api import CallTree, Function
 
@@ -10,13 +9,8 @@ from aps5conv.api import CallTree, Function
 _MOST_BOXES = 10_000
 _ALWAYS_DRAWN = 0.001
 
-
-class Box(NamedTuple):
-    node: int
-    depth: int
-    offset: int
-    """The samples to its left."""
-    samples: int
+Box = tuple[int, int, int, int]
+"""The samples to its left, its depth, its node and its samples."""
 
 
 class Layout:
@@ -35,15 +29,13 @@ class Layout:
             children.setdefault(tree.parent[node], []).append(node)
 
         self.boxes: list[Box] = []
-        pending = [Box(-1, 0, 0, self.total)]
-        while pending:
-            box = pending.pop()
-            self.boxes.append(box)
-            offset, row, nodes = box.offset, [], children.get(box.node, [])
+        places = {-1: (0, 0)}
+        for parent, nodes in children.items():  # A parent is placed before its children.
+            offset, depth = places[parent]
             if len(nodes) > 1:
                 nodes.sort(key=lambda node: self.spelling(tree.item[node]))
             for node in nodes:
-                row.append(Box(node, box.depth + 1, offset, totals[node]))
+                places[node] = offset, depth + 1
+                self.boxes.append((offset, depth + 1, node, totals[node]))
                 offset += totals[node]
-            pending += reversed(row)
-        del self.boxes[0]
+        self.boxes.sort()

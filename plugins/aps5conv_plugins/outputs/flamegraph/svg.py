@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from html import escape
 from pathlib import Path
-from typing import NamedTuple
 
 from aps5conv.api import Function, percent
-from aps5conv_plugins.outputs.flamegraph.layout import Box, Layout
+from aps5conv_plugins.outputs.flamegraph.layout import Layout
 
 _ROW = 18
 _LEGEND_TOP = 52
@@ -35,10 +34,8 @@ text{fill:#1c1c1c;white-space:pre}
 #reset{fill:#0b57d0}
 input{width:100%;box-sizing:border-box;height:24px;font:inherit;border:1px solid #aaa;padding:0 6px}"""
 
-
-class Look(NamedTuple):
-    facts: str
-    colour: str
+Look = tuple[str, str]
+"""The facts in a box's tooltip, and its colour."""
 
 
 def draw(
@@ -50,7 +47,7 @@ def draw(
 ) -> Iterator[str]:
     legend_rows = -(-len(legend) // _LEGEND_COLUMNS)
     top = _LEGEND_TOP + legend_rows * _ROW + _ROW + 8
-    height = top + (1 + max((box.depth for box in layout.boxes), default=0)) * _ROW + 12
+    height = top + (1 + max((depth for _, depth, _, _ in layout.boxes), default=0)) * _ROW + 12
     notes = [*notes, f"boxes under {layout.least:,} samples are not drawn"] if layout.least > 1 else notes
     yield (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -76,26 +73,34 @@ def draw(
         f'<g id="boxes" data-least="{layout.least}">\n'
     )
 
+    escaped = cache(_text)
+
     @cache
     def names(index: int) -> tuple[str, str]:
         return _text(layout.spelling(index)), layout.functions[index].short_name[:_LONGEST_LABEL]
 
-    def element(box: Box, name: str, label: str, facts: str, colour: str) -> str:
-        x, width = percent(box.offset, layout.total), percent(box.samples, layout.total)
-        pixels = width * _NOMINAL_PIXELS / 100
-        narrow = ' class="narrow"' * (pixels < _NARROWEST_LABELLED_PIXELS)
-        fitted = label if narrow else _fit(label, pixels)
+    @cache
+    def size(samples: int) -> tuple[str, float | None]:
+        """A box's attributes, and the pixels for its label if it shows one."""
+        width = percent(samples, layout.total)
+        attributes, pixels = f'width="{width:.4f}%" height="{_ROW}"', width * _NOMINAL_PIXELS / 100
+        return (f'{attributes} class="narrow"', None) if pixels < _NARROWEST_LABELLED_PIXELS else (attributes, pixels)
+
+    def element(offset: int, depth: int, samples: int, texts: tuple[str, str], look: Look) -> str:
+        (name, label), (facts, colour), (attributes, pixels) = texts, look, size(samples)
+        fitted = _fit(label, pixels) if pixels else label
         whole = f' data-label="{escape(label)}"' if fitted != label else ""
         return (
-            f'<svg x="{x:.4f}%" y="{top + box.depth * _ROW}" width="{width:.4f}%" height="{_ROW}"{narrow}{whole} '
-            f'data-span="{box.offset} {box.samples}"><title>{name}\n{_text(facts)}</title>'
+            f'<svg x="{percent(offset, layout.total):.4f}%" y="{top + depth * _ROW}" {attributes}{whole} '
+            f'data-span="{offset} {samples}"><title>{name}\n{escaped(facts)}</title>'
             f'<rect width="100%" height="100%" rx="2" fill="{colour}"/>'
-            f'<text x="4" y="13">{_text(fitted)}</text></svg>\n'
+            f'<text x="4" y="13">{escaped(fitted)}</text></svg>\n'
         )
 
-    yield element(Box(-1, 0, 0, layout.total), "all", "all", f"{layout.total:,} samples", "#e6e2dc")
+    yield element(0, 0, layout.total, ("all", "all"), (f"{layout.total:,} samples", "#e6e2dc"))
     yield "".join(
-        element(box, *names(layout.tree.item[box.node]), *look(box.node, box.samples)) for box in layout.boxes
+        element(offset, depth, samples, names(layout.tree.item[node]), look(node, samples))
+        for offset, depth, node, samples in layout.boxes
     )
     script = Path(__file__).with_name("interact.js").read_text(encoding="utf-8")
     yield f"</g>\n</svg>\n<script><![CDATA[\n{script}]]></script>\n</svg>\n"
