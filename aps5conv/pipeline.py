@@ -22,7 +22,7 @@ from aps5conv.reading.content import stem_of
 from aps5conv.reading.source import Source
 from aps5conv.registry import Registry, context_for
 from aps5conv.settings import Settings, several
-from aps5conv.symbols.advice import tell_user
+from aps5conv.symbols.advice import messages
 from aps5conv.symbols.symbolize import symbolize
 from aps5conv.text import percent, printable
 from aps5conv.writing.deliver import deliver
@@ -96,11 +96,14 @@ def diff(
         raise Error("--since does not say which side it is for", "use --before-since and --after-since")
     targets = plan(several(to), out, "diff", registry, for_diff=True) if to or out else []
     sides = []
-    for side, libs, since in ((before, before_libs, before_since), (after, after_libs, after_since)):
+    for label, side, libs, since in (
+        ("before", before, before_libs, before_since),
+        ("after", after, after_libs, after_since),
+    ):
         own = {"libs": (*several(libs or ()), *context.settings.libs), "since": since}
         side_context = replace(context, settings=Settings.from_keywords(vars(context.settings) | own))
         if not isinstance(side, Profile):
-            side = _name(gather(_paths(side), registry, side_context), registry, side_context)
+            side = _name(gather(_paths(side), registry, side_context), registry, side_context, label)
         sides.append(side)
     if sides[0].title == sides[1].title:
         sides = [replace(side, title=_with_folder(side.paths[0])) if side.paths else side for side in sides]
@@ -149,9 +152,10 @@ def _load(paths: Sequence[Path], registry: Registry, context: Context) -> Profil
     return _finish([_name(gather(paths, registry, context), registry, context)], context)[0]
 
 
-def _name(capture: Capture, registry: Registry, context: Context) -> Profile:
+def _name(capture: Capture, registry: Registry, context: Context, side: str = "") -> Profile:
     profile = symbolize(capture, registry, context)
-    tell_user(profile, profile.reports.keys() - capture.reports.keys(), context)
+    for level, text in messages(profile, profile.reports.keys() - capture.reports.keys(), context.settings):
+        (context.warn if level == "warning" else context.note)(f"{side}: {text}" if side else text)
     return mark_waiting(profile)
 
 

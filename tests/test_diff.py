@@ -116,6 +116,7 @@ def test_a_module_named_on_one_side_only_shows_no_false_change(run, write):
     result = run("diff", capture, capture, "--before-libs", LIBS, "--json", "--fail-above", 0)
     assert [(change["symbol"], change["points"]) for change in result.json["self"]] == [("libDriver.prx![all]", 0)]
     assert "one side only" in result.err
+    assert result.warnings[0].startswith("warning: after: not found: libDriver.prx")
 
 
 def test_the_flame_graph_is_red_where_it_rose_and_blue_where_it_fell(run, write):

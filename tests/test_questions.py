@@ -189,4 +189,8 @@ def test_an_unknown_thread_lists_the_ids(run):
 def test_a_waiting_share_that_cannot_be_known_is_not_zero(run):
     assert "thread 36: 1943 samples, 0.0% to 99.9% waiting" in run(THREADS, "--no-system-dlls").out
     assert "waiting: 0.0%" not in run(THREADS, "--no-system-dlls", "--to", "markdown").out
+    found = run(THREADS, "--no-system-dlls", "--json").json
+    # The thread's one row in ntdll.dll has 1942 samples.
+    assert (found["threads"][0]["waiting"], found["threads"][0]["maybe_waiting"]) == (0, 1942)
+    assert found["truncated"] is None
     assert "may be waits" in run(THREADS, "--no-system-dlls", "--busy").err

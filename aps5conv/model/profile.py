@@ -92,15 +92,13 @@ class Profile(Capture):
     def maybe_waiting(self, thread: Thread | None = None) -> int:
         """Samples that do not count as waiting, but lie in system code that could not be named."""
         unnamed = {i for i, f in enumerate(self.functions) if f.kind == "address" and f.module and f.module.is_system}
-        return (
-            sum(
-                count - (each.waiting or {}).get(stack, 0)
-                for each in ([thread] if thread else self.threads)
-                for stack, count in each.stacks.items()
-                if self.frames[stack[-1]][0].function in unnamed
-            )
-            if unnamed
-            else 0
+        if not unnamed:
+            return 0
+        return sum(
+            count - (each.waiting or {}).get(stack, 0)
+            for each in ([thread] if thread else self.threads)
+            for stack, count in each.stacks.items()
+            if self.frames[stack[-1]][0].function in unnamed
         )
 
     def hottest(self, measure: Measure = "self", top: int = 0) -> list[Row]:

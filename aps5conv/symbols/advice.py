@@ -1,11 +1,12 @@
 """Puts the module reports into words: the warnings of a run, and the next thing to try."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from aps5conv.context import Context
+from aps5conv.context import Level
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
 from aps5conv.model.profile import Profile
+from aps5conv.settings import Settings
 from aps5conv.text import listed, percent
 
 _ELSEWHERE = "pass --libs DIR, or for system DLLs --system-root DIR or --symbol-server URL"
@@ -18,40 +19,39 @@ _NEXT: dict[Status, str] = {
 }
 
 
-def tell_user(profile: Profile, fresh: Iterable[Module], context: Context) -> None:
-    """Say what kept the `fresh` modules, those searched for in this run, from being named."""
+def messages(profile: Profile, fresh: Iterable[Module], settings: Settings) -> Iterator[tuple[Level, str]]:
+    """What kept the `fresh` modules, those searched for in this run, from being named."""
     reports = {module: profile.reports[module] for module in sorted(fresh, key=str)}
     by_status: dict[Status, list[Module]] = defaultdict(list)
     failed: dict[tuple[str, ...], list[Module]] = {}
     for module, report in reports.items():
         by_status[report.status].append(module)
         if problem := _problem(module, report):
-            context.warn(f"{module.name}: {problem}")
+            yield "warning", f"{module.name}: {problem}"
         if report.path and report.path.name.lower() != module.name.lower():
-            context.note(f"{module.name}: using {report.path}, which has its size and timestamp")
+            yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
         if report.failures:
             failed.setdefault(tuple(report.failures), []).append(module)
     for modules in failed.values():
         reasons = "; ".join(f"the source {name} failed: {why}" for name, why in reports[modules[0]].failures.items())
-        context.warn(f"{_names(modules)}: names may be missing, because {reasons}")
+        yield "warning", f"{_names(modules)}: names may be missing, because {reasons}"
     is_any_named = any(report.accepted for report in reports.values())
-    if context.settings.inline and is_any_named and not any(frames and frames[0].line for frames in profile.frames):
-        context.note("--inline found no source lines; they need a PDB, or a build with -g")
+    if settings.inline and is_any_named and not any(frames and frames[0].line for frames in profile.frames):
+        yield "note", "--inline found no source lines; they need a PDB, or a build with -g"
 
     if modules := by_status["no record"]:
-        context.warn(
-            f"{_names(modules)}: not named, because {profile.title} has no module lines that say which build ran "
-            f"(an older sampler, or a copy that was cut off); {_NEXT['no record']}"
-        )
+        cause = f"{profile.title} has no module lines that say which build ran"
+        advice = f"(an older sampler, or a copy that was cut off); {_NEXT['no record']}"
+        yield "warning", f"{_names(modules)}: not named, because {cause} {advice}"
     if modules := by_status["not found"]:
         own = _own_samples(profile)
         modules.sort(key=lambda module: -own.get(module, 0))
         share = percent(sum(own.get(module, 0) for module in modules), profile.total)
-        context.warn(f"not found: {_names(modules)}, with {share:.1f}% of the samples; {_ELSEWHERE}")
+        yield "warning", f"not found: {_names(modules)}, with {share:.1f}% of the samples; {_ELSEWHERE}"
     if modules := by_status["weak"]:
-        context.note(f"{_names(modules)}: a weak match, by size alone, because the timestamp is 0")
+        yield "note", f"{_names(modules)}: a weak match, by size alone, because the timestamp is 0"
     if modules := by_status["unverified"]:
-        context.note(f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran")
+        yield "note", f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran"
 
 
 def next_step(report: ModuleReport, *, is_fully_named: bool) -> str | None:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from aps5conv.api import Change, Comparison, Context, Module, ModuleReport, Profile, Row
+from aps5conv.api import Change, Comparison, Context, Module, ModuleReport, Profile, Row, Thread
 from aps5conv_plugins.outputs.remarks import MEASURES
 
 
@@ -16,14 +16,15 @@ def write(profile: Profile, context: Context) -> str:
             "modules": [_module(module, profile.reports[module]) for module in sorted(profile.reports, key=str)],
             "captured": profile.captured,
             "waiting": profile.waiting,
-            "truncated": profile.truncated,
+            "maybe_waiting": profile.maybe_waiting(),
+            "truncated": None if profile.is_flat else profile.truncated,
             "unlisted": profile.unlisted,
             "has_stacks": not profile.is_flat,
             "inclusive_is_upper_bound": profile.is_flat,
             "interval_ms": profile.sampling.interval_ms,
             "frame_ms": profile.frame_ms,
             "threads": [
-                {"id": thread.id, "name": label, "samples": thread.total, "waiting": thread.waiting_total}
+                _thread(profile, thread, label)
                 for thread, label in zip(profile.threads, labels, strict=True)
                 if thread.id is not None or thread.name or thread.source
             ],
@@ -52,6 +53,11 @@ def _row(row: Row) -> dict[str, Any]:
     times = {"ms": row.ms, "ms_per_frame": row.ms_per_frame}
     known = {key: round(time, 6) for key, time in times.items() if time is not None}
     return {"symbol": row.function.spelling, "count": row.samples, **known}
+
+
+def _thread(profile: Profile, thread: Thread, label: str) -> dict[str, Any]:
+    waits = {"waiting": thread.waiting_total, "maybe_waiting": profile.maybe_waiting(thread)}
+    return {"id": thread.id, "name": label, "samples": thread.total, **waits}
 
 
 def _module(module: Module, report: ModuleReport) -> dict[str, Any]:

@@ -14,9 +14,10 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     total, top = profile.total, context.settings.top
     yield f"### {_code(profile.title)}: {total} samples\n\n"
     said = list(remarks(profile))
-    said += ["waiting: 0.0%"] * (not profile.waiting and not profile.maybe_waiting()) + ["truncated: 0.0%"] * (
-        not profile.truncated and not profile.is_flat
-    )
+    if not profile.waiting and not profile.maybe_waiting():
+        said.append("waiting: 0.0%")
+    if not profile.truncated and not profile.is_flat:
+        said.append("truncated: 0.0%")
     yield from (f"- {remark}\n" for remark in said)
     modules = [
         [_share(own, total), _share(named, own) if own else "", _code(module.name)]
