@@ -154,7 +154,7 @@ def _load(paths: Sequence[Path], registry: Registry, context: Context) -> Profil
 
 def _name(capture: Capture, registry: Registry, context: Context, side: str = "") -> Profile:
     profile = symbolize(capture, registry, context)
-    for level, text in messages(profile, profile.reports.keys() - capture.reports.keys(), context.settings):
+    for level, text in messages(profile, context.settings):
         (context.warn if level == "warning" else context.note)(f"{side}: {text}" if side else text)
     return mark_waiting(profile)
 

@@ -208,6 +208,13 @@ def test_a_closed_pipe_ends_quietly(spawn, command):
 
 
 @posix_only
+def test_dev_stdout_adds_to_a_redirected_file(spawn, write):
+    with open(write("earlier\n", "log"), "ab") as log:
+        spawn(write("a;b 1\n"), "--to", "collapsed", "-o", "/dev/stdout", stdout=log)
+    assert Path("log").read_text() == "earlier\na;b 1\n"
+
+
+@posix_only
 def test_a_full_disk_leaves_the_earlier_output(spawn, write):
     import resource
 

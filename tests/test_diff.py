@@ -119,6 +119,14 @@ def test_a_module_named_on_one_side_only_shows_no_false_change(run, write):
     assert result.warnings[0].startswith("warning: after: not found: libDriver.prx")
 
 
+def test_a_pdb_on_one_side_only_shows_no_false_change(run, write):
+    write((LIBS / "msvc style.dll").read_bytes(), "bare/msvc style.dll")
+    run(STACKS, "--libs", "bare", "--to", "pprof")
+    result = run("diff", "cpu.pb.gz", STACKS, "--libs", LIBS, "--json", "--top", 0, "--fail-above", 0)
+    assert {change["points"] for change in result.json["self"]} == {0}
+    assert any("msvc style.dll" in warning and "one side only" in warning for warning in result.warnings)
+
+
 def test_the_flame_graph_is_red_where_it_rose_and_blue_where_it_fell(run, write):
     before, after = (
         write("main;up 10\nmain;down 80\nmain;gone 10\n", "a.txt"),

@@ -36,6 +36,23 @@ def test_a_saved_profile_filters_renames_merges_and_diffs(run):
     assert {change["points"] for change in changes["self"] + changes["inclusive"]} == {0}
 
 
+@pytest.mark.parametrize("style", ["short", "raw"])
+def test_profiles_saved_with_other_names_merge_and_subtract(run, write, style):
+    run(write(SMALL["stacks"]), "--libs", LIBS, "--names", style, "-o", "other.pb.gz")
+    twice = {name: (2 * own, 2 * inclusive) for name, (own, inclusive) in SMALL_COUNTS.items()}
+    assert run("other.pb.gz", "in.txt", "--libs", LIBS, "--json").counts == twice
+    run(write(SMALL["stacks"].replace(" 6", " 12").replace(" 4", " 8")), "--libs", LIBS, "-o", "late.pb.gz")
+    assert run("late.pb.gz", "--since", "other.pb.gz", "--json").counts == SMALL_COUNTS
+
+
+def test_a_saved_profile_says_that_it_is_not_named_again(run, write):
+    run(write(SMALL["stacks"]), "-o", "raw.pb.gz")
+    assert run("raw.pb.gz").err == ""
+    assert "libDriver.prx: saved without names" in run("raw.pb.gz", "--libs", LIBS).err
+    assert "saved without --inline" in run("raw.pb.gz", "--inline").err
+    assert "not named again" in run("doctor", "raw.pb.gz", "--json").json["modules"][0]["next"]
+
+
 @pytest.mark.parametrize("kind", SMALL)
 def test_files_of_format_version_1_open_whole(load, kind):
     """They hold SMALL with `--interval 2`. Never write them again: users keep such files."""

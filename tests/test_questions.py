@@ -21,6 +21,7 @@ from tests.support.corpus import (
     installed_file,
     named_stacks,
 )
+from tests.support.images import CODE, STATIC, pe_file, record_for
 
 
 @pytest.mark.needs("pprof", "llvm-symbolizer-19")
@@ -60,6 +61,15 @@ def test_filters_count_as_pprof_does(load, tmp_path, filters, inline):
 def test_a_frame_pasted_from_the_summary_matches(run, pattern, left):
     result = run(STACKS, "--libs", LIBS, "--no-system-dlls", "--focus", pattern)
     assert f"filtered: {left} of 7770 samples are left" in result.out
+
+
+@pytest.mark.parametrize("address", ["libDriver.prx+0x1bc4", "LIBDRIVER.PRX+0x1BC4 (blit8888)"])
+def test_an_address_matches_inside_a_named_function(load, write, address):
+    capture = write(SMALL["stacks"] + "libDriver.prx+0x1c90;libDriver.prx+0x1bc5 3\n")
+    assert counts(load(capture, libs=LIBS, focus=address)) == {BLIT: (6, 6), SUBMIT: (0, 6)}
+    assert counts(load(capture, libs=LIBS, ignore=address))[BLIT] == (3, 3)
+    assert counts(load(capture, libs=LIBS, hide=address))[SUBMIT] == (6, 13)
+    assert counts(load(capture, libs=LIBS, root=address)) == {BLIT: (6, 6)}
 
 
 def test_a_pattern_that_matches_nothing_or_is_none(run, write):
@@ -175,6 +185,32 @@ def test_two_builds_of_a_module_are_never_mixed_up(load, write):
         merged = load([old, new, unknown], thread=f"{path.parent.name}/cpu")
         assert counts(merged) == counts(load(path))
         assert (BLIT in counts(merged)) == (path == old)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_builds_without_a_timestamp_are_told_apart_by_their_files(run, write, saved):
+    def build(folder, name):
+        symbols = [("shared", 1, 0, STATIC, 0x20), (name, 1, 0x10, STATIC, 0x20)]
+        image = pe_file([(".text", 0x1000, 0x20, bytes(0x20), CODE)], timestamp=0, symbols=symbols)
+        if name != "missing":
+            write(image, f"{folder}/app.exe")
+        capture = write(record_for("app.exe", image) + "app.exe+0x1004 1\napp.exe+0x1014 2\n", f"{folder}/cpu.txt")
+        if saved:
+            run(capture, "--to", "pprof", "-o", capture := capture.with_name("cpu.pb.gz"))
+        return capture
+
+    captures = [build("a", "old"), build("a again", "old"), build("b", "new"), build("c", "missing")]
+    run(*captures, "--to", "pprof")
+    for result in (run(*captures, "--json"), run("merged.pb.gz", "--json")):
+        assert [(row["symbol"], row["count"]) for row in result.json["self"]] == [
+            ("app.exe!old", 4),
+            ("app.exe!new", 2),
+            ("app.exe!shared", 2),
+            ("app.exe+0x1014", 2),
+            ("app.exe!shared", 1),
+            ("app.exe+0x1004", 1),
+        ]
+        assert "different builds" in result.err
 
 
 def test_merging_a_capture_with_its_flat_twin_is_a_warning(load, said):

@@ -51,6 +51,32 @@ def test_a_thread_file_says_that_it_may_overstate(run):
     assert "overstated" in result.err
 
 
+def first_lines(capture, count):
+    return b"".join(capture.read_bytes().splitlines(keepends=True)[:count])
+
+
+@pytest.mark.parametrize(("kind", "lines"), [("addresses", 300), ("threads", 45), ("stacks", 600), ("stacks", -5)])
+def test_an_earlier_copy_cut_at_a_line_end_is_a_warning(run, write, kind, lines):
+    result = run(KINDS[kind], "--since", write(first_lines(early(KINDS[kind]), lines), "cut.txt"))
+    assert any("cut.txt" in warning and "cut off" in warning for warning in result.warnings)
+    assert ("top 40" in result.err) == (kind == "threads")
+
+
+@each_kind
+def test_whole_copies_are_not_taken_for_cut(run, kind):
+    assert "cut off" not in run(KINDS[kind], "--since", early(KINDS[kind])).err
+
+
+def test_a_cut_is_noticed_without_module_lines(run, write):
+    late, cut = write("# 30 samples\na 0x1 10 10\na 0x2 20 20\n"), write("# 20 samples\na 0x1 5 5\n", "cut.txt")
+    assert "cut.txt is cut off" in run(late, "--since", cut).err
+
+
+def test_stacks_that_fall_far_short_of_the_header_are_a_warning(load, write, said):
+    load(write(first_lines(STACKS, 700)))
+    assert "of 7770 samples" in said[0]
+
+
 @pytest.fixture
 def watcher():
     return Watcher(Path("live.txt"), Path("snaps"), Registry(), Context())

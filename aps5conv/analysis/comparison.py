@@ -1,6 +1,5 @@
 """Compares two named profiles, function by function."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from aps5conv.analysis.rewrite import rewrite_frames
 from aps5conv.context import Context
 from aps5conv.errors import Error
 from aps5conv.model.function import UNLISTED, Function
-from aps5conv.model.module import NO_MODULE
+from aps5conv.model.module import NO_MODULE, Module, rebuilt
 from aps5conv.model.names import MANGLED, without_clones
 from aps5conv.model.profile import Measure, Profile
 from aps5conv.text import listed, percent
@@ -95,18 +94,21 @@ def _paired_counts(before: Profile, after: Profile, measure: Measure) -> dict[Fu
 
 def _join(before: Profile, after: Profile, context: Context) -> tuple[Profile, Profile]:
     """Both profiles with functions that are told apart by module name and function name alone."""
-    modules = {m.name.lower(): m._replace(records=()) for profile in (before, after) for m in profile.modules}
-    rebuilt = _rebuilt(before, after) | {NO_MODULE}
+    modules = {m.name.lower(): Module(m.name) for profile in (before, after) for m in profile.modules}
+    moved = rebuilt(before.modules + after.modules) | {NO_MODULE}
     if context.settings.by == "function" and _grouping(before) != _grouping(after):
         raise Error("the sides were saved with different --by", "pass that --by here too, or compare other files")
     # Self samples go to inlined functions only where those are known.
-    levels = None if _has_lines(before) == _has_lines(after) else 1
+    levels = None if before.has_lines == after.has_lines else 1
     if levels:
         context.note("only one side has inlined frames, so they count for the functions that hold them")
-    one_sided = (_lacking_file(before) & _with_names(after)) | (_lacking_file(after) & _with_names(before))
+    one_sided = _named_unequally(before, after)
     if one_sided:
         names = listed(sorted(modules[name].name for name in one_sided))
-        context.warn(f"{names}: named on one side only, so compared as a whole; pass --before-libs and --after-libs")
+        context.warn(
+            f"{names}: the file, or its symbols or PDB, was found for one side only, so it is compared as a whole; "
+            "pass --before-libs and --after-libs"
+        )
 
     def joined(function: Function) -> Function:
         name = function.module.name.lower() if function.module else ""
@@ -114,7 +116,7 @@ def _join(before: Profile, after: Profile, context: Context) -> tuple[Profile, P
         has_name = function.kind in ("named", "guess")
         if module and function.kind == "group" and function.start is None:
             return Function(module.name, module, kind="group")
-        if name in one_sided or (name in rebuilt and not has_name):
+        if name in one_sided or (name in moved and not has_name):
             return Function("[all]" if name in one_sided else "[unnamed]", module)
         if has_name:
             # A saved profile may have been written with other --names.
@@ -131,21 +133,16 @@ def _join(before: Profile, after: Profile, context: Context) -> tuple[Profile, P
     return rewritten(before), rewritten(after)
 
 
-def _rebuilt(*profiles: Profile) -> set[str]:
-    """The names of the modules whose records or contents differ."""
-    records = {(module.name.lower(), module.records) for profile in profiles for module in profile.modules}
-    checksums = {(m.name.lower(), r.checksum) for p in profiles for m, r in p.reports.items() if r.checksum is not None}
-    counts = Counter(name for name, _ in records) | Counter(name for name, _ in checksums)
-    return {name for name, builds in counts.items() if builds > 1}
-
-
 def _grouping(profile: Profile) -> str:
     groups = (function for function in profile.functions if function.kind == "group" and function.module)
     return next(("module" if function.start is None else "address" for function in groups), "function")
 
 
-def _has_lines(profile: Profile) -> bool:
-    return any(len(frames) > 1 or (frames and frames[0].line) for frames in profile.frames)
+def _named_unequally(before: Profile, after: Profile) -> set[str]:
+    """The modules for which only one side had the file, or its symbols."""
+    without_file = (_lacking_file(before) & _with_names(after)) | (_lacking_file(after) & _with_names(before))
+    old, new = ({(m.name.lower(), r.has_symbols) for m, r in p.reports.items()} for p in (before, after))
+    return without_file | {name for name, has in old if has is not None and (name, not has) in new}
 
 
 def _lacking_file(profile: Profile) -> set[str]:

@@ -12,6 +12,8 @@ from aps5conv.model.capture import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 
+_ADDRESS = re.compile(r"(.+?)\+0x([0-9a-fA-F]+)(?: \(.+\))?")  # With the name, it is a row of `--by address`.
+
 
 def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]:
     """The indexes of the functions whose spelling any of the patterns matches, as the filters match them.
@@ -29,12 +31,13 @@ def apply_filters(profile: Profile, context: Context, unmatched: list[str]) -> P
     asked = {"--focus": settings.focus, "--ignore": settings.ignore, "--hide": settings.hide, "--root": settings.root}
     if not any(asked.values()) and not settings.busy:
         return profile
+    profile, at_address = _set_addresses_apart(profile, [each for patterns in asked.values() for each in patterns])
     spellings = [function.spelling for function in profile.functions]
     found: dict[str, set[int]] = {flag: set() for flag in asked}
     for flag, patterns in asked.items():
         for pattern in patterns:
             profile.require_stacks(flag)
-            functions = _matches(spellings, pattern)
+            functions = at_address.get(pattern) or _matches(spellings, pattern)
             found[flag] |= functions
             unmatched += [] if functions else [f"{flag} {pattern}"]
 
@@ -56,6 +59,20 @@ def apply_filters(profile: Profile, context: Context, unmatched: list[str]) -> P
     if settings.root:
         profile = _start_at(profile, found["--root"])
     return without_unused(profile)
+
+
+def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Profile, dict[str, set[int]]]:
+    """For each pattern that is an address, the functions there: copies, which stand for that address alone."""
+    wanted = {p: (match[1].lower(), int(match[2], 16)) for p in patterns if (match := _ADDRESS.fullmatch(p))}
+    found: dict[tuple[str, int | None], set[int]] = {address: set() for address in wanted.values()}
+    functions, frames = list(profile.functions), list(profile.frames)
+    for location, (module, rva, _) in enumerate(profile.locations if wanted else ()):
+        if module is not None and (address := (profile.modules[module].name.lower(), rva)) in found:
+            copies = range(len(functions), len(functions) + len(frames[location]))
+            functions += [functions[frame.function] for frame in frames[location]]
+            frames[location] = tuple(f._replace(function=i) for f, i in zip(frames[location], copies, strict=True))
+            found[address].update(copies)
+    return replace(profile, functions=functions, frames=frames), {p: found[address] for p, address in wanted.items()}
 
 
 def _matches(spellings: Sequence[str], pattern: str) -> set[int]:

@@ -1,10 +1,12 @@
 """Puts several captures on one set of tables."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
 from aps5conv.model.builder import CaptureBuilder
 from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.function import Function
 from aps5conv.model.stacks import project
 
 
@@ -12,20 +14,30 @@ def merge(captures: Sequence[Capture], labels: Sequence[str]) -> Capture:
     """One capture in which each of these keeps its own threads. Two builds of a module stay two modules."""
     builder = CaptureBuilder()
     modules: dict[object, int] = {}
+    spellings: dict[str, str] = {}
+    module_paths = {}
     threads = []
     for capture, label in zip(captures, labels, strict=True):
         module_ids = []
+        folders = frozenset(os.path.abspath(path.parent) for path in capture.paths)
         for module in capture.modules:
-            key = (module.name.lower(), module.records)
+            report = capture.reports.get(module)
+            module = module._replace(name=spellings.setdefault(module.name.lower(), module.name))
+            # Only its file can show which build a weak record stands for. Naming joins those whose files are equal.
+            is_open = not report and not (module.identity and module.identity.is_strong)
+            key = (module, folders if is_open else None)
             if key not in modules:
-                modules[key] = builder.separate_module(module, capture.reports.get(module))
+                modules[key] = builder.separate_module(module, report)
+                if is_open:
+                    module_paths[modules[key]] = capture.paths
             module_ids.append(modules[key])
         for thread in move_threads(capture, builder, module_ids):
             threads.append(replace(thread, source=f"{label}: {thread.source}" if thread.source else label))
     intervals = {capture.sampling.interval_ms for capture in captures}
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
     paths = tuple(path for capture in captures for path in capture.paths)
-    return replace(builder.build(sampling), threads=threads, title=", ".join(labels), paths=paths)
+    merged = builder.build(sampling)
+    return replace(merged, threads=threads, title=", ".join(labels), paths=paths, module_paths=module_paths)
 
 
 def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence[int]) -> list[Thread]:
@@ -33,7 +45,7 @@ def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence
     index_of = dict(zip(capture.modules, module_ids, strict=True))
     functions = [
         builder.function(function._replace(module=None), index_of[function.module] if function.module else None)
-        for function in capture.functions
+        for function in (map(_fully_named, capture.functions) if capture.reports else capture.functions)
     ]
     table = []
     for location, frames in zip(capture.locations, capture.frames, strict=True):
@@ -52,3 +64,9 @@ def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence
         )
         for thread in capture.threads
     ]
+
+
+def _fully_named(function: Function) -> Function:
+    """Profiles may have been saved with different `--names`, and must agree before their functions can be joined."""
+    has_symbol = function.module and function.kind in ("named", "guess")
+    return function._replace(style="full", given_name="") if has_symbol else function

@@ -15,12 +15,14 @@ K = TypeVar("K")
 _ANOTHER_RUN = "one is from another run: give --since an earlier copy from the same run"
 _RESTARTED = "the game was started again in between: choose a window within one run"
 _SWAPPED = "the files may be swapped (--since takes the earlier one), or from another run"
+_SAVED_DIFFERENTLY = ", or saved with different binaries or filters"
 
 
 def subtract(late: Capture, early: Capture, context: Context) -> Capture:
     place = early.paths[0] if early.paths else None
-    if_fell = _RESTARTED if context.settings.window else _SWAPPED
+    if_fell = _RESTARTED if context.settings.window else _SWAPPED + _SAVED_DIFFERENTLY * bool(late.reports)
     _check_same_run(late, early, place, if_fell)
+    late, early = _marked_if_cut_off(late, early, context), _marked_if_cut_off(early, late, context)
     builder = CaptureBuilder()
     late_ids = [builder.separate_module(module, late.reports.get(module)) for module in late.modules]
     by_name = {module.name.lower(): index for module, index in zip(late.modules, late_ids, strict=True)}
@@ -59,18 +61,30 @@ def subtract(late: Capture, early: Capture, context: Context) -> Capture:
         stacks = minus(thread.stacks, old.stacks, thread, lambda stack: f"a count of {describe(stack[-1])}")
         returns = thread.returns and minus(thread.returns, old.returns or {}, thread, describe)
         waiting = thread.waiting and {s: min(n, stacks[s]) for s, n in thread.waiting.items() if s in stacks}
-        if old.is_partial and (
-            stacks.keys() - old.stacks.keys() or (returns or {}).keys() - (old.returns or {}).keys()
-        ):
-            context.warn(
-                f"{place} lists only some addresses (a thread file keeps each thread's top 40), "
-                "so the counts of those that it lacks may be overstated"
-            )
         total = thread.total - old.total if thread.is_flat else sum(stacks.values())
+        has_new_rows = stacks.keys() - old.stacks.keys() or (returns or {}).keys() - (old.returns or {}).keys()
+        if (old.is_partial and has_new_rows) or (_excess(early, old) < _excess(late, thread) <= 0):
+            cause = "keeps only each thread's top 40 addresses" if old.is_flat and old.id is not None else "is cut off"
+            context.warn(f"{place} {cause}, so the counts of the rows that it lacks may be overstated")
         threads.append(replace(thread, total=total, stacks=stacks, returns=returns, waiting=waiting))
     for gone in before.values():
         context.warn(f"thread {gone.id} is in {place} and not in the later file, so it is left out")
     return replace(window, threads=threads, title=late.title, paths=late.paths + early.paths)
+
+
+def _marked_if_cut_off(capture: Capture, other: Capture, context: Context) -> Capture:
+    """A flat file ends with its module lines, so it has lost its end if only the other copy has any."""
+    has_records, other_has_records = (any(module.records for module in each.modules) for each in (capture, other))
+    if not (capture.is_flat and capture.total and other_has_records) or has_records:
+        return capture
+    context.warn(f"{capture.paths[0]} is cut off before its module lines, so the window may be wrong; copy it again")
+    return replace(capture, threads=[replace(thread, is_partial=True) for thread in capture.threads])
+
+
+def _excess(capture: Capture, thread: Thread) -> int:
+    """The samples in a thread's rows less those that the file says were taken. In a whole file it can only fall."""
+    stated = thread.total if thread.is_flat else capture.sampling.attempts
+    return 0 if stated is None else sum(thread.stacks.values()) - stated
 
 
 def _key(thread: Thread) -> tuple[str, int | None, str]:

@@ -91,8 +91,4 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], context: Context)
     merged = merge(captures, [printable(label) for label in labels])
     if merged.total > limits.SAMPLES:
         raise Error(f"the total count is over the limit of {limits.SAMPLES:,}", "merge fewer captures")
-    names = [module.name.lower() for module in merged.modules if module.records]
-    for module in merged.modules:
-        if names.count(module.name.lower()) > 1:
-            context.note(f"{module.name}: the captures ran different builds, whose functions are counted apart")
     return merged

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from aps5conv.model.capture import Capture, Location, Sampling, Thread
 from aps5conv.model.function import TRUNCATED, Frame, Function
@@ -21,6 +22,7 @@ class CaptureBuilder:
         self._module_of_key: dict[str, int] = {}
         self._spellings: list[set[tuple[bool, str]]] = []
         self._records: list[set[Identity]] = []
+        self._checksums: list[int | None] = []
         self._reports: dict[int, ModuleReport] = {}
         self._functions: dict[tuple[int | None, Function], int] = {}
         self._location_ids: dict[object, int] = {}
@@ -43,8 +45,9 @@ class CaptureBuilder:
         index = len(self._records)
         self._spellings.append({(False, module.name)})
         self._records.append(set(module.records))
+        self._checksums.append(module.checksum)
         if report:
-            self._reports[index] = report
+            self._reports[index] = replace(report, is_saved=True)
         return index
 
     def record(self, name: str, identity: Identity) -> None:
@@ -97,8 +100,8 @@ class CaptureBuilder:
     def build(self, sampling: Sampling | None = None) -> Capture:
         # A record's spelling wins, then lower case, so that the order of lines does not matter.
         modules = [
-            Module(printable(max(spellings)[1]), tuple(sorted(records, key=str)))
-            for spellings, records in zip(self._spellings, self._records, strict=True)
+            Module(printable(max(spellings)[1]), tuple(sorted(records, key=str)), checksum)
+            for spellings, records, checksum in zip(self._spellings, self._records, self._checksums, strict=True)
         ]
         frames: list[tuple[Frame, ...]] = [()] * len(self._locations)
         for index, known in self._frames.items():

@@ -76,6 +76,8 @@ class Capture:
     title: str = ""
     paths: tuple[Path, ...] = ()
     """The files that it was read from."""
+    module_paths: dict[int, tuple[Path, ...]] = field(default_factory=dict)
+    """After a merge, by index into `modules`: the part of `paths` beside which alone that module is looked for."""
 
     @property
     def total(self) -> int:

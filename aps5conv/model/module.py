@@ -1,6 +1,8 @@
 """A loaded binary as a capture records it, and what became of the search for it."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -35,6 +37,8 @@ class Module(NamedTuple):
     name: str
     records: tuple[Identity, ...] = ()
     """Its `# module` records. There are several when two loaded modules share the name."""
+    checksum: int | None = None
+    """CRC-32 of the file that named it, if its record is too weak to tell it from another build."""
 
     @property
     def identity(self) -> Identity | None:
@@ -44,6 +48,14 @@ class Module(NamedTuple):
     def is_system(self) -> bool:
         """Whether it is one of the libraries through which a thread waits."""
         return bool(_SYSTEM_MODULE.fullmatch(self.name))
+
+
+def rebuilt(modules: Iterable[Module]) -> set[str]:
+    """The lower-case names that stand for several builds among these modules."""
+    known = {(module.name.lower(), module.records, module.checksum) for module in modules}
+    by_record = Counter(name for name, _ in {(name, records) for name, records, _ in known})
+    by_content = Counter(name for name, _, checksum in known if checksum is not None)
+    return {name for name, builds in (by_record | by_content).items() if builds > 1}
 
 
 class Rejection(NamedTuple):
@@ -63,8 +75,10 @@ class ModuleReport:
 
     status: Status = "not found"
     path: Path | None = None
-    checksum: int | None = None
-    """CRC-32 of a file whose identity is too weak to tell it from another build."""
+    has_symbols: bool | None = None
+    """Whether the file's symbol table or PDB was read, and not its exports alone. None is unknown."""
+    is_saved: bool = False
+    """Whether this came with a saved profile, and no file was looked for in this run."""
     rejected: list[Rejection] = field(default_factory=list)
     pdb_name: str | None = None
     """The PDB that the file asks for."""

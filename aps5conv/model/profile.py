@@ -69,6 +69,11 @@ class Profile(Capture):
         """False if samples were taken out of a flat thread, which cannot tell whose callees they were."""
         return not any(thread.is_flat and thread.returns is None for thread in self.threads)
 
+    @property
+    def has_lines(self) -> bool:
+        """Whether any frame is inlined or has a source line."""
+        return any(len(frames) > 1 or (frames and frames[0].line) for frames in self.frames)
+
     @cached_property
     def function_table(self) -> list[Stack]:
         """For each location its functions, outermost first: a table for `project`."""

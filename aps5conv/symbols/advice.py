@@ -1,15 +1,16 @@
 """Puts the module reports into words: the warnings of a run, and the next thing to try."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from aps5conv.context import Level
-from aps5conv.model.module import Module, ModuleReport, Rejection, Status
+from aps5conv.model.module import Module, ModuleReport, Rejection, Status, rebuilt
 from aps5conv.model.profile import Profile
 from aps5conv.settings import Settings
 from aps5conv.text import listed, percent
 
 _ELSEWHERE = "pass --libs DIR, or for system DLLs --system-root DIR or --symbol-server URL"
+_NAMED_ONCE = "a saved profile is not named again, so convert the sampler's own file"
 _NEXT: dict[Status, str] = {
     "not found": _ELSEWHERE,
     "rejected": "pass --libs with a folder that holds the build that ran",
@@ -19,9 +20,20 @@ _NEXT: dict[Status, str] = {
 }
 
 
-def messages(profile: Profile, fresh: Iterable[Module], settings: Settings) -> Iterator[tuple[Level, str]]:
-    """What kept the `fresh` modules, those searched for in this run, from being named."""
-    reports = {module: profile.reports[module] for module in sorted(fresh, key=str)}
+def messages(profile: Profile, settings: Settings) -> Iterator[tuple[Level, str]]:
+    """What kept modules from being named, and what leaves their names in doubt."""
+    reports = {module: profile.reports[module] for module in sorted(profile.reports, key=str)}
+    saved = {module: report for module, report in reports.items() if report.is_saved}
+    reports = {module: report for module, report in reports.items() if module not in saved}
+    says_where = settings.libs or settings.system_root or settings.symbol_servers or settings.unverified
+    if modules := [module for module, report in saved.items() if says_where and not report.accepted]:
+        yield "note", f"{_names(modules)}: saved without names; {_NAMED_ONCE}"
+    if saved and settings.inline and not profile.has_lines:
+        yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
+    several = rebuilt(module for module in profile.modules if module.records or module.checksum is not None)
+    if modules := [module for module in profile.modules if module.name.lower() in several]:
+        yield "note", f"{_names(modules)}: the captures ran different builds, whose functions are counted apart"
+
     by_status: dict[Status, list[Module]] = defaultdict(list)
     failed: dict[tuple[str, ...], list[Module]] = {}
     for module, report in reports.items():
@@ -36,13 +48,16 @@ def messages(profile: Profile, fresh: Iterable[Module], settings: Settings) -> I
         reasons = "; ".join(f"the source {name} failed: {why}" for name, why in reports[modules[0]].failures.items())
         yield "warning", f"{_names(modules)}: names may be missing, because {reasons}"
     is_any_named = any(report.accepted for report in reports.values())
-    if settings.inline and is_any_named and not any(frames and frames[0].line for frames in profile.frames):
+    if settings.inline and is_any_named and not profile.has_lines:
         yield "note", "--inline found no source lines; they need a PDB, or a build with -g"
 
     if modules := by_status["no record"]:
-        cause = f"{profile.title} has no module lines that say which build ran"
-        advice = f"(an older sampler, or a copy that was cut off); {_NEXT['no record']}"
-        yield "warning", f"{_names(modules)}: not named, because {cause} {advice}"
+        cause = f"{profile.title} has no module lines for them that say which build ran"
+        if profile.is_flat:
+            cause += f" (an older sampler, or a copy that was cut off); {_NEXT['no record']}"
+        else:
+            cause += "; pass --unverified to trust the files as they are"
+        yield "warning", f"{_names(modules)}: addresses are not named, because {cause}"
     if modules := by_status["not found"]:
         own = _own_samples(profile)
         modules.sort(key=lambda module: -own.get(module, 0))
@@ -56,6 +71,8 @@ def messages(profile: Profile, fresh: Iterable[Module], settings: Settings) -> I
 
 def next_step(report: ModuleReport, *, is_fully_named: bool) -> str | None:
     """What would give this module more names, or surer ones."""
+    if report.is_saved:
+        return None if is_fully_named else _NAMED_ONCE
     if not report.accepted:
         return _NEXT[report.status]
     if report.failures:
@@ -66,7 +83,7 @@ def next_step(report: ModuleReport, *, is_fully_named: bool) -> str | None:
         return None
     if report.pdb_name and not report.pdb_path:
         return f"put this build's {report.pdb_name} beside it or in --libs, or pass --symbol-server URL"
-    if {"coff", "elf", "pdb"} & report.sources.keys():
+    if report.has_symbols:
         return "the rest has no symbol in this file; --by address shows where the samples are"
     return "it has no symbol table: sample a build that is not stripped, if there is one"
 
@@ -94,13 +111,13 @@ def _most_telling(rejections: Sequence[Rejection]) -> str:
 
 def _own_samples(profile: Profile) -> dict[Module, int]:
     """From the leaves alone, which is much quicker than the totals that most outputs never need."""
-    own: dict[int | None, int] = {}
+    own: Counter[Module] = Counter()
     for thread in profile.threads:
         for stack, count in thread.stacks.items():
-            module = profile.locations[stack[-1]].module
-            own[module] = own.get(module, 0) + count
-    return {profile.modules[index]: count for index, count in own.items() if index is not None}
+            if (module := profile.locations[stack[-1]].module) is not None:
+                own[profile.modules[module]] += count
+    return own
 
 
 def _names(modules: Iterable[Module]) -> str:
-    return listed([module.name for module in modules])
+    return listed(list(dict.fromkeys(module.name for module in modules)))

@@ -16,6 +16,7 @@ from aps5conv.writing.targets import Target
 # Profiles repeat themselves so much that higher levels gain little, for several times the time.
 _GZIP_LEVEL = 1
 _GZIP_WRAPPER = 31
+_DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
 
 def deliver(target: Target, write: Callable[[], Content], context: Context) -> None:
@@ -55,8 +56,9 @@ def print_bytes(chunks: Iterable[bytes]) -> None:
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):  # A rename would replace the device or pipe itself.
-        with open(path, "wb") as device:
+    # A rename would replace the device or pipe itself, or the file that the shell has opened for a descriptor.
+    if os.path.exists(path) and (not os.path.isfile(path) or str(path).startswith(_DESCRIPTORS)):
+        with open(path, "ab") as device:
             device.writelines(chunks)
     else:
         path.parent.mkdir(parents=True, exist_ok=True)

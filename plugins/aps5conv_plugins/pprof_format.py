@@ -23,7 +23,7 @@ class Extras(TypedDict):
     """Kept as JSON in a comment. Users store these files, so every VERSION must stay readable."""
 
     modules: list[Any]
-    """For each mapping: its records, its status and its checksum."""
+    """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols."""
     functions: list[Any]
     """For each function: its mapping's id, its start, its kind, and whether its name begins with the module."""
     threads: dict[str, dict[str, Any]]

@@ -151,7 +151,7 @@ def read_collapsed(source: Source, context: Context) -> Capture:
         context.warn(f"{source.name}: fractional counts were rounded, on {reader.rounded} of its lines")
     capture, stated = reader.file.build(), reader.file.samples
     if stated and capture.total < stated * 0.9 and not source.is_cut_off:
-        context.note(
+        context.warn(
             f"{source.name}: its stacks hold {capture.total} of {stated} samples; walks failed, or it is cut off"
         )
     if stated is not None and capture.total > stated:

@@ -41,9 +41,10 @@ def read_pprof(source: Source, context: Context) -> Capture:
 def _read_ours(source: Source, message: Any, extras: Extras) -> Capture:
     builder, strings = CaptureBuilder(), list(message.string_table)
     modules = {}
-    for mapping, (records, status, checksum) in zip(message.mapping, extras["modules"], strict=True):
-        module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records))
-        modules[mapping.id] = builder.separate_module(module, status and ModuleReport(status=status, checksum=checksum))
+    for mapping, (records, status, checksum, *more) in zip(message.mapping, extras["modules"], strict=True):
+        module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records), checksum)
+        report = status and ModuleReport(status=status, has_symbols=more[0] if more else None)
+        modules[mapping.id] = builder.separate_module(module, report)
     bases = {mapping.id: mapping.memory_start for mapping in message.mapping}
     names = {mapping.id: strings[mapping.filename] for mapping in message.mapping}
     functions = {}

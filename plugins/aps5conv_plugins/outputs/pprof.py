@@ -133,7 +133,7 @@ class _Writer:
         reports = [profile.reports.get(module) for module in self._modules]
         return {
             "modules": [
-                [module.records, report and report.status, report and report.checksum]
+                [module.records, report and report.status, module.checksum, report and report.has_symbols]
                 for module, report in zip(self._modules, reports, strict=True)
             ],
             "functions": functions,
