@@ -282,3 +282,12 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(write):
     ]
     assert "pefile" in done.stderr.split()
     assert set(unused) & set(done.stderr.split()) == set()
+
+
+@pytest.mark.parametrize(("is_terminal", "is_long"), [(True, True), (True, False), (False, True)])
+def test_only_long_work_on_a_terminal_shows_a_bar(run, write, monkeypatch, is_terminal, is_long):
+    monkeypatch.setattr("aps5conv.context._SECONDS_BEFORE_A_BAR", -1 if is_long else float("inf"))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    write("a;b 1\n")
+    assert ("reading in.txt" in run("in.txt").err) == (is_terminal and is_long)
+    assert run("in.txt", "--quiet").err == ""
