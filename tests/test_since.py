@@ -62,6 +62,11 @@ def test_an_earlier_copy_cut_at_a_line_end_is_a_warning(run, write, kind, lines)
     assert ("top 40" in result.err) == (kind == "threads")
 
 
+def test_a_cut_copy_on_standard_input_is_named_so(spawn):
+    done = spawn(KINDS["addresses"], "--since", "-", input=first_lines(early(KINDS["addresses"]), 300))
+    assert (done.returncode, done.stderr[:27]) == (0, b"warning: <stdin> is cut off")
+
+
 @each_kind
 def test_whole_copies_are_not_taken_for_cut(run, kind):
     assert "cut off" not in run(KINDS[kind], "--since", early(KINDS[kind])).err

@@ -19,7 +19,7 @@ _SAVED_DIFFERENTLY = ", or saved with different binaries or filters"
 
 
 def subtract(late: Capture, early: Capture, context: Context) -> Capture:
-    place = early.paths[0] if early.paths else None
+    place = _place(early)
     if_fell = _RESTARTED if context.settings.window else _SWAPPED + _SAVED_DIFFERENTLY * bool(late.reports)
     _check_same_run(late, early, place, if_fell)
     late, early = _marked_if_cut_off(late, early, context), _marked_if_cut_off(early, late, context)
@@ -72,12 +72,16 @@ def subtract(late: Capture, early: Capture, context: Context) -> Capture:
     return replace(window, threads=threads, title=late.title, paths=late.paths + early.paths)
 
 
+def _place(capture: Capture) -> str:
+    return str(capture.paths[0]) if capture.paths else capture.title
+
+
 def _marked_if_cut_off(capture: Capture, other: Capture, context: Context) -> Capture:
     """A flat file ends with its module lines, so it has lost its end if only the other copy has any."""
     has_records, other_has_records = (any(module.records for module in each.modules) for each in (capture, other))
     if not (capture.is_flat and capture.total and other_has_records) or has_records:
         return capture
-    context.warn(f"{capture.paths[0]} is cut off before its module lines, so the window may be wrong; copy it again")
+    context.warn(f"{_place(capture)} is cut off before its module lines, so the window may be wrong; copy it again")
     return replace(capture, threads=[replace(thread, is_partial=True) for thread in capture.threads])
 
 

@@ -111,11 +111,13 @@ def _most_telling(rejections: Sequence[Rejection]) -> str:
 
 def _own_samples(profile: Profile) -> dict[Module, int]:
     """From the leaves alone, which is much quicker than the totals that most outputs never need."""
-    own: Counter[Module] = Counter()
+    by_index: dict[int | None, int] = defaultdict(int)
     for thread in profile.threads:
         for stack, count in thread.stacks.items():
-            if (module := profile.locations[stack[-1]].module) is not None:
-                own[profile.modules[module]] += count
+            by_index[profile.locations[stack[-1]].module] += count
+    own: Counter[Module] = Counter()
+    for index, module in enumerate(profile.modules):  # After a merge, several indexes can be one module.
+        own[module] += by_index[index]
     return own
 
 
