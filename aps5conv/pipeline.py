@@ -7,31 +7,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aps5conv.analysis.comparison import Comparison, compare
-from aps5conv.analysis.filters import apply_filters
-from aps5conv.analysis.grouping import by_address, by_module
-from aps5conv.analysis.waiting import mark_waiting
-from aps5conv.captures.gather import expand, gather, with_baselines
-from aps5conv.captures.read import read_source
-from aps5conv.context import Context, Reporter
-from aps5conv.descriptors import Content, Output
-from aps5conv.errors import PLUGIN_FAILURES, Error, explain
-from aps5conv.model.capture import Capture
+from aps5conv.analysis.joining import recognise_spellings
+from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain_plugin, out_of_memory_as_error
+from aps5conv.base.text import percent, printable
+from aps5conv.hooks import Registry
 from aps5conv.model.profile import Profile
-from aps5conv.reading.content import stem_of
-from aps5conv.reading.source import Source
-from aps5conv.registry import Registry, context_for
-from aps5conv.settings import Settings, several
-from aps5conv.symbols.advice import messages
-from aps5conv.symbols.symbolize import symbolize
-from aps5conv.text import percent, printable
+from aps5conv.reading.descriptors import usual_text_rules
+from aps5conv.reading.gather import expand
+from aps5conv.reading.read import read_source
+from aps5conv.reading.source import Source, TextRules
+from aps5conv.reports.comparison import Comparison, compare
+from aps5conv.run.context import Context, Reporter
+from aps5conv.run.plugins import context_for
+from aps5conv.run.settings import Settings, several
+from aps5conv.stages import answer_questions, name, read_and_name, refuse_unused, reuse
 from aps5conv.writing.deliver import deliver
+from aps5conv.writing.descriptors import Content, Output
 from aps5conv.writing.targets import Target, plan, protect
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Iterable[StrPath]
 
 
+@out_of_memory_as_error()
 def load(captures: Paths, **options: Any) -> Profile:
     """Read, name and filter a capture, or several merged.
 
@@ -42,9 +40,11 @@ def load(captures: Paths, **options: Any) -> Profile:
     progress    whether long work shows a bar, if standard error is a terminal
     """
     registry, context = start(options)
-    return _load(_paths(captures), registry, context)
+    (profile,) = answer_questions([read_and_name(_paths(captures), registry, context)], context)
+    return profile
 
 
+@out_of_memory_as_error()
 def convert(
     captures: Paths | Profile,
     to: str | Iterable[str] = (),
@@ -59,24 +59,21 @@ def convert(
     With `out` and no `to`, the suffix picks the format, and the format `printed` goes to standard output as well.
     """
     registry, context = start(options)
-    paths = captures.paths[:1] if isinstance(captures, Profile) else _paths(captures)
-    stem = "merged" if len(paths) > 1 else stem_of(paths[0]) if paths else "profile"
-    targets = plan(several(to), out, stem, registry, printed=printed)
-    profile = _finish([captures], context)[0] if isinstance(captures, Profile) else _load(paths, registry, context)
-    for output, _ in targets:
-        if output.needs_stacks:
-            profile.require_stacks(f"--to {output.name}")
-    protect(targets, [profile], context)
-    if profile.is_flat and not all(output.shows_inclusive for output, _ in targets):
-        context.note(
-            f"{profile.title} has no stacks, so each address stands alone; for callers, {profile.where_stacks_are}"
-        )
-    if profile.total < profile.captured:
-        share = percent(profile.total, profile.captured)
-        context.note(f"the filters leave {profile.total} of {profile.captured} samples ({share:.1f}%)")
+    if isinstance(captures, Profile):
+        targets = plan(several(to), out, captures.paths[0] if captures.paths else "profile", registry, printed=printed)
+        profile = reuse(captures, context)
+    else:
+        paths = _paths(captures)
+        targets = plan(several(to), out, paths[0] if len(paths) == 1 else "merged", registry, printed=printed)
+        context = _as_outputs_need(targets, context)
+        profile = read_and_name(paths, registry, context)
+    (profile,) = answer_questions([profile], context)
+    _check_fit(profile, targets, context)
+    protect(targets, [profile], registry, context)
     return _write(targets, lambda output, context: output.write(profile, context), context, open=open)
 
 
+@out_of_memory_as_error()
 def diff(
     before: Paths | Profile,
     after: Paths | Profile,
@@ -95,6 +92,9 @@ def diff(
     if context.settings.since:
         raise Error("--since does not say which side it is for", "use --before-since and --after-since")
     targets = plan(several(to), out, "diff", registry, for_diff=True) if to or out else []
+    reads_files = not (isinstance(before, Profile) and isinstance(after, Profile))
+    if reads_files:
+        context = _as_outputs_need(targets, context)
     sides = []
     for label, side, libs, since in (
         ("before", before, before_libs, before_since),
@@ -102,13 +102,14 @@ def diff(
     ):
         own = {"libs": (*several(libs or ()), *context.settings.libs), "since": since}
         side_context = replace(context, settings=Settings.from_keywords(vars(context.settings) | own))
-        if not isinstance(side, Profile):
-            side = _name(gather(_paths(side), registry, side_context), registry, side_context, label)
-        sides.append(side)
+        if isinstance(side, Profile):
+            sides.append(reuse(side, side_context, shared_with=context.settings if reads_files else None))
+        else:
+            sides.append(read_and_name(_paths(side), registry, side_context, label))
     if sides[0].title == sides[1].title:
         sides = [replace(side, title=_with_folder(side.paths[0])) if side.paths else side for side in sides]
-    protect(targets, sides, context)
-    old, new = _finish(sides, context)
+    protect(targets, sides, registry, context)
+    old, new = answer_questions(recognise_spellings(sides), context)
     comparison = compare(old, new, context)
 
     def write(output: Output, context: Context) -> Content:
@@ -122,8 +123,11 @@ def diff(
 def profile_from_text(text: str, **options: Any) -> Profile:
     """A profile for a plugin's tests, from lines in any text format, such as `main;game.dll!draw 5`."""
     registry, context = start(options)
-    capture = read_source(Source(f"{text}\n".encode(), "<text>", context), registry, context)
-    return _finish([_name(with_baselines(replace(capture, title="text")), registry, context)], context)[0]
+    refuse_unused(context.settings, ["since", "window"], {}, "a text", "use aps5conv.load")
+    source = Source(f"{text}\n".encode(), "<text>", context, rules=usual_text_rules(registry))
+    capture = replace(read_source(source, registry, context), title="text")
+    (profile,) = answer_questions([name(capture, registry, context)], context)
+    return profile
 
 
 def start(options: Mapping[str, Any]) -> tuple[Registry, Context]:
@@ -140,6 +144,10 @@ def start(options: Mapping[str, Any]) -> tuple[Registry, Context]:
     return registry, context
 
 
+def installed_text_rules() -> TextRules:
+    return usual_text_rules(Registry())
+
+
 def _paths(captures: Paths) -> list[Path]:
     return expand([Path(capture) for capture in several(captures)])
 
@@ -148,33 +156,26 @@ def _with_folder(path: Path) -> str:
     return printable(f"{path.absolute().parent.name}/{path.name}")
 
 
-def _load(paths: Sequence[Path], registry: Registry, context: Context) -> Profile:
-    return _finish([_name(gather(paths, registry, context), registry, context)], context)[0]
+def _as_outputs_need(targets: Sequence[Target], context: Context) -> Context:
+    if any(output.needs_inlines for output, _ in targets):
+        return replace(context, settings=replace(context.settings, inline=True))
+    return context
 
 
-def _name(capture: Capture, registry: Registry, context: Context, side: str = "") -> Profile:
-    profile = symbolize(capture, registry, context)
-    for level, text in messages(profile, context.settings):
-        (context.warn if level == "warning" else context.note)(f"{side}: {text}" if side else text)
-    return mark_waiting(profile)
-
-
-def _finish(profiles: Sequence[Profile], context: Context) -> list[Profile]:
-    """Filter, group and time the profiles. A pattern need match in only one of them."""
-    settings = context.settings
-    finished = []
-    unmatched: list[list[str]] = []
-    for profile in profiles:
-        unmatched.append([])
-        profile = apply_filters(profile, context, unmatched[-1])
-        if settings.by != "function":
-            profile = by_module(profile) if settings.by == "module" else by_address(profile)
-        sampling = replace(profile.sampling, interval_ms=settings.interval or profile.sampling.interval_ms)
-        finished.append(replace(profile, sampling=sampling, frame_ms=settings.frame_ms or profile.frame_ms))
-    for flag in unmatched[0]:
-        if flag in unmatched[-1]:
-            context.warn(f"{flag} matches no frame; patterns are matched against frames as the summary spells them")
-    return finished
+def _check_fit(profile: Profile, targets: Sequence[Target], context: Context) -> None:
+    """Refuse the formats that cannot show this profile, and say what the others will lack."""
+    for output, _ in targets:
+        if output.needs_stacks:
+            profile.require_stacks(f"--to {output.name}")
+        if output.needs_inlines and not context.settings.inline and not profile.has_lines:
+            context.warn(f"--to {output.name} shows source lines, and the profile has none; load it with inline=True")
+    if profile.is_flat and not all(output.shows_inclusive for output, _ in targets):
+        context.note(
+            f"{profile.title} has no stacks, so each address stands alone; for callers, {profile.where_stacks_are}"
+        )
+    if profile.total < profile.captured:
+        share = percent(profile.total, profile.captured)
+        context.note(f"the filters leave {profile.total} of {profile.captured} samples ({share:.1f}%)")
 
 
 def _write(
@@ -189,5 +190,5 @@ def _write(
         try:
             show(path, context_for(output, context))
         except PLUGIN_FAILURES as failure:
-            context.warn(f"cannot open {path}: {explain(failure)}")
+            context.warn(f"cannot open {path}: {explain_plugin(failure)}")
     return [path for _, path in targets if path]

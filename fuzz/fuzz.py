@@ -17,16 +17,16 @@ import atheris
 
 with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     import aps5conv
-    from aps5conv.api import Binary, Context, Identity, Output, Section, Source, Wanted
-    from aps5conv.binary import elf as elf_headers
-    from aps5conv.binary.gate import admit
-    from aps5conv.captures.gather import with_baselines
-    from aps5conv.captures.read import read_source
+    from aps5conv.api import Binary, Context, Identity, Output, Section, Wanted
     from aps5conv.model.names import display_name
+    from aps5conv.naming.gate import admit
+    from aps5conv.naming.headers import elf as elf_headers
+    from aps5conv.naming.symbolize import symbolize
     from aps5conv.pipeline import start
-    from aps5conv.registry import context_for
-    from aps5conv.symbols.symbolize import symbolize
-    from aps5conv_plugins.inputs import collapsed, detect, flat, pprof  # noqa: F401 (instrumented)
+    from aps5conv.reading.read import read_source, source_for
+    from aps5conv.run.plugins import context_for
+    from aps5conv_plugins.inputs import pprof  # noqa: F401 (instrumented)
+    from aps5conv_plugins.inputs.sampler import collapsed, detect, flat, text  # noqa: F401 (instrumented)
     from aps5conv_plugins.symbols import coff, eh_frame, elf, exports, pdata
 
 HERE = Path(__file__).resolve().parent
@@ -59,7 +59,7 @@ def image(data, rva=0x8000, name=".data", **tables):
 
 def captures(data):
     registry, context = RUNS[len(data) % 2]
-    capture = with_baselines(read_source(Source(data, "fuzz", context), registry, context))
+    capture = read_source(source_for(data, Path("-"), registry, context), registry, context)
     profile = symbolize(capture, registry, context)
     assert sum(profile.totals().own) >= profile.total
     outputs = [output for output in registry.all(Output) if not (output.needs_stacks and profile.is_flat)]

@@ -54,7 +54,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """Each test runs in an empty folder, and sees no symbol server and no proxy."""
+    """Each test runs in an empty folder, and sees no symbol server, no proxy and no plugin that it did not install."""
+    monkeypatch.setenv("APS5CONV_PLUGINS", "")
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("_NT_SYMBOL_PATH", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -122,6 +123,7 @@ def install(write, tmp_path, monkeypatch):
 
     def install(name, source):
         names.append(name)
+        monkeypatch.setenv("APS5CONV_PLUGINS", ",".join(names))
         write(source, f"site/{name}.py")
         write(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n", f"site/{name}-1.2.dist-info/METADATA")
         write(f"[aps5conv]\n{name} = {name}\n", f"site/{name}-1.2.dist-info/entry_points.txt")

@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from aps5conv.analysis.rewrite import rewrite_stacks, with_stacks, without_unused
-from aps5conv.context import Context
-from aps5conv.errors import Error
+from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
+from aps5conv.base.errors import Error
+from aps5conv.model import samples
 from aps5conv.model.capture import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
+from aps5conv.run.context import Context
 
 _ADDRESS = re.compile(r"(.+?)\+0x([0-9a-fA-F]+)(?: \(.+\))?")  # With the name, it is a row of `--by address`.
 
@@ -25,54 +26,60 @@ def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]
     return {index for pattern in patterns for index in _matches(spellings, pattern)}
 
 
-def apply_filters(profile: Profile, context: Context, unmatched: list[str]) -> Profile:
-    """The filtered profile. Each flag whose pattern matches nothing is added to `unmatched`."""
+def apply_filters(profile: Profile, context: Context) -> tuple[Profile, list[str]]:
+    """The filtered profile, and each flag and pattern that matches nothing."""
     settings = context.settings
     asked = {"--focus": settings.focus, "--ignore": settings.ignore, "--hide": settings.hide, "--root": settings.root}
     if not any(asked.values()) and not settings.busy:
-        return profile
+        return profile, []
     profile, at_address = _set_addresses_apart(profile, [each for patterns in asked.values() for each in patterns])
     spellings = [function.spelling for function in profile.functions]
     found: dict[str, set[int]] = {flag: set() for flag in asked}
+    unmatched = []
     for flag, patterns in asked.items():
         for pattern in patterns:
             profile.require_stacks(flag)
             functions = at_address.get(pattern) or _matches(spellings, pattern)
             found[flag] |= functions
-            unmatched += [] if functions else [f"{flag} {pattern}"]
+            if not functions:
+                unmatched.append(f"{flag} {pattern}")
 
     if settings.busy:
-        if doubtful := profile.maybe_waiting():
-            context.warn(
-                f"--busy keeps {doubtful} samples in unnamed system code, which may be waits; see aps5conv doctor"
-            )
-        profile = _without_waiting(profile)
-    if settings.focus or settings.ignore:
-        focus, ignore = _locations(profile, found["--focus"]), _locations(profile, found["--ignore"])
-
-        def kept(stack: Stack) -> Stack:
-            return stack if ignore.isdisjoint(stack) and not (settings.focus and focus.isdisjoint(stack)) else ()
-
-        profile = rewrite_stacks(profile, kept)
+        profile = _without_waiting(profile, context)
+    if settings.focus:
+        focus = _locations(profile, found["--focus"])
+        profile = rewrite_stacks(profile, lambda stack: () if focus.isdisjoint(stack) else stack)
+    if settings.ignore:
+        ignore = _locations(profile, found["--ignore"])
+        profile = rewrite_stacks(profile, lambda stack: stack if ignore.isdisjoint(stack) else ())
     if settings.hide:
         profile = _hide(profile, found["--hide"])
     if settings.root:
         profile = _start_at(profile, found["--root"])
-    return without_unused(profile)
+    return without_unused(profile), unmatched
 
 
 def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Profile, dict[str, set[int]]]:
     """For each pattern that is an address, the functions there: copies, which stand for that address alone."""
-    wanted = {p: (match[1].lower(), int(match[2], 16)) for p in patterns if (match := _ADDRESS.fullmatch(p))}
-    found: dict[tuple[str, int | None], set[int]] = {address: set() for address in wanted.values()}
+    address_of: dict[str, tuple[str, int | None]] = {}
+    for pattern in patterns:
+        if match := _ADDRESS.fullmatch(pattern):
+            address_of[pattern] = match[1].lower(), int(match[2], 16)
+    if not address_of:
+        return profile, {}
+    copies_at: dict[tuple[str, int | None], set[int]] = {address: set() for address in address_of.values()}
     functions, frames = list(profile.functions), list(profile.frames)
-    for location, (module, rva, _) in enumerate(profile.locations if wanted else ()):
-        if module is not None and (address := (profile.modules[module].name.lower(), rva)) in found:
-            copies = range(len(functions), len(functions) + len(frames[location]))
-            functions += [functions[frame.function] for frame in frames[location]]
-            frames[location] = tuple(f._replace(function=i) for f, i in zip(frames[location], copies, strict=True))
-            found[address].update(copies)
-    return replace(profile, functions=functions, frames=frames), {p: found[address] for p, address in wanted.items()}
+    for location, (module, rva, _) in enumerate(profile.locations):
+        if module is None or (address := (profile.modules[module].name.lower(), rva)) not in copies_at:
+            continue
+        copied = []
+        for frame in frames[location]:
+            copies_at[address].add(len(functions))
+            copied.append(frame._replace(function=len(functions)))
+            functions.append(functions[frame.function])
+        frames[location] = tuple(copied)
+    found = {pattern: copies_at[address] for pattern, address in address_of.items()}
+    return replace(profile, functions=functions, frames=frames), found
 
 
 def _matches(spellings: Sequence[str], pattern: str) -> set[int]:
@@ -94,13 +101,10 @@ def _locations(profile: Profile, functions: set[int]) -> set[int]:
     return {location for location, inside in enumerate(profile.function_table) if not functions.isdisjoint(inside)}
 
 
-def _without_waiting(profile: Profile) -> Profile:
-    threads = []
-    for thread in profile.threads:
-        waiting = thread.waiting or {}
-        working = {stack: rest for stack, count in thread.stacks.items() if (rest := count - waiting.get(stack, 0))}
-        threads.append(with_stacks(thread, working, {}))
-    return replace(profile, threads=threads)
+def _without_waiting(profile: Profile, context: Context) -> Profile:
+    if doubtful := profile.maybe_waiting():
+        context.warn(f"--busy keeps {doubtful} samples in unnamed system code, which may be waits; see aps5conv doctor")
+    return replace(profile, threads=[samples.without_waiting(thread) for thread in profile.threads])
 
 
 def _hide(profile: Profile, functions: set[int]) -> Profile:
@@ -119,6 +123,9 @@ def _start_at(profile: Profile, functions: set[int]) -> Profile:
             frames.append(frames[location][depth:])
 
     def from_root(stack: Stack) -> Stack:
-        return next(((new_root[at], *stack[depth + 1 :]) for depth, at in enumerate(stack) if at in new_root), ())
+        for depth, location in enumerate(stack):
+            if location in new_root:
+                return (new_root[location], *stack[depth + 1 :])
+        return ()
 
     return rewrite_stacks(replace(profile, locations=locations, frames=frames), from_root)

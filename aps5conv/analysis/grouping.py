@@ -1,29 +1,42 @@
 """`--by module` and `--by address`: counts samples for something other than functions."""
 
+from dataclasses import replace
 from itertools import groupby
 
 from aps5conv.analysis.rewrite import rewrite_frames, rewrite_stacks
-from aps5conv.model.capture import Stack
+from aps5conv.model.capture import Grouping, Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 
 
-def by_module(profile: Profile) -> Profile:
+def grouped(profile: Profile, by: Grouping) -> Profile:
+    """A profile that was saved in coarser groups than these stays as it is."""
+    if by == "module":
+        return replace(_by_module(profile), grouping="module")
+    if by == "address" and profile.grouping == "function":
+        return replace(_by_address(profile), grouping="address")
+    return profile
+
+
+def _by_module(profile: Profile) -> Profile:
     """Each frame becomes its module, and calls within a module become one frame."""
 
     def module_of(location: int) -> list[tuple[Function, str, int]]:
         function = profile.functions[profile.frames[location][0].function]
-        return [(Function(function.module.name, function.module, kind="group") if function.module else function, "", 0)]
+        if function.module:
+            function = Function(function.module.name, function.module, kind="group")
+        return [(function, "", 0)]
 
-    grouped = rewrite_frames(profile, module_of)
+    by_module = rewrite_frames(profile, module_of)
 
     def crossings(stack: Stack) -> Stack:
-        return tuple([*run][-1] for _, run in groupby(stack, grouped.frames.__getitem__))
+        """The innermost location of each run of them in one module."""
+        return tuple([*run][-1] for _, run in groupby(stack, by_module.frames.__getitem__))
 
-    return rewrite_stacks(grouped, crossings)
+    return rewrite_stacks(by_module, crossings)
 
 
-def by_address(profile: Profile) -> Profile:
+def _by_address(profile: Profile) -> Profile:
     """Each frame becomes `module+0x1a2b4 (function)`."""
 
     def address_of(location: int) -> list[tuple[Function, str, int]]:

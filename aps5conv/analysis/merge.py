@@ -3,67 +3,100 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from aps5conv.base.errors import Error
+from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
-from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.capture import Capture, Grouping, Origin, Sampling, Thread
 from aps5conv.model.function import Function
-from aps5conv.model.stacks import project
+from aps5conv.model.module import Module
 
 
-def merge(captures: Sequence[Capture], labels: Sequence[str]) -> Capture:
+def merge(captures: Sequence[Capture], labels: Sequence[str], by: Grouping) -> Capture:
     """One capture in which each of these keeps its own threads. Two builds of a module stay two modules."""
+    grouping = common_grouping(captures, by)
     builder = CaptureBuilder()
-    modules: dict[object, int] = {}
-    spellings: dict[str, str] = {}
-    module_paths = {}
+    modules = _Modules(builder)
     threads = []
     for capture, label in zip(captures, labels, strict=True):
-        module_ids = []
-        folders = frozenset(os.path.abspath(path.parent) for path in capture.paths)
-        for module in capture.modules:
-            report = capture.reports.get(module)
-            module = module._replace(name=spellings.setdefault(module.name.lower(), module.name))
-            # Only its file can show which build a weak record stands for. Naming joins those whose files are equal.
-            is_open = not report and not (module.identity and module.identity.is_strong)
-            key = (module, folders if is_open else None)
-            if key not in modules:
-                modules[key] = builder.separate_module(module, report)
-                if is_open:
-                    module_paths[modules[key]] = capture.paths
-            module_ids.append(modules[key])
+        module_ids = [modules.add(module, capture) for module in capture.modules]
         for thread in move_threads(capture, builder, module_ids):
             threads.append(replace(thread, source=f"{label}: {thread.source}" if thread.source else label))
     intervals = {capture.sampling.interval_ms for capture in captures}
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
-    paths = tuple(path for capture in captures for path in capture.paths)
-    merged = builder.build(sampling)
-    return replace(merged, threads=threads, title=", ".join(labels), paths=paths, module_paths=module_paths)
+    return replace(
+        builder.build(sampling, _merged_origin(captures)),
+        threads=threads,
+        title=", ".join(labels),
+        paths=tuple(path for capture in captures for path in capture.paths),
+        module_paths=modules.paths,
+        grouping=grouping,
+    )
+
+
+def common_grouping(captures: Sequence[Capture], by: Grouping) -> Grouping:
+    """How captures that are used together are grouped. They may differ only if `--by` will even that out."""
+    groupings = {capture.grouping for capture in captures}
+    if len(groupings) == 1:
+        return groupings.pop()
+    if by == "module" or groupings == {"function", by}:
+        return "function"
+    coarsest = "module" if "module" in groupings else "address"
+    raise Error("the files were saved with different --by", f"pass --by {coarsest} here too, or use other files")
 
 
 def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence[int]) -> list[Thread]:
     """A capture's threads in terms of the builder's tables, given the builder's index for each of its modules."""
     index_of = dict(zip(capture.modules, module_ids, strict=True))
-    functions = [
-        builder.function(function._replace(module=None), index_of[function.module] if function.module else None)
-        for function in (map(_fully_named, capture.functions) if capture.reports else capture.functions)
-    ]
+    functions = []
+    for function in capture.functions:
+        if capture.origin.is_saved:
+            function = _fully_named(function)
+        module = index_of[function.module] if function.module else None
+        functions.append(builder.function(function._replace(module=None), module))
     table = []
     for location, frames in zip(capture.locations, capture.frames, strict=True):
         module = None if location.module is None else module_ids[location.module]
         if frames or module is None or location.rva is None:
             moved = [frame._replace(function=functions[frame.function]) for frame in frames]
-            table.append((builder.named(location._replace(module=module), moved),))
+            table.append(builder.named(location._replace(module=module), moved))
         else:
-            table.append((builder.address(module, location.rva, location.is_return),))
-    return [
-        replace(
-            thread,
-            stacks=project(thread.stacks, table),
-            waiting=thread.waiting and project(thread.waiting, table),
-            returns=thread.returns and {table[location][0]: count for location, count in thread.returns.items()},
-        )
-        for thread in capture.threads
-    ]
+            table.append(builder.address(module, location.rva, location.is_return))
+    return [samples.remap(thread, lambda stack: tuple(map(table.__getitem__, stack))) for thread in capture.threads]
+
+
+class _Modules:
+    """Decides which modules of different captures are one."""
+
+    def __init__(self, builder: CaptureBuilder) -> None:
+        self.paths: dict[int, tuple[Path, ...]] = {}
+        """For a module whose build is still open, the captures beside which to look for it."""
+        self._builder = builder
+        self._indexes: dict[object, int] = {}
+        self._spellings: dict[str, str] = {}
+
+    def add(self, module: Module, capture: Capture) -> int:
+        report = capture.reports.get(module)
+        module = module._replace(name=self._spellings.setdefault(module.name.lower(), module.name))
+        # Only its file can show which build a weak record stands for. Naming joins those whose files are equal.
+        is_open = not report and not (module.identity and module.identity.is_strong)
+        folders = frozenset(os.path.abspath(path.parent) for path in capture.paths) if is_open else None
+        if (module, folders) not in self._indexes:
+            index = self._indexes[module, folders] = self._builder.separate_module(module, report)
+            if is_open:
+                self.paths[index] = capture.paths
+        return self._indexes[module, folders]
+
+
+def _merged_origin(captures: Sequence[Capture]) -> Origin:
+    """The advice is that of the first capture that needs any."""
+    flat = next((capture for capture in captures if capture.is_flat), captures[0])
+    return replace(
+        flat.origin,
+        is_cut_off=any(capture.origin.is_cut_off for capture in captures),
+        is_saved=any(capture.origin.is_saved for capture in captures),
+    )
 
 
 def _fully_named(function: Function) -> Function:

@@ -3,50 +3,39 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from aps5conv.model.capture import Stack, Thread
+from aps5conv.model import samples
+from aps5conv.model.capture import Stack
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.profile import Profile
 
 
 def rewrite_stacks(profile: Profile, change: Callable[[Stack], Stack]) -> Profile:
     """Replace each stack. An empty replacement drops its samples."""
-
-    def changed(stacks: dict[Stack, int]) -> dict[Stack, int]:
-        result: dict[Stack, int] = {}
-        for stack, count in stacks.items():
-            if new := change(stack):
-                result[new] = result.get(new, 0) + count
-        return result
-
-    return replace(
-        profile, threads=[with_stacks(t, changed(t.stacks), changed(t.waiting or {})) for t in profile.threads]
-    )
-
-
-def with_stacks(thread: Thread, stacks: dict[Stack, int], waiting: dict[Stack, int]) -> Thread:
-    dropped = sum(thread.stacks.values()) - sum(stacks.values())
-    returns = None if dropped else thread.returns
-    return replace(thread, stacks=stacks, waiting=waiting, total=max(0, thread.total - dropped), returns=returns)
+    return replace(profile, threads=[samples.remap(thread, change) for thread in profile.threads])
 
 
 def rewrite_frames(profile: Profile, frames_of: Callable[[int], Sequence[tuple[Function, str, int]]]) -> Profile:
     """Give each location that has samples new frames. Functions that are left without samples go."""
-    used = profile.used_locations()
-    new = {location: frames_of(location) for location in used}
+    new = {location: frames_of(location) for location in profile.used_locations()}
     functions = sorted({function for frames in new.values() for function, _, _ in frames}, key=_canonical)
     index_of = {function: index for index, function in enumerate(functions)}
-    frames = [
-        tuple(Frame(index_of[function], file, line) for function, file, line in new[location])
-        if location in used
-        else ()
-        for location in range(len(profile.locations))
-    ]
+    frames: list[tuple[Frame, ...]] = [()] * len(profile.locations)
+    for location, inside in new.items():
+        frames[location] = tuple(Frame(index_of[function], file, line) for function, file, line in inside)
     return replace(profile, frames=frames, functions=functions)
 
 
+def rewrite_functions(profile: Profile, functions: Sequence[Function], levels: int | None = None) -> Profile:
+    """Replace each function by the one at its index. Equal ones join, and only `levels` of inlining are kept."""
+
+    def frames_of(location: int) -> list[tuple[Function, str, int]]:
+        return [(functions[index], file, line) for index, file, line in profile.frames[location][:levels]]
+
+    return rewrite_frames(profile, frames_of)
+
+
 def without_unused(profile: Profile) -> Profile:
-    functions = profile.functions
-    return rewrite_frames(profile, lambda i: [(functions[f], file, line) for f, file, line in profile.frames[i]])
+    return rewrite_functions(profile, profile.functions)
 
 
 def _canonical(function: Function) -> tuple[object, ...]:

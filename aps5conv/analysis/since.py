@@ -1,101 +1,65 @@
 """Subtracts an earlier copy of a capture from a later one, leaving the time between them."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from aps5conv.analysis.merge import move_threads
-from aps5conv.context import Context
-from aps5conv.errors import Error
+from aps5conv.base.errors import Error
+from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
 from aps5conv.model.capture import Capture, Sampling, Thread
-
-K = TypeVar("K")
+from aps5conv.run.context import Context
 
 _ANOTHER_RUN = "one is from another run: give --since an earlier copy from the same run"
-_RESTARTED = "the game was started again in between: choose a window within one run"
+_SAME_FILE = "give --since an earlier copy of the same file"
 _SWAPPED = "the files may be swapped (--since takes the earlier one), or from another run"
-_SAVED_DIFFERENTLY = ", or saved with different binaries or filters"
 
 
-def subtract(late: Capture, early: Capture, context: Context) -> Capture:
-    place = _place(early)
-    if_fell = _RESTARTED if context.settings.window else _SWAPPED + _SAVED_DIFFERENTLY * bool(late.reports)
-    _check_same_run(late, early, place, if_fell)
+def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = "") -> Capture:
+    """`if_fell` is the advice for a count that is lower in the later copy, where the caller knows better."""
+    if not if_fell:
+        if_fell = f"{_SWAPPED}, or saved with different binaries or filters" if late.origin.is_saved else _SWAPPED
+    _check_same_run(late, early, if_fell)
     late, early = _marked_if_cut_off(late, early, context), _marked_if_cut_off(early, late, context)
-    builder = CaptureBuilder()
-    late_ids = [builder.separate_module(module, late.reports.get(module)) for module in late.modules]
-    by_name = {module.name.lower(): index for module, index in zip(late.modules, late_ids, strict=True)}
-    by_value = dict(zip(late.modules, late_ids, strict=True))
-    early_ids = [by_value.get(m, by_name.get(m.name.lower(), -1)) for m in early.modules]
-    early_ids = [builder.separate_module(m) if i < 0 else i for m, i in zip(early.modules, early_ids, strict=True)]
-    late_threads = move_threads(late, builder, late_ids)
-    before = {_key(thread): thread for thread in move_threads(early, builder, early_ids) if thread.total}
-    window = builder.build(_sampling_between(late.sampling, early.sampling))
+    window, late_threads, early_threads = _on_one_table(late, early)
 
-    def fell(what: str, old: int, new: int) -> Error:
-        return Error(f"{what} fell from {old} here to {new} in the later file", if_fell, path=place)
-
-    def describe(index: int) -> str:
-        module, rva, _ = window.locations[index]
-        if frames := window.frames[index]:
-            return window.functions[frames[-1].function].spelling
-        return f"{window.modules[module or 0].name}+{rva:#x}"
-
-    def minus(new: Mapping[K, int], old: Mapping[K, int], thread: Thread, name: Callable[[K], str]) -> dict[K, int]:
-        for key, count in old.items():
-            if new.get(key, 0) < count and (key in new or not thread.is_partial):
-                raise fell(name(key), count, new.get(key, 0))
-        return {key: rest for key, count in new.items() if (rest := count - old.get(key, 0))}
-
+    before = {thread_key(thread): thread for thread in early_threads if thread.captured}
     threads = []
     for thread in late_threads:
-        old = before.pop(_key(thread), None)
-        if old is None:
-            threads.append(thread)
-            continue
-        if thread.total < old.total:
-            raise fell(
-                "the total" if thread.id is None else f"the total of thread {thread.id}", old.total, thread.total
-            )
-        stacks = minus(thread.stacks, old.stacks, thread, lambda stack: f"a count of {describe(stack[-1])}")
-        returns = thread.returns and minus(thread.returns, old.returns or {}, thread, describe)
-        waiting = thread.waiting and {s: min(n, stacks[s]) for s, n in thread.waiting.items() if s in stacks}
-        total = thread.total - old.total if thread.is_flat else sum(stacks.values())
-        has_new_rows = stacks.keys() - old.stacks.keys() or (returns or {}).keys() - (old.returns or {}).keys()
-        if (old.is_partial and has_new_rows) or (_excess(early, old) < _excess(late, thread) <= 0):
-            cause = "keeps only each thread's top 40 addresses" if old.is_flat and old.id is not None else "is cut off"
-            context.warn(f"{place} {cause}, so the counts of the rows that it lacks may be overstated")
-        threads.append(replace(thread, total=total, stacks=stacks, returns=returns, waiting=waiting))
+        if old := before.pop(thread_key(thread), None):
+            try:
+                gained = samples.subtract(thread, old)
+            except samples.CountFellError as fall:
+                problem = f"{_what_fell(fall, thread, window)} fell from {fall.old} here to {fall.new}"
+                raise Error(f"{problem} in the later file", if_fell, path=_place(early)) from None
+            if _has_rows_missing(old, early, thread, late):
+                cause = early.origin.omits or "is cut off"
+                context.warn(f"{_place(early)} {cause}, so the counts of the rows that it lacks may be overstated")
+            thread = gained
+        threads.append(thread)
     for gone in before.values():
-        context.warn(f"thread {gone.id} is in {place} and not in the later file, so it is left out")
-    return replace(window, threads=threads, title=late.title, paths=late.paths + early.paths)
+        context.warn(f"thread {gone.id} is in {_place(early)} and not in the later file, so it is left out")
+    return replace(
+        window,
+        threads=_with_ticks_since(threads, early_threads),
+        title=late.title,
+        paths=late.paths + early.paths,
+        grouping=late.grouping,
+    )
+
+
+def thread_key(thread: Thread) -> tuple[str, int | None, str]:
+    """What stays the same of a thread from one copy to the next. A thread may be given its name late."""
+    return thread.source, thread.id, thread.name if thread.id is None else ""
 
 
 def _place(capture: Capture) -> str:
     return str(capture.paths[0]) if capture.paths else capture.title
 
 
-def _marked_if_cut_off(capture: Capture, other: Capture, context: Context) -> Capture:
-    """A flat file ends with its module lines, so it has lost its end if only the other copy has any."""
-    has_records, other_has_records = (any(module.records for module in each.modules) for each in (capture, other))
-    if not (capture.is_flat and capture.total and other_has_records) or has_records:
-        return capture
-    context.warn(f"{_place(capture)} is cut off before its module lines, so the window may be wrong; copy it again")
-    return replace(capture, threads=[replace(thread, is_partial=True) for thread in capture.threads])
-
-
-def _excess(capture: Capture, thread: Thread) -> int:
-    """The samples in a thread's rows less those that the file says were taken. In a whole file it can only fall."""
-    stated = thread.total if thread.is_flat else capture.sampling.attempts
-    return 0 if stated is None else sum(thread.stacks.values()) - stated
-
-
-def _key(thread: Thread) -> tuple[str, int | None, str]:
-    return thread.source, thread.id, thread.name if thread.id is None else ""
-
-
-def _check_same_run(late: Capture, early: Capture, place: object, if_fell: str) -> None:
+def _check_same_run(late: Capture, early: Capture, if_fell: str) -> None:
+    place = _place(early)
     records: dict[str, set[object]] = {}
     for module in late.modules:
         records.setdefault(module.name.lower(), set()).update(module.records)
@@ -106,22 +70,80 @@ def _check_same_run(late: Capture, early: Capture, place: object, if_fell: str) 
             raise Error(problem, _ANOTHER_RUN, path=place)
     if not early.total:
         return
-    if late.total and _kind(late) != _kind(early):
-        problem = f"this file holds {_kind(early)}, and the later one {_kind(late)}"
-        raise Error(problem, "give --since an earlier copy of the same file", path=place)
-    if late.total and bool(late.reports) != bool(early.reports):
-        raise Error(
-            "only one of the two files is a saved profile", "give --since an earlier copy of the same file", path=place
-        )
-    if late.total < early.total:
+    if late.total < early.total and (not late.total or _kind(late) == _kind(early)):
         raise Error(f"the total fell from {early.total} here to {late.total} in the later file", if_fell, path=place)
-    if {_key(thread) for thread in late.threads}.isdisjoint(map(_key, early.threads)):
+    if _kind(late) != _kind(early):
+        raise Error(f"this file holds {_kind(early)}, and the later one {_kind(late)}", _SAME_FILE, path=place)
+    # One would have names where the other has addresses.
+    if late.origin.is_saved != early.origin.is_saved and (late.reports or early.reports):
+        raise Error("only one of the two files is a saved profile", _SAME_FILE, path=place)
+    if late.grouping != early.grouping:
+        raise Error("the two files were saved with different --by", "save both in the same way", path=place)
+    if {thread_key(thread) for thread in late.threads}.isdisjoint(map(thread_key, early.threads)):
         raise Error("the two files have no thread in common", _ANOTHER_RUN, path=place)
 
 
 def _kind(capture: Capture) -> str:
-    by_thread = " by thread" if any(thread.id is not None for thread in capture.threads) else ""
-    return ("addresses" if capture.is_flat else "stacks") + by_thread
+    rows = "addresses" if capture.is_flat else "stacks"
+    return f"{rows} by thread" if any(thread.id is not None for thread in capture.threads) else rows
+
+
+def _marked_if_cut_off(capture: Capture, other: Capture, context: Context) -> Capture:
+    """A copy has lost its end if it lacks the mark that the other copy shows its writer to leave."""
+    if capture.origin.ending != "unmarked" or other.origin.ending not in ("whole", "short") or not capture.total:
+        return capture
+    context.warn(f"{_place(capture)} is cut off before its last lines, so the window may be wrong; copy it again")
+    return replace(capture, threads=[replace(thread, is_partial=True) for thread in capture.threads])
+
+
+def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread], list[Thread]]:
+    """A capture with no samples and the tables of both, and the threads of each in terms of those."""
+    builder = CaptureBuilder()
+    late_ids = [builder.separate_module(module, late.reports.get(module)) for module in late.modules]
+    by_value = dict(zip(late.modules, late_ids, strict=True))
+    by_name = {module.name.lower(): index for module, index in by_value.items()}
+    early_ids = []
+    for module in early.modules:
+        index = by_value.get(module, by_name.get(module.name.lower()))
+        early_ids.append(builder.separate_module(module) if index is None else index)
+    late_threads, early_threads = move_threads(late, builder, late_ids), move_threads(early, builder, early_ids)
+    tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin)
+    return tables, late_threads, early_threads
+
+
+def _what_fell(fall: samples.CountFellError, thread: Thread, tables: Capture) -> str:
+    if fall.location is None:
+        return "the total" if thread.id is None else f"the total of thread {thread.id}"
+    if frames := tables.frames[fall.location]:
+        return f"a count of {tables.functions[frames[-1].function].spelling}"
+    module, rva, _ = tables.locations[fall.location]
+    return f"a count of {tables.modules[module or 0].name}+{rva:#x}"
+
+
+def _has_rows_missing(old: Thread, early: Capture, new: Thread, late: Capture) -> bool:
+    """Whether the earlier copy of a thread may lack rows that already had samples."""
+    has_new_rows = new.stacks.keys() - old.stacks.keys() or (new.returns or {}).keys() - (old.returns or {}).keys()
+    if old.is_partial and has_new_rows:
+        return True
+    # Failed walks only ever add up, so in whole files the shortfall cannot shrink.
+    return 0 <= _shortfall(new, late) < _shortfall(old, early)
+
+
+def _shortfall(thread: Thread, capture: Capture) -> int:
+    """The samples that the file says were taken, less those in the thread's rows before any filter."""
+    if thread.is_flat:
+        return thread.total - sum(thread.stacks.values())
+    return 0 if capture.sampling.attempts is None else capture.sampling.attempts - thread.captured
+
+
+def _with_ticks_since(threads: Sequence[Thread], earlier: Sequence[Thread]) -> list[Thread]:
+    """The sampler ran at least as often as its busiest thread was sampled, though that may be another by now."""
+    ticks_before = {thread.source: thread.ticks for thread in earlier}
+    ticks: Counter[str] = Counter()
+    for thread in threads:
+        gained = thread.ticks - ticks_before.get(thread.source, 0)
+        ticks[thread.source] = max(ticks[thread.source], thread.captured, gained)
+    return [replace(thread, ticks=ticks[thread.source]) for thread in threads]
 
 
 def _sampling_between(late: Sampling, early: Sampling) -> Sampling:

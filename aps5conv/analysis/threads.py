@@ -1,24 +1,31 @@
 """`--thread`: keeps the threads that the user named."""
 
 from dataclasses import replace
+from typing import TypeVar
 
-from aps5conv.errors import Error
-from aps5conv.model.capture import Capture
-from aps5conv.text import listed
+from aps5conv.base.errors import Error
+from aps5conv.base.text import listed
+from aps5conv.model.capture import Capture, Thread
+
+C = TypeVar("C", bound=Capture)
 
 
-def select_thread(capture: Capture, wanted: str) -> Capture:
+def select_thread(capture: C, wanted: str) -> C:
     """`wanted` is a thread's id, its name, its label, or the label of a merged capture."""
-    kept = [
-        thread
-        for thread, label in zip(capture.threads, capture.thread_labels(), strict=True)
-        if wanted in filter(None, ["" if thread.id is None else str(thread.id), thread.name, thread.source, label])
-    ]
+    kept = []
+    for thread, label in zip(capture.threads, capture.thread_labels(), strict=True):
+        has_that_id = thread.id is not None and wanted == str(thread.id)
+        if has_that_id or (wanted and wanted in (thread.name, thread.source, label)):
+            kept.append(thread)
     if kept:
         return replace(capture, threads=kept)
-    known = []
-    for thread in capture.threads:
-        name = thread.name or thread.source
-        known.append(name if thread.id is None else f"{thread.id} ({name})" if name else str(thread.id))
+    known = list(map(_how_to_choose, capture.threads))
     fix = f"choose from {listed(known, 500)}" if any(known) else "this capture has no threads, so leave out --thread"
     raise Error(f"there is no thread {wanted}", fix, path=capture.paths[0] if capture.paths else None)
+
+
+def _how_to_choose(thread: Thread) -> str:
+    name = thread.name or thread.source
+    if thread.id is None:
+        return name
+    return f"{thread.id} ({name})" if name else str(thread.id)

@@ -5,8 +5,8 @@ A stack waits if the innermost frame that has a name is a known wait, and only u
 
 import re
 from dataclasses import replace
-from enum import Enum
 
+from aps5conv.model import samples
 from aps5conv.model.capture import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
@@ -38,35 +38,30 @@ _SYSTEM_CALL_HELPER = re.compile(
 )
 
 
-class _Role(Enum):
-    WAITS = 1
-    WORKS = 2
-    CALLER_DECIDES = 3
+_WAITS, _WORKS, _CALLER_DECIDES = "waits", "works", "its caller decides"
 
 
 def mark_waiting(profile: Profile) -> Profile:
     """Fill in each thread's `waiting`, unless it came with the capture. Do so before frames are hidden or grouped."""
     roles = list(map(_role, profile.functions))
-    role_at = [roles[frames[0].function] if frames else _Role.WORKS for frames in profile.frames]
+    role_at = [roles[frames[0].function] if frames else _WORKS for frames in profile.frames]
 
     def waits(stack: Stack) -> bool:
-        deciding = (role_at[location] for location in reversed(stack) if role_at[location] is not _Role.CALLER_DECIDES)
-        return next(deciding, None) is _Role.WAITS
+        role = role_at[stack[-1]]
+        if role is _CALLER_DECIDES:
+            deciding = (role_at[location] for location in reversed(stack) if role_at[location] is not _CALLER_DECIDES)
+            role = next(deciding, _WORKS)
+        return role is _WAITS
 
-    threads, works = [], _Role.WORKS
-    for thread in profile.threads:
-        if thread.waiting is None:
-            waiting = {s: count for s, count in thread.stacks.items() if role_at[s[-1]] is not works and waits(s)}
-            thread = replace(thread, waiting=waiting)
-        threads.append(thread)
+    threads = [samples.with_waiting(thread, waits) if thread.waiting is None else thread for thread in profile.threads]
     return replace(profile, threads=threads)
 
 
-def _role(function: Function) -> _Role:
+def _role(function: Function) -> str:
     in_system = function.module is not None and function.module.is_system
     name = function.symbol.partition("@")[0].partition(".")[0]
     if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and _SYSTEM_WAIT.fullmatch(name)):
-        return _Role.WAITS
+        return _WAITS
     if in_system and (function.kind != "named" or _SYSTEM_CALL_HELPER.fullmatch(name)):
-        return _Role.CALLER_DECIDES
-    return _Role.WORKS
+        return _CALLER_DECIDES
+    return _WORKS

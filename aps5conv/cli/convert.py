@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 
 from aps5conv.cli import options
-from aps5conv.descriptors import Output
+from aps5conv.hooks import Registry
 from aps5conv.pipeline import convert
-from aps5conv.registry import Registry
+from aps5conv.writing.descriptors import Output
 
 _USAGE = """\
 aps5conv CAPTURE... [--to FORMAT] [-o PATH] [--libs DIR] [--open] [options]

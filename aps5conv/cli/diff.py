@@ -3,12 +3,12 @@
 import argparse
 from collections.abc import Sequence
 
+from aps5conv.base.errors import Error
 from aps5conv.cli import options
 from aps5conv.cli.status import CHECK_FAILED, say
-from aps5conv.descriptors import Output
-from aps5conv.errors import Error
+from aps5conv.hooks import Registry
 from aps5conv.pipeline import diff
-from aps5conv.registry import Registry
+from aps5conv.writing.descriptors import Output
 
 _DESCRIPTION = "Names two captures, each with its own binaries, and compares their functions.\n"
 _EXAMPLES = (

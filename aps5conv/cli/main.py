@@ -8,23 +8,29 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.cli.status import BAD_INPUT, INTERRUPTED, say
-from aps5conv.errors import Error
 
-_COMMANDS = ("diff", "doctor", "watch", "plugins")
+_COMMANDS = {
+    "diff": "aps5conv.cli.diff",
+    "doctor": "aps5conv.cli.doctor",
+    "watch": "aps5conv.cli.watch",
+    "plugins": "aps5conv.cli.plugins",
+}
+_WITHOUT_A_COMMAND = "aps5conv.cli.convert"
 
 
 def main(arguments: Sequence[str]) -> int:
-    command, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in _COMMANDS else ("convert", arguments)
+    module, words = _WITHOUT_A_COMMAND, arguments
+    if arguments and arguments[0] in _COMMANDS:
+        module, words = _COMMANDS[arguments[0]], arguments[1:]
     try:
-        from aps5conv.registry import Registry  # Here, so that Ctrl-C during the imports is caught too.
+        with out_of_memory_as_error():
+            from aps5conv.hooks import Registry  # Here, so that Ctrl-C during the imports is caught too.
 
-        return int(import_module(f"aps5conv.cli.{command}").run(rest, Registry()))
+            return int(import_module(module).run(words, Registry()))
     except Error as failure:
         say(f"aps5conv: error: {failure}")
-        return BAD_INPUT
-    except MemoryError:
-        say("aps5conv: error: out of memory; close other programs, or convert a shorter run")
         return BAD_INPUT
     except KeyboardInterrupt:
         say("aps5conv: interrupted")

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any, NoReturn
 
+from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain
+from aps5conv.base.text import printable
+from aps5conv.base.version import __version__
 from aps5conv.cli.console import Console
-from aps5conv.descriptors import Input, Output
-from aps5conv.errors import PLUGIN_FAILURES, Error, explain
-from aps5conv.registry import Registry
-from aps5conv.settings import GROUPINGS, NAME_STYLES, Settings
-from aps5conv.text import printable
-from aps5conv.version import __version__
+from aps5conv.hooks import Registry
+from aps5conv.reading.descriptors import Input
+from aps5conv.run.settings import GROUPINGS, NAME_STYLES, Settings
 from aps5conv.writing.deliver import print_bytes
+from aps5conv.writing.descriptors import Output
 
 _PLUGIN_OPTION = "plugin:"
 
@@ -37,9 +38,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def describe_formats(outputs: Sequence[Output]) -> str:
-    return "formats:\n" + "\n".join(printable(f"  {output.name:<11} {output.help}") for output in outputs).replace(
-        "%(", "%%("
-    )
+    lines = [printable(f"  {output.name:<11} {output.help}") for output in outputs]
+    return "\n".join(["formats:", *lines]).replace("%(", "%%(")  # argparse would expand `%(name)s`.
 
 
 def add_output_options(parser: Parser) -> None:
@@ -52,8 +52,12 @@ def add_output_options(parser: Parser) -> None:
 
 
 def formats_of(arguments: argparse.Namespace) -> list[str]:
-    formats: list[str] = arguments.to + ["json"] * arguments.json
-    return ["flamegraph"] if arguments.open and not formats and not arguments.out else formats
+    formats = list(arguments.to)
+    if arguments.json:
+        formats.append("json")
+    if arguments.open and not formats and not arguments.out:
+        formats.append("flamegraph")
+    return formats
 
 
 def add_input_options(parser: Parser, registry: Registry, *, with_since: bool = True) -> None:
@@ -99,21 +103,22 @@ def add_other_options(parser: Parser, registry: Registry) -> None:
     add("--quiet", action="store_true", help="say nothing but errors")
     add("--version", action="version", version=f"aps5conv {__version__}", help="show the version")
     add("-h", "--help", action="help", help="show this help")
+    _add_plugin_options(parser, registry)
+
+
+def _add_plugin_options(parser: Parser, registry: Registry) -> None:
     add = parser.add_argument_group("options of plugins").add_argument
-    for descriptor, _, _ in registry.entries:
+    for descriptor, _ in registry.entries:
         for option in descriptor.options:
             name = f"{descriptor.name}-{option.name}"
-            kind: dict[str, Any] = {"type": option.parse and _guarded(option.parse), "metavar": option.name.upper()}
+            value: dict[str, Any] = {"action": "store_true"}
+            if option.parse:
+                value = {"type": _guarded(option.parse), "metavar": option.name.upper()}
+            help = printable(option.help).replace("%", "%%")
             try:
-                add(
-                    f"--{name}",
-                    dest=_PLUGIN_OPTION + name,
-                    default=None,
-                    help=printable(option.help).replace("%", "%%"),
-                    **(kind if option.parse else {"action": "store_true"}),
-                )
+                add(f"--{name}", dest=_PLUGIN_OPTION + name, default=None, help=help, **value)
             except argparse.ArgumentError:
-                registry.clashing_options.append(f"--{name}")
+                registry.failures.append(f"a plugin's option --{name} is taken already, and cannot be given to it")
 
 
 def _guarded(parse: Callable[[str], object]) -> Callable[[str], object]:

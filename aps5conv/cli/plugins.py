@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from aps5conv.cli import options
 from aps5conv.cli.console import columns, show
-from aps5conv.descriptors import SymbolSource
-from aps5conv.registry import KINDS, Registry
+from aps5conv.hooks import KIND_OF_HOOK, Registry
+from aps5conv.naming.descriptors import SymbolSource
 
 _DESCRIPTION = "Lists the plugins of each kind in the order in which they are tried, and any that\nfailed to load."
 
@@ -19,16 +19,21 @@ def parser_for(registry: Registry) -> options.Parser:
 def run(words: Sequence[str], registry: Registry) -> int:
     _, console = options.keywords_of(parser_for(registry).parse_args(words), registry)
     rows = [["kind", "name", "distribution", "version", "what it does"]]
-    for word in KINDS.values():
-        rows += [
-            [kind, descriptor.name, origin.distribution, origin.version, descriptor.help]
-            for descriptor, kind, origin in registry.entries
-            if kind == word
-        ]
-    lines = [*columns(rows), "", "symbol chain:"]
-    for stage in ("bounds", "names", "inlines"):
-        chain = [source.name for source in registry.all(SymbolSource) if getattr(source, stage)]
-        lines.append(f"  {stage + ':':<9}{', '.join(chain)}")
+    for kind in KIND_OF_HOOK.values():
+        for descriptor, provider in registry.entries:
+            if isinstance(descriptor, kind):
+                rows.append([kind._kind, descriptor.name, provider.distribution, provider.version, descriptor.help])
+    sources = registry.all(SymbolSource)
+    lines = [
+        *columns(rows),
+        "",
+        "symbol chain:",
+        "  bounds:  " + ", ".join(source.name for source in sources if source.bounds),
+        "  names:   " + ", ".join(source.name for source in sources if source.names),
+        "  inlines: " + ", ".join(source.name for source in sources if source.inlines),
+    ]
     problems = list(registry.problems())
-    show([*lines, "", "problems:", *(f"  {problem}" for problem in problems)] if problems else lines)
+    if problems:
+        lines += ["", "problems:", *(f"  {problem}" for problem in problems)]
+    show(lines)
     return console.status(unsaid_warnings=len(problems))

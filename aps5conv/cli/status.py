@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from aps5conv.text import printable
+from aps5conv.base.text import printable
 
 DONE, CHECK_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 

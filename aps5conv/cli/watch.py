@@ -7,11 +7,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from aps5conv.captures.watch import Watcher
+from aps5conv.base.text import plural
 from aps5conv.cli import options
+from aps5conv.hooks import Registry
 from aps5conv.pipeline import start
-from aps5conv.registry import Registry
-from aps5conv.text import plural
+from aps5conv.reading.watch import Watcher
 
 _DESCRIPTION = (
     "Saves each complete rewrite of a live capture, named by the seconds since\nwatching began, until Ctrl-C."

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from aps5conv.model.capture import Capture, Location, Sampling, Thread
-from aps5conv.model.function import TRUNCATED, Frame, Function
+from aps5conv.base.text import printable
+from aps5conv.model.capture import Capture, Location, Origin, Sampling, Thread
+from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
-from aps5conv.text import printable
 
-_SPELLED = re.compile(r"([^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*))!(?:sub_([0-9a-f]{1,16})|(~?)(.+))", re.I)
+_SPELLED = re.compile(r"(?P<module>[^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*))!(?P<name>.+)", re.I)
+_UNNAMED = re.compile(r"sub_(0|[1-9a-f][0-9a-f]{0,15})")
 
 _new_tuple = tuple.__new__  # Twice as fast as a NamedTuple's own constructor, which is written in Python.
 
@@ -21,6 +22,7 @@ class CaptureBuilder:
         self._module_of_spelling: dict[str, int] = {}
         self._module_of_key: dict[str, int] = {}
         self._spellings: list[set[tuple[bool, str]]] = []
+        """For each module the ways in which it was spelled, each with whether a record spelled it so."""
         self._records: list[set[Identity]] = []
         self._checksums: list[int | None] = []
         self._reports: dict[int, ModuleReport] = {}
@@ -70,12 +72,10 @@ class CaptureBuilder:
         module, function = None, Function(text)
         if text.lower() == TRUNCATED.symbol:
             function = TRUNCATED
+        elif text == UNLISTED.symbol:
+            function = UNLISTED
         elif match := _SPELLED.fullmatch(text):
-            module = self.module(match[1])
-            if match[2] and match[0].endswith(f"!sub_{int(match[2], 16):x}"):
-                function = Function("", start=int(match[2], 16), kind="unnamed")
-            else:
-                function = Function(match[4] or text.partition("!")[2], kind="guess" if match[3] else "named")
+            module, function = self.module(match["module"]), _function_spelled(match["name"])
         return self.named(Location(module, None, False), [Frame(self.function(function, module))])
 
     def function(self, function: Function, module: int | None) -> int:
@@ -97,7 +97,7 @@ class CaptureBuilder:
         key = (source, id, name if id is None else "")
         return self._threads.setdefault(key, Thread(id=id, name=printable(name), source=printable(source)))
 
-    def build(self, sampling: Sampling | None = None) -> Capture:
+    def build(self, sampling: Sampling | None = None, origin: Origin | None = None) -> Capture:
         # A record's spelling wins, then lower case, so that the order of lines does not matter.
         modules = [
             Module(printable(max(spellings)[1]), tuple(sorted(records, key=str)), checksum)
@@ -114,8 +114,21 @@ class CaptureBuilder:
             modules=modules,
             locations=self._locations,
             frames=frames,
-            functions=[f._replace(module=None if m is None else modules[m]) for m, f in self._functions],
+            functions=[
+                function._replace(module=None if module is None else modules[module])
+                for module, function in self._functions
+            ],
             threads=threads or [Thread()],
             sampling=sampling or Sampling(),
+            origin=origin or Origin(is_saved=bool(self._reports)),
             reports={modules[index]: report for index, report in self._reports.items()},
         )
+
+
+def _function_spelled(name: str) -> Function:
+    """The function that has this `Function.name`."""
+    if unnamed := _UNNAMED.fullmatch(name):
+        return Function("", start=int(unnamed[1], 16), kind="unnamed")
+    if name.startswith("~") and name != "~":
+        return Function(name.removeprefix("~"), kind="guess")
+    return Function(name)

@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from aps5conv.errors import Error
+from aps5conv.base.errors import Error
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.module import Module, ModuleReport
 
 Stack = tuple[int, ...]
 """Indexes into a table, root first."""
+
+Grouping = Literal["function", "module", "address"]
 
 
 class Location(NamedTuple):
@@ -61,6 +63,30 @@ class Sampling:
     suspended_us_max: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What only the input plugin knows about the file that it read."""
+
+    ending: Literal["whole", "short", "unmarked", "unknown"] | None = None
+    """Whether the writer had finished the file. None is whole if the rows add up to the stated count, else unknown.
+
+    | whole    | it has the mark with which the format ends                                  |
+    | short    | it has a part of that mark, and all its rows                                |
+    | unmarked | it has none: it is cut off, or is from a writer that is too old to leave one |
+    | unknown  | nothing tells                                                               |
+    """
+    is_cut_off: bool = False
+    """Whether it was plainly cut off. The core fills this in."""
+    omits: str = ""
+    """For a format that leaves rows out, words that follow the file's name: `keeps only the top 10 rows`."""
+    twins: tuple[Path, ...] = ()
+    """Where its writer puts the same samples with their stacks."""
+    for_stacks: str = "use a capture that has stacks"
+    """Advice for a flat capture, if no twin is there."""
+    is_saved: bool = False
+    """Whether it is a profile that aps5conv saved, which is named and filtered already."""
+
+
 @dataclass(kw_only=True, eq=False)
 class Capture:
     """What an input plugin returns. Make one with CaptureBuilder."""
@@ -78,10 +104,20 @@ class Capture:
     """The files that it was read from."""
     module_paths: dict[int, tuple[Path, ...]] = field(default_factory=dict)
     """After a merge, by index into `modules`: the part of `paths` beside which alone that module is looked for."""
+    origin: Origin = field(default_factory=Origin)
+    grouping: Grouping = "function"
+    """What its `functions` stand for: see `--by`."""
+    _used_locations: set[int] | None = field(default=None, init=False, repr=False)
+    """Kept from the validity check to spare naming a pass over every stack. `replace` forgets it."""
 
     @property
     def total(self) -> int:
         return sum(thread.total for thread in self.threads)
+
+    @property
+    def captured(self) -> int:
+        """The total before any filter."""
+        return sum(thread.captured for thread in self.threads)
 
     @property
     def is_flat(self) -> bool:
@@ -90,14 +126,11 @@ class Capture:
 
     @property
     def where_stacks_are(self) -> str:
-        """Advice for a flat capture: the collapsed file that lies beside it, if one does."""
-        for path in self.paths:
-            for name in (f"{path.stem}.collapsed.txt", f"{path.name}.collapsed.txt"):
-                if os.path.isfile(twin := path.parent / name):
-                    return f"use {twin}"
-        if any(thread.id is not None for thread in self.threads):
-            return "sample the thread into a collapsed file (STEM.collapsed.txt)"
-        return f"use the sampler's collapsed file ({self.paths[0].stem if self.paths else 'STEM'}.collapsed.txt)"
+        """Advice for a flat capture: the file with its stacks, if that lies beside it."""
+        for twin in self.origin.twins:
+            if os.path.isfile(twin):
+                return f"use {twin}"
+        return self.origin.for_stacks
 
     def require_stacks(self, question: str) -> None:
         if self.is_flat:
@@ -116,7 +149,9 @@ class Capture:
         labels = []
         for thread in self.threads:
             own = thread.name
-            if thread.id is not None and (not own or uses[thread.source, own] > 1):
-                own = f"{own} ({thread.id})" if own else f"thread {thread.id}"
+            if thread.id is not None and not own:
+                own = f"thread {thread.id}"
+            elif thread.id is not None and uses[thread.source, own] > 1:
+                own = f"{own} ({thread.id})"
             labels.append(": ".join(filter(None, [thread.source, own])) or self.title or "samples")
         return labels

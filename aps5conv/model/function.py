@@ -1,12 +1,13 @@
 """A function, and how it is spelled."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from aps5conv.base.text import printable
 from aps5conv.model.module import Module
 from aps5conv.model.names import NameStyle, display_name, shorten
-from aps5conv.text import printable
 
 Kind = Literal["named", "guess", "unnamed", "address", "group"]
+KINDS = get_args(Kind)
 
 
 class Function(NamedTuple):

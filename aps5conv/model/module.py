@@ -36,7 +36,7 @@ class Identity(NamedTuple):
 class Module(NamedTuple):
     name: str
     records: tuple[Identity, ...] = ()
-    """Its `# module` records. There are several when two loaded modules share the name."""
+    """The builds that the capture says ran. There are several when two loaded modules share the name."""
     checksum: int | None = None
     """CRC-32 of the file that named it, if its record is too weak to tell it from another build."""
 
@@ -48,6 +48,10 @@ class Module(NamedTuple):
     def is_system(self) -> bool:
         """Whether it is one of the libraries through which a thread waits."""
         return bool(_SYSTEM_MODULE.fullmatch(self.name))
+
+
+Naming = Literal["none", "given", "exports", "symbols"]
+"""How well a module was named: not at all, by names that came with the capture, or from a file's exports or symbols."""
 
 
 def rebuilt(modules: Iterable[Module]) -> set[str]:

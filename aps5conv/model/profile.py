@@ -1,14 +1,14 @@
 """A named capture, and the views of it that writers need."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from aps5conv.model.capture import Capture, Stack, Thread
 from aps5conv.model.function import TRUNCATED, UNLISTED, Function
-from aps5conv.model.module import Module
+from aps5conv.model.module import Module, Naming
 from aps5conv.model.stacks import add_up, project
 
 Measure = Literal["self", "inclusive"]
@@ -19,6 +19,9 @@ class Totals(NamedTuple):
 
     own: list[int]
     inclusive: list[int]
+
+    def of(self, measure: Measure) -> list[int]:
+        return self.own if measure == "self" else self.inclusive
 
 
 class Row(NamedTuple):
@@ -45,11 +48,10 @@ class Profile(Capture):
     """
 
     frame_ms: float | None = None
-
-    @property
-    def captured(self) -> int:
-        """The total before any filter."""
-        return sum(thread.captured for thread in self.threads)
+    _naming: Mapping[str, Naming] = field(default_factory=dict, repr=False)
+    """By a module's lower-case name. It is noted before any filter can hide the evidence."""
+    _made_with: Mapping[str, object] = field(default_factory=dict, repr=False)
+    """The settings with which it was read and named."""
 
     @property
     def waiting(self) -> int:
@@ -77,26 +79,26 @@ class Profile(Capture):
     @cached_property
     def function_table(self) -> list[Stack]:
         """For each location its functions, outermost first: a table for `project`."""
-        functions = {frames: tuple(frame.function for frame in frames) for frames in set(self.frames)}
-        return list(map(functions.__getitem__, self.frames))
+        return list(self._function_table)
 
     def function_stacks(self, thread: Thread | None = None) -> dict[Stack, int]:
         """Samples by stack of indexes into `functions`, for one thread or all."""
         threads = [thread] if thread else self.threads
-        return add_up(project(each.stacks, self.function_table) for each in threads)
+        return add_up(project(each.stacks, self._function_table) for each in threads)
 
     def totals(self, thread: Thread | None = None) -> Totals:
         """Samples by index into `functions`, for one thread or all.
 
         A function counts once in a stack. Flat threads count each occurrence, so theirs is an upper bound.
+        The lists are the caller's to change.
         """
         if thread is None or len(self.threads) == 1:
-            return self._totals
-        return tally([thread], self.function_table, len(self.functions))
+            return Totals(list(self._totals.own), list(self._totals.inclusive))
+        return tally([thread], self._function_table, len(self.functions))
 
     def maybe_waiting(self, thread: Thread | None = None) -> int:
         """Samples that do not count as waiting, but lie in system code that could not be named."""
-        unnamed = {i for i, f in enumerate(self.functions) if f.kind == "address" and f.module and f.module.is_system}
+        unnamed = self._unnamed_system_code
         if not unnamed:
             return 0
         return sum(
@@ -106,57 +108,84 @@ class Profile(Capture):
             if self.frames[stack[-1]][0].function in unnamed
         )
 
+    def frame_ms_a_sample(self, thread: Thread) -> float | None:
+        """What one sample of this thread adds to the mean frame, if the frame time is known.
+
+        A thread spends the whole of every frame somewhere, so a share of its ticks is that share of the frame.
+        """
+        return self.frame_ms / thread.ticks if self.frame_ms and thread.ticks else None
+
     def hottest(self, measure: Measure = "self", top: int = 0) -> list[Row]:
         """The functions with the most samples, `top` of them or all. Ties go by spelling."""
         if measure == "inclusive" and not self.has_inclusive:
             return []
-        column = ("self", "inclusive").index(measure)
-        counts = self.totals()[column]
+        counts = self._totals.of(measure)
         ranked = [index for index, count in enumerate(counts) if count and self.functions[index] != UNLISTED]
         if 0 < top < len(ranked):  # Only the rows that may be shown are demangled.
             least = sorted((counts[index] for index in ranked), reverse=True)[top - 1]
             ranked = [index for index in ranked if counts[index] >= least]
         ranked.sort(key=lambda index: (-counts[index], self.functions[index].spelling))
-        interval = self.sampling.interval_ms
-        per_frame = self._ms_per_frame(column)
-        return [
-            Row(self.functions[i], counts[i], interval and counts[i] * interval, per_frame[i] if per_frame else None)
-            for i in ranked[: top or None]
-        ]
+        interval, per_frame = self.sampling.interval_ms, self._ms_per_frame(measure)
+        rows = []
+        for index in ranked[: top or None]:
+            ms = counts[index] * interval if interval else None
+            rows.append(Row(self.functions[index], counts[index], ms, per_frame.get(index)))
+        return rows
 
     def module_rows(self) -> list[ModuleRow]:
         """The modules in use, most self samples first."""
         own: Counter[Module] = Counter()
         named: Counter[Module] = Counter()
-        for function, count in zip(self.functions, self.totals().own, strict=True):
+        for function, count in zip(self.functions, self._totals.own, strict=True):
             if function.module:
                 own[function.module] += count
-                named[function.module] += count if function.kind == "named" else 0
+                if function.kind == "named":
+                    named[function.module] += count
         ranked = sorted(own, key=lambda module: (-own[module], module.name, str(module.records)))
         return [ModuleRow(module, own[module], named[module]) for module in ranked]
 
     def viewer_names(self) -> list[str]:
         """For each function its name, with the module only where two modules share the name."""
         names = [function.name for function in self.functions]
-        homes = Counter(name for name, _ in {(n, f.module) for n, f in zip(names, self.functions, strict=True)})
-        return [f.spelling if homes[name] > 1 else name for name, f in zip(names, self.functions, strict=True)]
+        homes = {(name, function.module) for name, function in zip(names, self.functions, strict=True)}
+        modules_with = Counter(name for name, _ in homes)
+        return [
+            function.spelling if modules_with[name] > 1 else name
+            for name, function in zip(names, self.functions, strict=True)
+        ]
+
+    @cached_property
+    def _function_table(self) -> list[Stack]:
+        functions = {frames: tuple(frame.function for frame in frames) for frames in set(self.frames)}
+        return list(map(functions.__getitem__, self.frames))
 
     @cached_property
     def _totals(self) -> Totals:
-        return tally(self.threads, self.function_table, len(self.functions))
+        return tally(self.threads, self._function_table, len(self.functions))
+
+    @cached_property
+    def _unnamed_system_code(self) -> set[int]:
+        return {
+            index
+            for index, function in enumerate(self.functions)
+            if function.kind == "address" and function.module and function.module.is_system
+        }
 
     def _samples_under(self, root: Function) -> int:
-        return self.totals().inclusive[self.functions.index(root)] if root in self.functions else 0
+        return self._totals.inclusive[self.functions.index(root)] if root in self.functions else 0
 
-    def _ms_per_frame(self, column: int) -> list[float]:
-        """Each thread spends the whole of every frame somewhere, so a share of its ticks is a share of the frame."""
-        if not self.frame_ms:
-            return []
-        times = [0.0] * len(self.functions)
-        for ticks in sorted({thread.ticks for thread in self.threads} - {0}):
-            threads = [thread for thread in self.threads if thread.ticks == ticks]
-            for index, count in enumerate(tally(threads, self.function_table, len(times))[column]):
-                times[index] += self.frame_ms * count / ticks
+    def _ms_per_frame(self, measure: Measure) -> dict[int, float]:
+        """By index into `functions`. Empty if the frame time is not known."""
+        threads_by_cost: dict[float, list[Thread]] = defaultdict(list)
+        for thread in self.threads:
+            if cost := self.frame_ms_a_sample(thread):
+                threads_by_cost[cost].append(thread)
+        times: dict[int, float] = defaultdict(float)
+        for cost, threads in threads_by_cost.items():
+            is_all = len(threads) == len(self.threads)
+            totals = self._totals if is_all else tally(threads, self._function_table, len(self.functions))
+            for index, count in enumerate(totals.of(measure)):
+                times[index] += cost * count
         return times
 
 

@@ -10,16 +10,18 @@ def project(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> dict[Stack, 
     """Replace each item by its entry in `table`. Stacks that become equal add up, and empty ones go."""
     entry = table.__getitem__
     projected: dict[Stack, int] = {}
+    # Neighbours often differ only in the address within their leaf function. Such a run is projected once.
+    callers: Stack = ()
+    leaf: Stack = ()
     key: Stack = ()
-    callers, leaf, pending = key, key, 0
+    samples_in_run = 0
     for stack, count in stacks.items():
-        # Neighbours often differ only in the address within their leaf function.
         if table[stack[-1]] != leaf or stack[:-1] != callers:
-            projected[key] = projected.get(key, 0) + pending
-            callers, leaf, pending = stack[:-1], table[stack[-1]], 0
+            projected[key] = projected.get(key, 0) + samples_in_run
+            callers, leaf, samples_in_run = stack[:-1], table[stack[-1]], 0
             key = tuple(chain.from_iterable(map(entry, stack)))
-        pending += count
-    projected[key] = projected.get(key, 0) + pending
+        samples_in_run += count
+    projected[key] = projected.get(key, 0) + samples_in_run
     del projected[()]
     return projected
 
@@ -44,10 +46,9 @@ class CallTree:
     def __init__(self, stacks: Mapping[Stack, int]) -> None:
         self.item: list[int] = []
         self.parent: list[int] = []
-        self.own: list[int] = []
         self.node_of: dict[Stack, int] = {}
         """The node in which each stack ends."""
-        path = [-1]
+        path = [-1]  # The nodes of the previous stack, after the roots' parent.
         previous: Stack = ()
         for stack in sorted(stacks):
             shared = 0
@@ -61,7 +62,7 @@ class CallTree:
             self.parent += path[shared:-1]
             self.node_of[stack] = path[-1]
             previous = stack
-        self.own = [0] * len(self.item)
+        self.own: list[int] = [0] * len(self.item)
         for stack, node in self.node_of.items():
             self.own[node] = stacks[stack]
 

@@ -1,1 +1,1 @@
-"""From a file as the user saved it to clean lines: the layer that every input plugin shares."""
+"""From paths to one Capture: the first stage."""

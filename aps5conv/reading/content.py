@@ -1,28 +1,18 @@
 """A capture's bytes: fetched, decompressed, and refused if they are plainly something else."""
 
-import codecs
 import io
 import os
 import sys
 from pathlib import Path
 
-from aps5conv import limits
-from aps5conv.errors import Error, explain
-from aps5conv.files import TooLargeError, read_file, read_stream
+from aps5conv.base import limits
+from aps5conv.base.errors import Error, explain
+from aps5conv.base.files import TooLargeError, read_file, read_stream
 
 STANDARD_STREAM = Path("-")
 GIVE_A_CAPTURE = "give a file that a sampler wrote, such as cpu.collapsed.txt"
 
-_COLLAPSED = ".collapsed.txt"
 _GZIP = b"\x1f\x8b"
-_CHUNK = 1 << 22
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _BINARIES = {b"MZ": "a DLL or program", b"\x7fELF": "an ELF binary", b"Microsoft C/C++ MSF": "a PDB"}
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive",
@@ -75,24 +65,6 @@ def decompress(data: bytes, name: str) -> tuple[bytes, bool]:
         raise Error(f"the gzip data is damaged ({explain(failure)})", "copy the file again", path=name) from None
 
 
-def encoding_of(data: bytes) -> str:
-    """What a byte-order mark says, else UTF-8 if all of the data is, else the ANSI code page."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    for zeros, others, encoding in ((data[1:8:2], data[:8:2], "utf-16-le"), (data[:8:2], data[1:8:2], "utf-16-be")):
-        if zeros == bytes(4) and all(others):
-            return encoding
-    if not data.isascii():
-        decode = codecs.getincrementaldecoder("utf-8")().decode
-        try:
-            for start in range(0, len(data), _CHUNK):
-                decode(data[start : start + _CHUNK])
-        except UnicodeDecodeError:
-            return "mbcs" if sys.platform == "win32" else "cp1252"
-    return "utf-8"
-
-
 def binary_kind(start: bytes) -> str | None:
     """What a file that begins so is, if it is a module or a PDB."""
     return next((kind for magic, kind in _BINARIES.items() if start.startswith(magic) and b"\0" in start), None)
@@ -106,12 +78,3 @@ def not_a_capture(data: bytes, name: str) -> Error:
         if data.startswith(magic):
             return Error(f"this is {kind}, not a capture", "unpack it first", path=name)
     return Error("this is binary data: no capture, or a damaged pprof file", GIVE_A_CAPTURE, path=name)
-
-
-def stem_of(path: Path) -> str:
-    """What files made from a capture are named after."""
-    if path == STANDARD_STREAM:
-        return "stdin"
-    if os.path.isdir(path):
-        return path.resolve().name or "snapshots"
-    return path.name[: -len(_COLLAPSED)] if path.name.lower().endswith(_COLLAPSED) else path.stem

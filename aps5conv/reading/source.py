@@ -1,55 +1,91 @@
 """A capture file as input plugins see it."""
 
 import codecs
+import json
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain, compress, islice
+from pathlib import Path
 
-from aps5conv import limits
-from aps5conv.context import Context
-from aps5conv.errors import Error
-from aps5conv.reading.content import decompress, encoding_of
-from aps5conv.reading.framing import SAMPLER_HEADER, Line, without_framing
-from aps5conv.text import plural
+from aps5conv.base import limits
+from aps5conv.base.errors import Error
+from aps5conv.base.text import excerpt, plural
+from aps5conv.reading.content import decompress
+from aps5conv.reading.framing import Line, LineKind, without_framing
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import lazy
 
 _CHUNK = 1 << 18
 _ANY_LINE_END = re.compile(r"\r{0,2}\n|\r(?!\Z)")
 _HEAD_LINES = 100
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_MOST_DIGITS = 100
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TextRules:
+    """What the core must know of a text format to turn its files into clean lines."""
+
+    kind_of: Callable[[str], LineKind] = lambda text: "doubtful"
+    """Tells a line of the format from a title or a remark. A file with a "header" is never overwritten."""
+    encoding: Callable[[bytes], str] = lambda data: "utf-8"
+    """The encoding of a file that is not UTF-16 or UTF-32, and has no byte-order mark."""
+
+
+class _LineTooLongError(Error):
+    def __init__(self, name: str, number: int, start: str) -> None:
+        problem = f"the line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
+        super().__init__(problem, "check that the file's line ends are intact", path=name, line=number)
+        self.shortened: Line = (number, start.strip())
 
 
 class Source:
-    """Decompressed bytes, and the same as clean lines. It also collects what was wrong with them."""
+    """Decompressed bytes, and the same as clean lines. It also collects what was wrong with them.
 
-    def __init__(self, data: bytes, name: str, context: Context) -> None:
+    Nothing is split into lines until a plugin asks for them.
+    """
+
+    def __init__(
+        self, data: bytes, name: str, context: Context, *, path: Path | None = None, rules: TextRules | None = None
+    ) -> None:
         self.name = name
+        self.path = path
+        """None for standard input."""
         self.data, self._gzip_is_whole = decompress(data, name)
         self._context = context
-        self._encoding = encoding_of(self.data)
+        # One that a plugin's test makes by hand reads as the core's do, by the rules of the installed inputs.
+        self._rules: TextRules = rules or lazy("aps5conv.pipeline:installed_text_rules")()
+        self._encodings: dict[TextRules, str] = {}
+        self._heads: dict[TextRules, list[Line]] = {}
         self._unfinished_line: int | None = None
         self._cut_at: int | None = None
         self._skipped = 0
         self._first_skipped: Error | None = None
+        self._dropped = 0
+        self._first_dropped: Line | None = None
 
     @property
     def is_text(self) -> bool:
-        if self._encoding.startswith(("utf-16", "utf-32")):
-            return True
-        start = self.data[:1024]
-        controls = len(_CONTROL.findall(start.rstrip(b"\0") if b"\n" in start else start))
+        start = self.data[:1024].decode(json.detect_encoding(self.data), "replace")
+        controls = len(_CONTROL.findall(start.rstrip("\0") if "\n" in start else start))
         return controls < max(4, len(start) // 20)
 
-    @cached_property
+    @property
     def head(self) -> list[Line]:
-        """The first of `lines`, for detecting a format. Empty if the data is not text."""
-        lines = without_framing(chain.from_iterable(self._batches(self._chunks())))
-        return list(islice(lines, _HEAD_LINES)) if self.is_text else []
+        """The first of `lines`, for detecting a format. Empty if the data is not text.
 
-    @cached_property
+        If a line is past the limit, its start is the last one here.
+        """
+        if self._rules not in self._heads:
+            lines = without_framing(self._lines_within_the_limit(), self._rules.kind_of, lambda line: None)
+            self._heads[self._rules] = list(islice(lines, _HEAD_LINES)) if self.is_text else []
+        return self._heads[self._rules]
+
+    @property
     def header(self) -> Line | None:
-        """The line with which an AnyPS5 sampler begins its files, if there is one."""
-        return next((line for line in self.head if SAMPLER_HEADER.match(line[1])), None)
+        """The line with which the format begins its files, if there is one."""
+        return next((line for line in self.head if self._rules.kind_of(line[1]) == "header"), None)
 
     @property
     def is_cut_off(self) -> bool:
@@ -57,8 +93,9 @@ class Source:
 
     def lines(self) -> Iterator[Line]:
         """Each line's number and text: stripped, with spaces for tabs, and without blank lines, a title or fences."""
+        self._dropped, self._first_dropped = 0, None
         chunks = self._context.track(self._chunks(), f"reading {self.name}", len(self.data), len)
-        lines = without_framing(chain.from_iterable(self._batches(chunks)))
+        lines = without_framing(chain.from_iterable(self._batches(chunks)), self._rules.kind_of, self._drop)
         return filter(self._has_no_zeros, lines) if b"\0" in self.data else lines
 
     def error(self, number: int | None, problem: str, fix: str) -> Error:
@@ -85,7 +122,7 @@ class Source:
 
     def count(self, number: int, digits: str) -> int:
         """Decimal digits as a count within the limit."""
-        if len(digits) > 100 or (count := int(digits)) > limits.SAMPLES:
+        if len(digits) > _MOST_DIGITS or (count := int(digits)) > limits.SAMPLES:
             raise self.error(number, f"a count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
         return count
 
@@ -94,25 +131,56 @@ class Source:
             problem = f"a stack is deeper than the limit of {limits.STACK_DEPTH:,} frames"
             raise self.error(number, problem, "check that the file's line ends are intact")
 
+    # The core's side.
+
+    def _use(self, rules: TextRules) -> None:
+        """Read by these rules from now on."""
+        self._rules = rules
+
+    def _is_blank(self) -> bool:
+        return self.is_text and not any(chunk.strip().strip("\ufeff\x1a") for chunk in self._chunks())
+
+    def _stops_within_a_line(self) -> bool:
+        return self._unfinished_line is not None
+
     def _report(self, *, found_samples: bool) -> None:
-        """The core calls this when the reader is done."""
+        """Tell the user of every line that was left out. The reader is done."""
         if self._first_skipped and not found_samples:
             raise Error(f"{self._first_skipped}, and no line with samples could be read", "check the file's format")
         if self._first_skipped:
             self._context.warn(f"skipped {plural(self._skipped, 'bad line')}; the first is {self._first_skipped}")
+        if self._first_dropped:
+            number, text = self._first_dropped
+            dropped = f"left out {plural(self._dropped, 'line')} around the capture"
+            self._context.note(f"{self.name}:{number}: {dropped}, starting with '{excerpt(text)}'")
         if self.is_cut_off:
             place = self.name if self._cut_at is None else f"{self.name}:{self._cut_at}"
             self._context.warn(f"{place}: the file is cut off, and was read as far as it is whole; copy it again")
 
+    def _drop(self, line: Line) -> None:
+        self._dropped += 1
+        self._first_dropped = self._first_dropped or line
+
     def _has_no_zeros(self, line: Line) -> bool:
         """A crash leaves blocks of zeros, which can join the halves of two lines into one that looks whole."""
-        if "\0" in line[1]:
-            self.reject(line[0], "the line holds zero bytes", "copy the file again")
-        return "\0" not in line[1]
+        number, text = line
+        if "\0" in text:
+            self.reject(number, "the line holds zero bytes", "copy the file again")
+        return "\0" not in text
 
     def _chunks(self) -> Iterator[str]:
+        if self._rules not in self._encodings:
+            encoding = json.detect_encoding(self.data)
+            self._encodings[self._rules] = self._rules.encoding(self.data) if encoding == "utf-8" else encoding
         pieces = (self.data[start : start + _CHUNK] for start in range(0, len(self.data), _CHUNK))
-        return codecs.iterdecode(pieces, self._encoding, errors="backslashreplace")
+        return codecs.iterdecode(pieces, self._encodings[self._rules], errors="backslashreplace")
+
+    def _lines_within_the_limit(self) -> Iterator[Line]:
+        try:
+            yield from chain.from_iterable(self._batches(self._chunks()))
+        except _LineTooLongError as too_long:
+            if too_long.shortened[1]:
+                yield too_long.shortened
 
     def _batches(self, chunks: Iterator[str]) -> Iterator[list[Line]]:
         """Work is done a chunk at a time where it can be, which is several times faster than line by line."""
@@ -124,9 +192,9 @@ class Source:
             if "\r" in rest.rstrip("\r") or "\r" in "".join(texts):
                 *whole, rest = _ANY_LINE_END.split(text)
                 texts = list(map(str.strip, whole))
+            # Only the first line can have begun in an earlier chunk.
             if len(whole[0] if whole else rest) > limits.LINE_CHARACTERS:
-                problem = f"the line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
-                raise self.error(number + 1, problem, "check that the file's line ends are intact")
+                raise _LineTooLongError(self.name, number + 1, text[:_CHUNK])
             yield list(compress(enumerate(texts, number + 1), texts))
             number += len(texts)
         if last := rest.rstrip("\x1a").strip():  # Ctrl-Z is what `copy a+b` appends.

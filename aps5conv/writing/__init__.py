@@ -1,1 +1,1 @@
-"""Decides where each output goes, and gets it there whole."""
+"""From results to files: the last stage."""

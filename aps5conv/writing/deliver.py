@@ -7,10 +7,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from aps5conv.context import Context
-from aps5conv.descriptors import Content
-from aps5conv.errors import PLUGIN_FAILURES, Error, explain
-from aps5conv.files import write_file
+from aps5conv.base.errors import PLUGIN_FAILURES, Error, cannot_write, explain_plugin
+from aps5conv.base.files import write_file
+from aps5conv.run.context import Context
+from aps5conv.writing.descriptors import Content
 from aps5conv.writing.targets import Target
 
 # Profiles repeat themselves so much that higher levels gain little, for several times the time.
@@ -30,10 +30,11 @@ def deliver(target: Target, write: Callable[[], Content], context: Context) -> N
     try:
         _write(path, context.track(chunks, f"writing {path}", None, len))
     except OSError as failure:
-        fix = "free some space" if failure.errno == errno.ENOSPC else "close what has it open, or choose another -o"
-        raise Error(f"cannot write: {explain(failure)}", fix, path=path) from None
-    quoted = str(path) if all(c.isalnum() or c in "._-/\\:" for c in str(path)) else f'"{path}"'
-    context.note(f"wrote {path}" + (f"; {output.how_to_open.replace('{path}', quoted)}" if output.how_to_open else ""))
+        raise cannot_write(failure, path, "-o") from None
+    if output.how_to_open:
+        context.note(f"wrote {path}; {output.how_to_open.replace('{path}', _quoted(path))}")
+    else:
+        context.note(f"wrote {path}")
 
 
 def print_bytes(chunks: Iterable[bytes]) -> None:
@@ -52,7 +53,12 @@ def print_bytes(chunks: Iterable[bytes]) -> None:
         # Python flushes again when it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if failure.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as EINVAL.
-            raise Error(f"cannot write to standard output: {explain(failure)}", "free some space") from None
+            raise cannot_write(failure, "standard output", "-o") from None
+
+
+def _quoted(path: Path) -> str:
+    is_plain = all(character.isalnum() or character in "._-/\\:" for character in str(path))
+    return str(path) if is_plain else f'"{path}"'
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> None:
@@ -73,7 +79,7 @@ def _encoded(name: str, write: Callable[[], Content]) -> Iterator[bytes]:
     except Error:
         raise
     except PLUGIN_FAILURES as failure:
-        raise Error(f"the output plugin {name} failed: {explain(failure)}", "tell its author") from failure
+        raise Error(f"the output plugin {name} failed: {explain_plugin(failure)}", "tell its author") from failure
 
 
 def _compressed(chunks: Iterable[bytes]) -> Iterator[bytes]:

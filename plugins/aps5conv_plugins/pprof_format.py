@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 
-VERSION = 1
+VERSION = 2
 _COMMENT_PREFIX = "#aps5conv "
 
 
@@ -23,13 +23,18 @@ class Extras(TypedDict):
     """Kept as JSON in a comment. Users store these files, so every VERSION must stay readable."""
 
     modules: list[Any]
-    """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols."""
+    """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols and
+    which of its sources failed."""
     functions: list[Any]
     """For each function: its mapping's id, its start, its kind, and whether its name begins with the module."""
     threads: dict[str, dict[str, Any]]
     """By the `thread` label of its samples."""
     has_inclusive: bool
     sampling: dict[str, Any]
+    # From version 2:
+    grouping: NotRequired[Any]
+    origin: NotRequired[dict[str, Any]]
+    frame_ms: NotRequired[float | None]
 
 
 def profile_class() -> Any:

@@ -2,21 +2,53 @@
 
 from collections.abc import Iterable
 
-from aps5conv.api import Input, hookimpl, lazy
+from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
 
 
 @hookimpl
 def aps5conv_inputs() -> Iterable[Input]:
-    for name, help, module, priority in (
-        ("pprof", "a pprof profile, ours or another program's", "pprof", 20),
-        ("threads", "the hottest addresses of each thread", "flat", 60),
-        ("addresses", "self and inclusive counts by address", "flat", 70),
-        ("collapsed", "one stack a line, of addresses or names; takes any other text", "collapsed", 90),
-    ):
-        yield Input(
-            name=name,
-            help=help,
-            priority=priority,
-            detect=lazy(f"{__name__}.detect:is_{name}"),
-            read=lazy(f"{__name__}.{module}:read_{name}"),
-        )
+    sampler_text = TextRules(
+        kind_of=lazy("aps5conv_plugins.inputs.sampler.text:kind_of"),
+        encoding=lazy("aps5conv_plugins.inputs.sampler.text:encoding"),
+    )
+    yield Input(
+        name="pprof",
+        help="a pprof profile, ours or another program's",
+        priority=20,
+        detect=_is_pprof,
+        read=lazy("aps5conv_plugins.inputs.pprof:read_pprof"),
+    )
+    yield Input(
+        name="threads",
+        help="the hottest addresses of each thread",
+        priority=60,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_threads"),
+        read=lazy("aps5conv_plugins.inputs.sampler.flat:read_threads"),
+    )
+    yield Input(
+        name="addresses",
+        help="self and inclusive counts by address",
+        priority=70,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_addresses"),
+        read=lazy("aps5conv_plugins.inputs.sampler.flat:read_addresses"),
+    )
+    yield Input(
+        name="collapsed",
+        help="one stack a line, of addresses or names; takes any other text",
+        priority=90,
+        suffix=".collapsed.txt",
+        text=sampler_text,
+        detect=lambda source: source.is_text,
+        read=lazy("aps5conv_plugins.inputs.sampler.collapsed:read_collapsed"),
+    )
+
+
+def _is_pprof(source: Source) -> bool:
+    # Field tags and small numbers are bytes that text does not have. Only then is protobuf worth importing.
+    if min(source.data[:64], default=9) >= 9 or source.data.startswith((b"\xff\xfe", b"\xfe\xff", b"MZ", b"\x7fELF")):
+        return False
+    from aps5conv_plugins.pprof_format import parse
+
+    return parse(source.data) is not None

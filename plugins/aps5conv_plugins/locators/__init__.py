@@ -23,15 +23,15 @@ def aps5conv_locators() -> Iterable[Locator]:
 
     def in_system(wanted: Wanted, context: Context) -> Iterable[Path]:
         if context.settings.system_dlls and (context.settings.system_root or sys.platform == "win32"):
-            yield from lazy(f"{__name__}.system:find")(folders, wanted, context)
+            yield from lazy("aps5conv_plugins.locators.system:find")(folders, wanted, context)
 
     def in_stores(wanted: Wanted, context: Context) -> Iterable[Path]:
         if _wants_symbol_stores(context):
-            yield from lazy(f"{__name__}.stores:find")(wanted, context)
+            yield from lazy("aps5conv_plugins.locators.stores.search:find")(wanted, context)
 
     def download(wanted: Sequence[Wanted], context: Context) -> None:
         if _wants_symbol_stores(context):
-            lazy(f"{__name__}.stores:download")(wanted, dead_servers, context)
+            lazy("aps5conv_plugins.locators.stores.search:download")(wanted, dead_servers, context)
 
     yield Locator(name="libs", help="--libs and every folder below it", priority=10, find=folders.in_libs)
     yield Locator(

@@ -43,13 +43,8 @@ class Folders:
             return
         key = (*context.settings.libs, Path(), *wanted.near)
         if key not in self._by_identity:
-            tables = [self._tree(str(folder)) for folder in context.settings.libs]
-            likely, unlikely = _split_by_name(tables)
-            likely += _split_by_name(self._list(str(folder)).files for folder in self._nearby_folders(wanted))[0]
             self._by_identity[key] = {}
-            for path in context.track(
-                likely + (unlikely if len(unlikely) <= _MOST_UNLIKELY_FILES else []), "searching"
-            ):
+            for path in context.track(self._worth_opening(wanted, context), "searching"):
                 self._by_identity[key].setdefault(read_identity(Path(path)), []).append(path)
         yield from map(Path, self._by_identity[key].get(wanted.identity, ()))
 
@@ -67,6 +62,13 @@ class Folders:
         for name in relative.lower().split("/"):
             found = [child for parent in found for child in self._list(parent).folders.get(name, ())]
         return list(map(Path, found))
+
+    def _worth_opening(self, wanted: Wanted, context: Context) -> list[str]:
+        likely, unlikely = _split_by_name(self._tree(str(folder)) for folder in context.settings.libs)
+        likely_nearby, _ = _split_by_name(self._list(str(folder)).files for folder in self._nearby_folders(wanted))
+        if len(unlikely) > _MOST_UNLIKELY_FILES:
+            return likely + likely_nearby
+        return likely + likely_nearby + unlikely
 
     def _nearby_folders(self, wanted: Wanted) -> list[Path]:
         folders = [*wanted.near, Path()]

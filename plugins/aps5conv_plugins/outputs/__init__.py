@@ -1,74 +1,118 @@
-"""The built-in output formats, one module each."""
+"""The built-in output formats."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from aps5conv.api import Option, Output, hookimpl, lazy
 
 
-def _output(name: str, help: str, suffix: str, priority: int, **more: Any) -> Output:
-    more.setdefault("write", lazy(f"{__name__}.{name}:write"))
-    return Output(name=name, help=help, suffix=suffix, priority=priority, **more)
-
-
-def _table(name: str, help: str, suffix: str, priority: int) -> Output:
-    write_diff = lazy(f"{__name__}.{name}:write_diff")
-    return _output(name, help, suffix, priority, to_stdout=True, shows_inclusive=True, write_diff=write_diff)
-
-
-def _tree(name: str, help: str, priority: int) -> Output:
-    least = Option(name="min", help="leave out branches below this percentage (default 1)", parse=float, default=1.0)
-    write = lazy(f"{__name__}.tree:write_{name}")
-    return _output(name, help, f".{name}", priority, write=write, to_stdout=True, needs_stacks=True, options=[least])
-
-
 @hookimpl
 def aps5conv_outputs() -> Iterable[Output]:
-    yield _table("summary", "the hottest functions (the default)", ".summary", 10)
-    yield _table("json", "the summary as JSON", ".json", 11)
-    yield _table("markdown", "the summary for a pull request", ".md", 12)
-    yield _tree("tree", "what each function calls, top-down", 20)
-    yield _tree("callers", "who calls each function, bottom-up", 21)
-    yield _output(
-        "flamegraph",
-        "an interactive flame graph",
-        ".svg",
-        30,
-        write_diff=lazy(f"{__name__}.flamegraph:write_diff"),
+    return [*_tables(), *_trees(), *_for_viewers()]
+
+
+def _tables() -> Iterator[Output]:
+    yield Output(
+        name="summary",
+        help="the hottest functions (the default)",
+        suffix=".summary",
+        priority=10,
+        to_stdout=True,
+        shows_inclusive=True,
+        write=lazy("aps5conv_plugins.outputs.text.summary:write"),
+        write_diff=lazy("aps5conv_plugins.outputs.text.summary:write_diff"),
+    )
+    yield Output(
+        name="json",
+        help="the summary as JSON",
+        suffix=".json",
+        priority=11,
+        to_stdout=True,
+        shows_inclusive=True,
+        write=lazy("aps5conv_plugins.outputs.text.json:write"),
+        write_diff=lazy("aps5conv_plugins.outputs.text.json:write_diff"),
+    )
+    yield Output(
+        name="markdown",
+        help="the summary for a pull request",
+        suffix=".md",
+        priority=12,
+        to_stdout=True,
+        shows_inclusive=True,
+        write=lazy("aps5conv_plugins.outputs.text.markdown:write"),
+        write_diff=lazy("aps5conv_plugins.outputs.text.markdown:write_diff"),
+    )
+
+
+def _trees() -> Iterator[Output]:
+    least = Option(name="min", help="leave out branches below this percentage (default 1)", parse=float, default=1.0)
+    yield Output(
+        name="tree",
+        help="what each function calls, top-down",
+        suffix=".tree",
+        priority=20,
+        to_stdout=True,
+        needs_stacks=True,
+        options=[least],
+        write=lazy("aps5conv_plugins.outputs.text.tree:write_tree"),
+    )
+    yield Output(
+        name="callers",
+        help="who calls each function, bottom-up",
+        suffix=".callers",
+        priority=21,
+        to_stdout=True,
+        needs_stacks=True,
+        options=[least],
+        write=lazy("aps5conv_plugins.outputs.text.tree:write_callers"),
+    )
+
+
+def _for_viewers() -> Iterator[Output]:
+    yield Output(
+        name="flamegraph",
+        help="an interactive flame graph",
+        suffix=".svg",
+        priority=30,
         options=[Option(name="title", help="the flame graph's title")],
+        write=lazy("aps5conv_plugins.outputs.flamegraph.single:write"),
+        write_diff=lazy("aps5conv_plugins.outputs.flamegraph.diff:write_diff"),
         how_to_open="open it in a browser",
-        open=lazy(f"{__name__}.viewers:open_in_browser"),
+        open=lazy("aps5conv_plugins.outputs.opening:open_in_browser"),
     )
-    yield _output(
-        "pprof",
-        "for pprof, and for keeping: it converts later without binaries",
-        ".pb.gz",
-        31,
+    yield Output(
+        name="pprof",
+        help="for pprof, and for keeping: it converts later without binaries",
+        suffix=".pb.gz",
+        priority=31,
         gzip=True,
+        write=lazy("aps5conv_plugins.outputs.viewers.pprof:write"),
         how_to_open="open it with: pprof -http=localhost: {path}",
-        open=lazy(f"{__name__}.viewers:open_in_pprof"),
+        open=lazy("aps5conv_plugins.outputs.opening:open_in_pprof"),
     )
-    yield _output(
-        "speedscope",
-        "for speedscope",
-        ".speedscope.json",
-        32,
+    yield Output(
+        name="speedscope",
+        help="for speedscope",
+        suffix=".speedscope.json",
+        priority=32,
+        write=lazy("aps5conv_plugins.outputs.viewers.speedscope:write"),
         how_to_open="drop it on https://www.speedscope.app",
-        open=lazy(f"{__name__}.viewers:open_in_speedscope"),
+        open=lazy("aps5conv_plugins.outputs.opening:open_in_speedscope"),
     )
-    yield _output(
-        "firefox",
-        "for the Firefox Profiler",
-        ".firefox.json.gz",
-        33,
+    yield Output(
+        name="firefox",
+        help="for the Firefox Profiler",
+        suffix=".firefox.json.gz",
+        priority=33,
         gzip=True,
+        write=lazy("aps5conv_plugins.outputs.viewers.firefox:write"),
         how_to_open="drop it on https://profiler.firefox.com",
-        open=lazy(f"{__name__}.viewers:open_in_firefox_profiler"),
+        open=lazy("aps5conv_plugins.outputs.opening:open_in_firefox_profiler"),
     )
-    yield _output(
-        "collapsed",
-        "named stacks, one a line",
-        ".folded",
-        34,
+    yield Output(
+        name="collapsed",
+        help="named stacks, one a line",
+        suffix=".folded",
+        priority=34,
+        write=lazy("aps5conv_plugins.outputs.viewers.collapsed:write"),
         how_to_open="open it with flamegraph.pl, inferno or speedscope",
     )

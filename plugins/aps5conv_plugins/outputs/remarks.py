@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aps5conv.api import Comparison, Context, Measure, Profile, Thread, percent
+from aps5conv.api import Comparison, Measure, Profile, Thread, percent
 
 MEASURES: tuple[Measure, Measure] = ("self", "inclusive")
 
@@ -34,12 +34,11 @@ def waiting_share(profile: Profile, thread: Thread) -> str:
     return least if most == least else f"{least} to {most}"
 
 
-def ms_of_frame(profile: Profile, context: Context) -> float:
-    """What one sample adds to a frame, for outputs that mix the threads' stacks. 0 is unknown."""
-    ticks = {thread.ticks for thread in profile.threads if thread.total}
-    if profile.frame_ms and len(ticks) > 1:
-        context.note("the captures differ in length, so only the tables show ms/frame; --thread picks one capture")
-    return profile.frame_ms / ticks.pop() if profile.frame_ms and len(ticks) == 1 else 0
+def busiest_threads(profile: Profile, top: int) -> list[tuple[str, Thread]]:
+    """The `top` threads with the most samples, or all, with their labels and in the profile's order."""
+    threads = profile.threads
+    kept = set(sorted(threads, key=lambda thread: -thread.total)[: top or None])
+    return [(label, thread) for label, thread in zip(profile.thread_labels(), threads, strict=True) if thread in kept]
 
 
 def filtered(profile: Profile) -> str:

@@ -7,7 +7,7 @@ from aps5conv.api import Binary, Context, SymbolSource, hookimpl, lazy
 
 
 def _when(applies: Callable[[Binary], object], reference: str) -> Callable[[Binary, Sequence[int], Context], Any]:
-    work = lazy(f"{__name__}.{reference}")
+    work = lazy(reference)
     return lambda binary, addresses, context: work(binary, addresses, context) if applies(binary) else {}
 
 
@@ -21,41 +21,45 @@ def aps5conv_symbol_sources() -> Iterable[SymbolSource]:
         name="pdata",
         help="function bounds from a PE file's unwind table",
         priority=10,
-        bounds=_when(lambda binary: "exceptions" in binary.tables, "pdata:bounds"),
+        bounds=_when(lambda binary: "exceptions" in binary.tables, "aps5conv_plugins.symbols.pdata:bounds"),
     )
     yield SymbolSource(
         name="eh-frame",
         help="function bounds from DWARF unwind data, guest code included",
         priority=15,
-        bounds=_when(_has_dwarf_unwind_data, "eh_frame:bounds"),
+        bounds=_when(_has_dwarf_unwind_data, "aps5conv_plugins.symbols.eh_frame:bounds"),
     )
     yield SymbolSource(
         name="coff",
         help="a PE file's symbol table",
         priority=20,
-        names=_when(lambda binary: binary.format == "pe" and "symbols" in binary.tables, "coff:names"),
+        names=_when(
+            lambda binary: binary.format == "pe" and "symbols" in binary.tables, "aps5conv_plugins.symbols.coff:names"
+        ),
     )
     yield SymbolSource(
         name="elf",
         help="an ELF file's symbol tables",
         priority=25,
-        names=_when(lambda binary: binary.format == "elf", "elf:names"),
+        names=_when(lambda binary: binary.format == "elf", "aps5conv_plugins.symbols.elf:names"),
     )
     yield SymbolSource(
         name="pdb",
         help="procedures and public symbols from a PDB",
         priority=30,
-        names=_when(lambda binary: binary.pdb, "pdb:names"),
+        names=_when(lambda binary: binary.pdb, "aps5conv_plugins.symbols.pdb:names"),
     )
     yield SymbolSource(
         name="exports",
         help="a PE file's exports",
         priority=80,
-        names=_when(lambda binary: "exports" in binary.tables, "exports:names"),
+        names=_when(lambda binary: "exports" in binary.tables, "aps5conv_plugins.symbols.exports:names"),
     )
     yield SymbolSource(
         name="inline",
         help="inlined frames, files and lines, through llvm-symbolizer or addr2line",
         priority=90,
-        inlines=_when(lambda binary: binary.pdb or binary.section_named(".debug_info"), "inline:inlines"),
+        inlines=_when(
+            lambda binary: binary.pdb or binary.section_named(".debug_info"), "aps5conv_plugins.symbols.inline:inlines"
+        ),
     )

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Container, Iterator, Sequence
-from itertools import islice
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 
@@ -13,47 +12,74 @@ _UNWIND_ENTRY_SIZE = 12
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
-    strings = binary.contents(binary.tables["strings"])
-
-    def decode(field: bytes) -> str:
-        if field.startswith(b"\0\0\0\0"):
-            return c_string(strings, int.from_bytes(field[4:], "little"))
-        return field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
-
-    code = {number: section for number, section in enumerate(binary.sections, 1) if section.is_code}
-    # By section and RVA. The names of functions, which are the bulk, stay undecoded until one is asked for.
-    functions: dict[int, dict[int, list[bytes]]] = {number: {} for number in code}
-    others: dict[int, dict[int, list[str]]] = {number: {} for number in code}
-    labels: dict[int, list[str]] = {}
-    has_statics = False
-    section_count = len(binary.sections)
-    records = _RECORD.iter_unpack(binary.contents(binary.tables["symbols"]))
-    for field, value, number, kind, storage, extra in records:
-        if extra:  # Auxiliary records follow.
-            next(records if extra == 1 else islice(records, extra - 1, None), None)
-        if number not in code:
-            if not -2 <= number <= section_count:
-                raise Error(f"a symbol is in section {number}, which does not exist")
-        elif value >= code[number].size or storage not in (_EXTERNAL, _STATIC, _LABEL):
-            continue
-        elif kind == _FUNCTION_TYPE and storage != _LABEL:
-            has_statics = has_statics or storage == _STATIC
-            functions[number].setdefault(code[number].rva + value, []).append(field)
-        elif not (storage == _STATIC and extra) and (name := _name_of_code(decode(field))):
-            (others[number] if storage == _EXTERNAL else labels).setdefault(code[number].rva + value, []).append(name)
-
-    is_whole = has_statics or _names_every_unwind_entry(binary, [*functions.values(), *others.values(), labels])
-    for number, section in code.items():
-        starts = sorted(functions[number].keys() | others[number].keys())
+    table = _Table(binary)
+    is_whole = table.has_statics or _names_every_unwind_entry(binary, table.all_starts())
+    for number, section in table.code.items():
+        starts = sorted(table.functions[number].keys() | table.others[number].keys())
         for index in nearest_indexes(starts, addresses):
-            start = starts[index]
-            aliases = list(filter(None, map(_name_of_code, map(decode, functions[number].get(start, ())))))
-            if aliases := aliases or others[number].get(start, []):
+            if aliases := table.names_at(number, starts[index]):
                 name = aliases[0] if len(aliases) == 1 else best_alias(aliases)
-                yield Symbol(start, section.end, name, "nearest" if is_whole else "sparse")
-    for start, aliases in labels.items():
+                yield Symbol(starts[index], section.end, name, "nearest" if is_whole else "sparse")
+    for start, aliases in table.labels.items():
         if home := binary.section_at(start):
             yield Symbol(start, home.end, best_alias(aliases), "label")
+
+
+class _Table:
+    """The symbols in code, by section number and RVA."""
+
+    def __init__(self, binary: Binary) -> None:
+        self._strings = binary.contents(binary.tables["strings"])
+        self.code = {number: section for number, section in enumerate(binary.sections, 1) if section.is_code}
+        self.functions: dict[int, dict[int, list[bytes]]] = {number: {} for number in self.code}
+        """These are the bulk, so their names stay undecoded until one is asked for."""
+        self.others: dict[int, dict[int, list[str]]] = {number: {} for number in self.code}
+        """External symbols that are not typed as functions, as assembly code has them."""
+        self.labels: dict[int, list[str]] = {}
+        self.has_statics = False
+        self._read(binary.contents(binary.tables["symbols"]), len(binary.sections))
+
+    def names_at(self, section: int, rva: int) -> list[str]:
+        functions = map(self._name_of_code, self.functions[section].get(rva, ()))
+        return list(filter(None, functions)) or self.others[section].get(rva, [])
+
+    def all_starts(self) -> list[Container[int]]:
+        return [*self.functions.values(), *self.others.values(), self.labels]
+
+    def _read(self, table: bytes, section_count: int) -> None:
+        code, functions = self.code, self.functions
+        to_skip = 0
+        for field, value, number, kind, storage, auxiliaries in _RECORD.iter_unpack(table):
+            if to_skip:  # It is an auxiliary record of the symbol before it.
+                to_skip -= 1
+                continue
+            to_skip = auxiliaries
+            if number not in code:
+                if not -2 <= number <= section_count:
+                    raise Error(f"a symbol is in section {number}, which does not exist")
+                continue
+            section = code[number]
+            if value >= section.size or storage not in (_EXTERNAL, _STATIC, _LABEL):
+                continue
+            if kind == _FUNCTION_TYPE and storage != _LABEL:
+                functions[number].setdefault(section.rva + value, []).append(field)
+                if storage == _STATIC:
+                    self.has_statics = True
+                continue
+            is_section_symbol = storage == _STATIC and auxiliaries
+            if not is_section_symbol and (name := self._name_of_code(field)):
+                into = self.others[number] if storage == _EXTERNAL else self.labels
+                into.setdefault(section.rva + value, []).append(name)
+
+    def _name_of_code(self, field: bytes) -> str | None:
+        """None for section symbols, dotted labels and the linker's lists."""
+        if field.startswith(b"\0\0\0\0"):
+            symbol = c_string(self._strings, int.from_bytes(field[4:], "little"))
+        else:
+            symbol = field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
+        if symbol.startswith(".weak."):  # `.weak.NAME.other` can be the only symbol for NAME.
+            return symbol.split(".")[2]
+        return None if symbol.startswith(".") or symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol
 
 
 def _names_every_unwind_entry(binary: Binary, tables: Sequence[Container[int]]) -> bool:
@@ -61,10 +87,3 @@ def _names_every_unwind_entry(binary: Binary, tables: Sequence[Container[int]]) 
     unwind = binary.contents(binary.tables["exceptions"]) if "exceptions" in binary.tables else b""
     starts = (int.from_bytes(unwind[at : at + 4], "little") for at in range(0, len(unwind), _UNWIND_ENTRY_SIZE))
     return all(any(start in table for table in tables) for start in starts if start)
-
-
-def _name_of_code(symbol: str) -> str | None:
-    """None for section symbols, dotted labels and the linker's lists."""
-    if symbol.startswith(".weak."):  # `.weak.NAME.other` can be the only symbol for NAME.
-        return symbol.split(".")[2]
-    return None if symbol.startswith(".") or symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol

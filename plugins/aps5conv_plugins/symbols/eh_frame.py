@@ -6,7 +6,6 @@ data inside a PE file.
 
 import struct
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from aps5conv.api import Binary, Bounds, Context, Error, Section, nearest_indexes
 
@@ -41,21 +40,29 @@ class _Cursor:
         form = encoding & 0xF
         if form in _FIXED_SIZE:
             return int(struct.unpack(_FIXED_SIZE[form], self.take(struct.calcsize(_FIXED_SIZE[form])))[0])
-        value = 0
-        for shift in range(0, 70, 7) if form in (_ULEB, _SLEB) else ():
-            (byte,) = self.take(1)
-            value |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return value - (1 << shift + 7) if form == _SLEB and byte & 0x40 else value
+        if form in (_ULEB, _SLEB):
+            value = 0
+            for shift in range(0, 70, 7):
+                (byte,) = self.take(1)
+                value |= (byte & 0x7F) << shift
+                if byte < 0x80:
+                    is_negative = form == _SLEB and byte & 0x40
+                    return value - (1 << (shift + 7)) if is_negative else value
         raise Error(f"the unwind data has a malformed number at {self.position:#x}")
 
     def pointer(self, encoding: int, data_base: int | None = None) -> int:
-        base = {_ABSOLUTE: -self._image_base, _PC_RELATIVE: self.position, _DATA_RELATIVE: data_base}.get(
-            encoding & 0xF0
-        )
+        bases = {_ABSOLUTE: -self._image_base, _PC_RELATIVE: self.position, _DATA_RELATIVE: data_base}
+        base = bases.get(encoding & 0xF0)
         if base is None:
             raise Error(f"the unwind data uses the unknown pointer encoding {encoding:#x}")
         return base + self.number(encoding)
+
+    def text(self, longest: int) -> str:
+        """Up to a zero byte."""
+        letters = b""
+        while len(letters) < longest and (letter := self.take(1)) != b"\0":
+            letters += letter
+        return letters.decode("latin-1")
 
 
 class _Entries:
@@ -88,7 +95,9 @@ class _Entries:
         end = start + cursor.number(encoding)
         # Linkers leave entries for code that they discarded, pointing nowhere or at themselves.
         section = self._binary.section_at(start) if start != position else None
-        return Bounds(start, end) if section and start < end <= section.end else None, following
+        if section and start < end <= section.end:
+            return Bounds(start, end), following
+        return None, following
 
     def _enter(self, rva: int) -> int:
         self._cursor.position = rva
@@ -106,7 +115,7 @@ class _Entries:
             marker, version = cursor.number(_U32), cursor.take(1)[0]
             if marker or version not in (1, 3):
                 raise Error(f"an unwind entry points to {cie:#x}, where there is no CIE")
-            augmentation = b"".join(islice(iter(lambda: cursor.take(1), b"\0"), 16))
+            augmentation = cursor.text(longest=16)
             for form in (_ULEB, _SLEB):  # The alignments of code and data.
                 cursor.number(form)
             if version == 3:  # The return address's register.
@@ -116,9 +125,9 @@ class _Entries:
             self._encodings[cie] = self._read_augmentation(augmentation)
         return self._encodings[cie]
 
-    def _read_augmentation(self, letters: bytes) -> int:
+    def _read_augmentation(self, letters: str) -> int:
         cursor = self._cursor
-        for letter in letters.decode("latin-1"):
+        for letter in letters:
             if letter == "R":
                 return cursor.take(1)[0]
             if letter == "z":

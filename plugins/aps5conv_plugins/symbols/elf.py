@@ -12,10 +12,10 @@ _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
     code = {index for index, section in enumerate(binary.sections) if section.is_code}
     found: dict[int, list[tuple[int, bytes, int]]] = {}
-    for prefix in ("", "dynamic_"):
-        if f"{prefix}symbols" in binary.tables:
-            strings = binary.contents(binary.tables[f"{prefix}strings"])
-            table = binary.contents(binary.tables[f"{prefix}symbols"])
+    for symbols_name, strings_name in (("symbols", "strings"), ("dynamic_symbols", "dynamic_strings")):
+        if symbols_name in binary.tables:
+            strings = binary.contents(binary.tables[strings_name])
+            table = binary.contents(binary.tables[symbols_name])
             if len(table) % _RECORD.size:
                 raise Error("a symbol table ends in the middle of a symbol")
             for name, info, section, start, size in _RECORD.iter_unpack(table):

@@ -25,10 +25,10 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     names_of: dict[int, list[int]] = {}
     for slot, name_rva in zip(slots, name_rvas, strict=True):
         names_of.setdefault(rvas[slot], []).append(name_rva)
-    # A forwarder's address is that of its text, inside the export table.
-    ordinal_of = {
-        rva: first_ordinal + slot for slot, rva in reversed(list(enumerate(rvas))) if not table.rva <= rva < table.end
-    }
+    ordinal_of: dict[int, int] = {}
+    for ordinal, rva in enumerate(rvas, first_ordinal):
+        if not table.rva <= rva < table.end:  # A forwarder's address is its text's, inside this table.
+            ordinal_of.setdefault(rva, ordinal)
     starts = sorted(ordinal_of)
     for index in nearest_indexes(starts, addresses):
         start = starts[index]

@@ -72,7 +72,10 @@ def _find_llvm(path: str | None) -> tuple[str | None, int]:
     for number in range(13, _NEWEST_LLVM + 1):
         if numbered := shutil.which(f"llvm-symbolizer-{number}", path=path):
             found.append((number, numbered))
-    return max(found)[::-1] if found else (None, 0)
+    if not found:
+        return None, 0
+    newest, program = max(found)
+    return program, newest
 
 
 def _run(command: list[str], request: str, folder: str | None) -> str:
@@ -104,13 +107,14 @@ def _parse_llvm(output: str) -> list[list[SourceLine]]:
 
 def _parse_addr2line(output: str) -> list[list[SourceLine]]:
     """For each address, innermost first."""
-    return [
-        [
-            SourceLine(symbol.strip("?"), file.strip("?"), int(line) if line.isdigit() else 0)
-            for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", block)
-        ]
-        for block in re.split(r"^0x[0-9a-f]+\n", output.replace("\r\n", "\n"), flags=re.M)[1:]
-    ]
+    chains = []
+    _, *answers = re.split(r"^0x[0-9a-f]+\n", output.replace("\r\n", "\n"), flags=re.M)
+    for answer in answers:  # A line with the function, then one with `FILE:LINE`. What is unknown is `?` or `??`.
+        chain = []
+        for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", answer):
+            chain.append(SourceLine(symbol.strip("?"), file.strip("?"), 0 if line == "?" else int(line)))
+        chains.append(chain)
+    return chains
 
 
 def _pointing_at_copy(binary: Binary) -> bytes:

@@ -25,8 +25,10 @@ class Layout:
         self.least = 1 + min(crowded, int(self.total * _ALWAYS_DRAWN))
         """The samples of the narrowest box that is drawn."""
         children: dict[int, list[int]] = {}
-        for node in (node for node, total in enumerate(totals) if total >= self.least):
-            children.setdefault(tree.parent[node], []).append(node)
+        least = self.least
+        for node, total in enumerate(totals):
+            if total >= least:
+                children.setdefault(tree.parent[node], []).append(node)
 
         self.boxes: list[Box] = []
         places = {-1: (0, 0)}

@@ -3,6 +3,7 @@
 Each box is a nested <svg> placed in percentages. That makes the width fluid and clips the label, without a script.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from html import escape
@@ -45,10 +46,21 @@ def draw(
     notes: Sequence[str],
     legend: Sequence[tuple[str, str]],
 ) -> Iterator[str]:
-    legend_rows = -(-len(legend) // _LEGEND_COLUMNS)
+    legend_rows = math.ceil(len(legend) / _LEGEND_COLUMNS)
     top = _LEGEND_TOP + legend_rows * _ROW + _ROW + 8
     height = top + (1 + max((depth for _, depth, _, _ in layout.boxes), default=0)) * _ROW + 12
-    notes = [*notes, f"boxes under {layout.least:,} samples are not drawn"] if layout.least > 1 else notes
+    if layout.least > 1:
+        notes = [*notes, f"boxes under {layout.least:,} samples are not drawn"]
+    yield from _heading(title, notes, legend, top, height)
+    yield f'<g id="boxes" data-least="{layout.least}">\n'
+    yield "".join(_Boxes(layout, top).elements(look))
+    script = Path(__file__).with_name("interact.js").read_text(encoding="utf-8")
+    yield f"</g>\n</svg>\n<script><![CDATA[\n{script}]]></script>\n</svg>\n"
+
+
+def _heading(
+    title: str, notes: Sequence[str], legend: Sequence[tuple[str, str]], top: int, height: int
+) -> Iterator[str]:
     yield (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_NOMINAL_PIXELS}" height="{height}" font-size="12">\n'
@@ -70,40 +82,47 @@ def draw(
         '<foreignObject x="75%" y="8" width="25%" height="26"><input xmlns="http://www.w3.org/1999/xhtml" id="search" '
         'placeholder="Search (regular expression)" spellcheck="false"/></foreignObject>\n'
         '<text id="matched" x="100%" y="46" text-anchor="end"></text></g>\n'
-        f'<g id="boxes" data-least="{layout.least}">\n'
     )
 
-    escaped = cache(_text)
 
-    @cache
-    def names(index: int) -> tuple[str, str]:
-        return _text(layout.spelling(index)), layout.functions[index].short_name[:_LONGEST_LABEL]
+class _Boxes:
+    def __init__(self, layout: Layout, top: int) -> None:
+        self._layout, self._top = layout, top
+        # Thousands of boxes share a few texts, functions and sizes.
+        self._escaped = cache(_text)
+        self._names = cache(self._name_and_label)
+        self._size = cache(self._attributes_and_room)
 
-    @cache
-    def size(samples: int) -> tuple[str, float | None]:
-        """A box's attributes, and the pixels for its label if it shows one."""
-        width = percent(samples, layout.total)
-        attributes, pixels = f'width="{width:.4f}%" height="{_ROW}"', width * _NOMINAL_PIXELS / 100
-        return (f'{attributes} class="narrow"', None) if pixels < _NARROWEST_LABELLED_PIXELS else (attributes, pixels)
+    def elements(self, look: Callable[[int, int], Look]) -> Iterator[str]:
+        total, item = self._layout.total, self._layout.tree.item
+        yield self._element(0, 0, total, ("all", "all"), (f"{total:,} samples", "#e6e2dc"))
+        for offset, depth, node, samples in self._layout.boxes:
+            yield self._element(offset, depth, samples, self._names(item[node]), look(node, samples))
 
-    def element(offset: int, depth: int, samples: int, texts: tuple[str, str], look: Look) -> str:
-        (name, label), (facts, colour), (attributes, pixels) = texts, look, size(samples)
+    def _element(self, offset: int, depth: int, samples: int, names: tuple[str, str], look: Look) -> str:
+        name, label = names
+        facts, colour = look
+        attributes, pixels = self._size(samples)
         fitted = _fit(label, pixels) if pixels else label
-        whole = f' data-label="{escape(label)}"' if fitted != label else ""
+        if fitted != label:
+            attributes += f' data-label="{escape(label)}"'
         return (
-            f'<svg x="{percent(offset, layout.total):.4f}%" y="{top + depth * _ROW}" {attributes}{whole} '
-            f'data-span="{offset} {samples}"><title>{name}\n{escaped(facts)}</title>'
+            f'<svg x="{percent(offset, self._layout.total):.4f}%" y="{self._top + depth * _ROW}" {attributes} '
+            f'data-span="{offset} {samples}"><title>{name}\n{self._escaped(facts)}</title>'
             f'<rect width="100%" height="100%" rx="2" fill="{colour}"/>'
-            f'<text x="4" y="13">{escaped(fitted)}</text></svg>\n'
+            f'<text x="4" y="13">{self._escaped(fitted)}</text></svg>\n'
         )
 
-    yield element(0, 0, layout.total, ("all", "all"), (f"{layout.total:,} samples", "#e6e2dc"))
-    yield "".join(
-        element(offset, depth, samples, names(layout.tree.item[node]), look(node, samples))
-        for offset, depth, node, samples in layout.boxes
-    )
-    script = Path(__file__).with_name("interact.js").read_text(encoding="utf-8")
-    yield f"</g>\n</svg>\n<script><![CDATA[\n{script}]]></script>\n</svg>\n"
+    def _name_and_label(self, function: int) -> tuple[str, str]:
+        return _text(self._layout.spelling(function)), self._layout.functions[function].short_name[:_LONGEST_LABEL]
+
+    def _attributes_and_room(self, samples: int) -> tuple[str, float | None]:
+        """The room is the pixels for its label, if it shows one."""
+        width = percent(samples, self._layout.total)
+        attributes, pixels = f'width="{width:.4f}%" height="{_ROW}"', width * _NOMINAL_PIXELS / 100
+        if pixels < _NARROWEST_LABELLED_PIXELS:
+            return f'{attributes} class="narrow"', None
+        return attributes, pixels
 
 
 def _fit(label: str, pixels: float) -> str:

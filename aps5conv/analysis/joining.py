@@ -1,0 +1,164 @@
+"""Makes the functions of several runs comparable, though they come from different builds or kinds of file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from aps5conv.analysis.merge import common_grouping
+from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
+from aps5conv.base.text import listed
+from aps5conv.model.capture import Stack
+from aps5conv.model.function import Function
+from aps5conv.model.module import NO_MODULE, Module, Naming, rebuilt
+from aps5conv.model.names import MANGLED, NameStyle, without_clones
+from aps5conv.model.profile import Profile
+from aps5conv.run.context import Context
+
+_SPACE_BEFORE_A_FINAL_NUMBER = re.compile(r"[ _]+(?=[0-9.]+$)")
+
+
+def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
+    """The profiles with functions that are told apart by module name and function name alone."""
+    common_grouping(profiles, context.settings.by)  # Raises if they differ.
+    profiles = recognise_spellings(profiles)
+    every_module = [module for profile in profiles for module in profile.modules]
+    modules = {module.name.lower(): Module(module.name) for module in every_module}
+    moved = rebuilt(every_module) | {NO_MODULE}
+    one_sided = _named_unequally(profiles)
+    if one_sided and profiles[0].grouping != "module":
+        names = listed(sorted(modules[name].name for name in one_sided))
+        context.warn(
+            f"{names}: the file, or its symbols or PDB, was found for one side only, so it is compared as a whole; "
+            "pass --before-libs and --after-libs"
+        )
+    levels = None
+    if not _agree_on_inlining(profiles):
+        context.note("only one side has inlined frames, so they count for the functions that hold them")
+        levels = 1
+
+    def joined(function: Function) -> Function:
+        name = function.module.name.lower() if function.module else ""
+        module = modules.get(name)
+        if module and function.kind == "group" and function.start is None:
+            return Function(module.name, module, kind="group")
+        if name in one_sided:
+            return Function("[all]", module)
+        if function.kind in ("named", "guess"):
+            return Function(_lasting_name(function, context.settings.names or "full"), module, kind=function.kind)
+        if name in moved:
+            return Function("[unnamed]", module)
+        return Function(function.symbol, module, function.start, function.kind)
+
+    return [rewrite_functions(profile, list(map(joined, profile.functions)), levels) for profile in profiles]
+
+
+def recognise_spellings(profiles: Sequence[Profile]) -> list[Profile]:
+    """In a profile whose frames are mere text, put the other profiles' function for each text that spells one.
+
+    Text cannot say that `host!main` has a module, that `a.dll` is a group or that its root is a thread.
+    """
+    known = [profile for profile in profiles if not _is_mere_text(profile)]
+    return [_recognised(profile, known or profiles) if _is_mere_text(profile) else profile for profile in profiles]
+
+
+def _is_mere_text(profile: Profile) -> bool:
+    return not any(module.records for module in profile.modules) and not any(
+        report.accepted for report in profile.reports.values()
+    )
+
+
+def _recognised(profile: Profile, others: Sequence[Profile]) -> Profile:
+    others = [other for other in others if other is not profile]
+    own = {function.spelling for function in profile.functions}
+    exactly: dict[str, Function] = {}
+    loosely: dict[str, Function] = {}
+    for function in (function for other in others for function in other.functions):
+        spelling = function.spelling
+        if function.module:
+            exactly[spelling] = function
+        if spelling not in own and _loosely(spelling) != spelling:
+            loosely[_loosely(spelling)] = function
+    functions = []
+    naming = dict(profile._naming)
+    for function in profile.functions:
+        if function.kind in ("named", "guess") and function.start is None:
+            spelling = function.spelling
+            function = loosely.get(spelling) or (not function.module and exactly.get(spelling)) or function
+        if function.module and function.kind != "address":
+            naming[function.module.name.lower()] = "given"
+        functions.append(function)
+    if functions != profile.functions:
+        profile = replace(rewrite_functions(profile, functions), _naming=naming)
+    return _without_thread_roots(profile, others)
+
+
+def _loosely(spelling: str) -> str:
+    """The spelling without what lines of text use to part frames from each other and from their count."""
+    return _SPACE_BEFORE_A_FINAL_NUMBER.sub("_", spelling.replace(";", ":").strip())
+
+
+def _without_thread_roots(profile: Profile, others: Sequence[Profile]) -> Profile:
+    """Drop the outermost frames that only name a thread of another profile."""
+    names = set()
+    for other in others:
+        for thread in other.threads:
+            names |= {_loosely(thread.source), _loosely(thread.name)}
+            if thread.source and thread.id is not None:
+                names.add(f"thread-{thread.id}")
+    if not any(names):
+        return profile
+    names -= {function.spelling for other in others for function in other.functions}
+    threads = {index for index, function in enumerate(profile.functions) if function.spelling in names}
+
+    def below_the_thread(stack: Stack) -> Stack:
+        while len(stack) > 1 and profile.frames[stack[0]][0].function in threads:
+            stack = stack[1:]
+        return stack
+
+    return without_unused(rewrite_stacks(profile, below_the_thread)) if threads else profile
+
+
+def _named_unequally(profiles: Sequence[Profile]) -> set[str]:
+    """The modules for which only some profiles had the file, or its symbols."""
+    levels: dict[str, set[Naming]] = defaultdict(set)
+    for profile in profiles:
+        for name, level in profile._naming.items():
+            levels[name].add(level)
+    # Names that were given may be of any level, and a file may name none of the addresses that were sampled.
+    with_names = {
+        function.module.name.lower()
+        for profile in profiles
+        for function in profile.functions
+        if function.module and function.kind != "address"
+    }
+    return {
+        name
+        for name, found in levels.items()
+        if {"exports", "symbols"} <= found or ("none" in found and len(found) > 1 and name in with_names)
+    }
+
+
+def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
+    """Self samples go to inlined functions only where those are known. Text has them as frames like any other."""
+    with_lines = [profile for profile in profiles if profile.has_lines]
+    hosts: set[str] = set()
+    inlined: set[str] = set()
+    for profile in with_lines:
+        for frames in set(profile.frames) - {()}:
+            hosts.add(profile.functions[frames[0].function].spelling)
+            inlined.update(profile.functions[frame.function].spelling for frame in frames[1:])
+    only_inlined = inlined - hosts
+    for profile in profiles:
+        if with_lines and not profile.has_lines:
+            spellings = (function.spelling for function in profile.functions)
+            if not _is_mere_text(profile) or only_inlined.isdisjoint(spellings):
+                return False
+    return True
+
+
+def _lasting_name(function: Function, style: NameStyle) -> str:
+    """The name that stays the same from build to build, whatever `--names` a profile was saved with."""
+    is_mangled = function.symbol.startswith(MANGLED) or "_nid_" in function.symbol
+    given_name = "" if is_mangled else function.given_name
+    return without_clones(function._replace(kind="named", style=style, given_name=given_name).name)

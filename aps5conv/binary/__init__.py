@@ -1,1 +1,0 @@
-"""The identity gate, and the headers that it reads."""

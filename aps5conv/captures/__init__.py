@@ -1,1 +1,0 @@
-"""From paths on the command line to one Capture."""

@@ -1,0 +1,109 @@
+"""The check that every capture passes after its reader. All later code relies on what it shows."""
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral
+from operator import itemgetter
+from typing import Any
+
+from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.function import KINDS
+
+
+class InvalidCaptureError(Exception):
+    pass
+
+
+def check(capture: object) -> set[int]:
+    """Raise InvalidCaptureError, or return the locations that have samples. A count of zero is removed.
+
+    Whole columns are checked at once, because a large capture has millions of cells.
+    """
+    if not isinstance(capture, Capture):
+        raise InvalidCaptureError(f"it is {type(capture).__name__}, not Capture")
+    try:
+        _require(capture.threads, "it has no thread")
+        for thread in capture.threads:
+            _check_thread(thread)
+        _check_sampling(capture.sampling)
+        used = capture.used_locations()
+        _check_indexes(used, len(capture.locations), "a stack", "location")
+        _check_locations(capture, used)
+        _check_functions(capture)
+    except (AttributeError, LookupError, TypeError, ValueError) as failure:
+        raise InvalidCaptureError(f"a field has the wrong type ({failure})") from None
+    return used
+
+
+def _require(condition: object, flaw: str) -> None:
+    if not condition:
+        raise InvalidCaptureError(flaw)
+
+
+def _are_whole(numbers: Collection[Any]) -> bool:
+    return isinstance(sum(numbers), Integral)
+
+
+def _check_indexes(indexes: Collection[int], size: int, owner: str, table: str) -> None:
+    _require(_are_whole(indexes), f"{owner} refers to a {table} by what is no index")
+    for index in (min(indexes), max(indexes)) if indexes else ():
+        _require(0 <= index < size, f"{owner} refers to {table} {index}, and there are {size}")
+
+
+def _check_counts(counts: dict[Any, int]) -> None:
+    _require(_are_whole(counts.values()), "a count is no whole number")
+    least = min(counts.values(), default=1)
+    _require(least >= 0, f"a count is {least}")
+    if least == 0:
+        for key in [key for key, count in counts.items() if not count]:
+            del counts[key]
+
+
+def _check_thread(thread: Thread) -> None:
+    for counts in (thread.stacks, thread.waiting or {}, thread.returns or {}):
+        _check_counts(counts)
+    _require(all(issubclass(kind, tuple) for kind in set(map(type, thread.stacks))), "a stack is no tuple")
+    _require(() not in thread.stacks, "a stack is empty")
+    _require(thread.id is None or isinstance(thread.id, Integral), f"a thread's id is {thread.id!r}")
+    sizes = (thread.total, thread.captured, thread.ticks)
+    _require(_are_whole(sizes) and min(sizes) >= 0, "a thread's total is negative, or no whole number")
+    if thread.is_flat:
+        _require(all(len(stack) == 1 for stack in thread.stacks), "a flat thread has a stack of several frames")
+    else:
+        listed = sum(thread.stacks.values())
+        _require(thread.total == listed, f"a thread's total is {thread.total}, and its stacks hold {listed}")
+    _require(_is_part_of(thread.waiting or {}, thread.stacks), "a stack waits in more samples than it has")
+
+
+def _is_part_of(part: Mapping[Any, int], whole: Mapping[Any, int]) -> bool:
+    return all(count <= whole.get(key, 0) for key, count in part.items())
+
+
+def _check_sampling(sampling: Sampling) -> None:
+    for name, value in vars(sampling).items():
+        _require(value is None or 0 <= value < math.inf, f"its {name} is {value}")
+
+
+def _check_locations(capture: Capture, used: set[int]) -> None:
+    locations, frames = capture.locations, capture.frames
+    _require(len(frames) == len(locations), f"it has frames for {len(frames)} of {len(locations)} locations")
+    modules = set(map(itemgetter(0), locations))
+    _check_indexes(modules - {None}, len(capture.modules), "a location", "module")
+    addresses = list(filter(None, map(itemgetter(1), locations)))
+    _require(_are_whole(addresses) and min(addresses, default=0) >= 0, "an address is negative, or no whole number")
+    if None in modules:
+        nowhere = (index for index, location in enumerate(locations) if location[0] is None and not frames[index])
+        _require(used.isdisjoint(nowhere), "a location has neither a module nor frames")
+
+
+def _check_functions(capture: Capture) -> None:
+    indexes = {frame.function for frames in filter(None, capture.frames) for frame in frames}
+    _check_indexes(indexes, len(capture.functions), "a frame", "function")
+    for function in capture.functions:
+        _require(isinstance(function.symbol, str), f"a function's symbol is {function.symbol!r}")
+        _require(function.kind in KINDS, f"a function's kind is {function.kind!r}")
+        if function.kind in ("address", "unnamed"):
+            _require(isinstance(function.start, Integral), "a function has neither a name nor a start")
+    for module in capture.modules:
+        for size, timestamp in module.records:
+            _require(_are_whole((size, timestamp or 0)), f"the identity of {module.name} is no pair of numbers")

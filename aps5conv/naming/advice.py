@@ -1,0 +1,150 @@
+"""Puts the module reports into words: the warnings of a run, and the next thing to try."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from aps5conv.base.text import listed, percent
+from aps5conv.model.module import Module, ModuleReport, Rejection, Status, rebuilt
+from aps5conv.model.profile import Profile
+from aps5conv.run.context import Level
+from aps5conv.run.settings import Settings
+
+_ELSEWHERE = "pass --libs DIR, or for system DLLs --system-root DIR or --symbol-server URL"
+_NAMED_ONCE = "a saved profile is not named again, so convert the capture itself"
+_NEXT: dict[Status, str] = {
+    "not found": _ELSEWHERE,
+    "rejected": "pass --libs with a folder that holds the build that ran",
+    "ambiguous": "pass --libs with a folder that holds only the one that ran",
+    "no record": "use a capture with module lines, or pass --unverified to trust the files as they are",
+    "shared name": "rename one of them and sample again",
+}
+
+Message = tuple[Level, str]
+
+
+def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
+    """What kept modules from being named, and what leaves their names in doubt."""
+    saved: dict[Module, ModuleReport] = {}
+    searched: dict[Module, ModuleReport] = {}
+    for module in sorted(profile.reports, key=str):
+        report = profile.reports[module]
+        (saved if report.is_saved else searched)[module] = report
+    yield from _about_saved_modules(profile, saved, settings)
+    several = rebuilt(module for module in profile.modules if module.records or module.checksum is not None)
+    if modules := [module for module in profile.modules if module.name.lower() in several]:
+        yield "note", f"{_names(modules)}: the captures ran different builds, whose functions are counted apart"
+    yield from _about_each_module(searched)
+    if settings.inline and any(report.accepted for report in searched.values()) and not profile.has_lines:
+        yield "note", "--inline found no source lines; they need a PDB, or a build with -g"
+    yield from _about_missing_files(profile, searched)
+    if modules := _with_status(saved | searched, "weak"):
+        yield "note", f"{_names(modules)}: a weak match, by size alone, because the timestamp is 0"
+    if modules := _with_status(saved | searched, "unverified"):
+        yield "note", f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran"
+
+
+def next_step(report: ModuleReport, *, is_fully_named: bool) -> str | None:
+    """What would give this module more names, or surer ones."""
+    if report.is_saved:
+        return None if is_fully_named else _NAMED_ONCE
+    if not report.accepted:
+        return _NEXT[report.status]
+    if report.failures:
+        return "replace the damaged file with a whole copy, or mend the plugin that failed"
+    if report.status == "unverified":
+        return "use a capture with module lines, so that the file can be checked"
+    if is_fully_named:
+        return None
+    if report.pdb_name and not report.pdb_path:
+        return f"put this build's {report.pdb_name} beside it or in --libs, or pass --symbol-server URL"
+    if report.has_symbols:
+        return "the rest has no symbol in this file; --by address shows where the samples are"
+    return "it has no symbol table: sample a build that is not stripped, if there is one"
+
+
+def _with_status(reports: Mapping[Module, ModuleReport], status: Status) -> list[Module]:
+    return [module for module, report in reports.items() if report.status == status]
+
+
+def _about_saved_modules(
+    profile: Profile, reports: Mapping[Module, ModuleReport], settings: Settings
+) -> Iterator[Message]:
+    for status in _NEXT:
+        if modules := _with_status(reports, status):
+            names, share = _by_share(modules, profile)
+            yield "warning", f"{names}: saved without names ({status}), {share}; {_NAMED_ONCE}"
+    if modules := [module for module, report in reports.items() if report.failures]:
+        yield "warning", f"{_names(modules)}: names may be missing, because a source failed; {_NAMED_ONCE}"
+    if reports and settings.inline and not profile.has_lines:
+        yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
+
+
+def _about_each_module(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+    by_failed_sources: dict[tuple[str, ...], list[Module]] = defaultdict(list)
+    for module, report in reports.items():
+        if problem := _problem(module, report):
+            yield "warning", f"{module.name}: {problem}"
+        if report.path and report.path.name.lower() != module.name.lower():
+            yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
+        if report.failures:
+            by_failed_sources[tuple(report.failures)].append(module)
+    for modules in by_failed_sources.values():
+        reasons = "; ".join(f"the source {name} failed: {why}" for name, why in reports[modules[0]].failures.items())
+        yield "warning", f"{_names(modules)}: names may be missing, because {reasons}"
+
+
+def _about_missing_files(profile: Profile, reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+    if modules := _with_status(reports, "no record"):
+        cause = f"{profile.title} has no module lines for them that say which build ran"
+        fix = "pass --unverified to trust the files as they are"
+        if profile.origin.ending in ("short", "unmarked"):
+            cause += " (an older sampler, or a copy that was cut off)"
+            fix = f"{profile.where_stacks_are}, or {fix}"
+        yield "warning", f"{_names(modules)}: addresses are not named, because {cause}; {fix}"
+    if modules := _with_status(reports, "not found"):
+        names, share = _by_share(modules, profile)
+        yield "warning", f"not found: {names}, {share}; {_ELSEWHERE}"
+
+
+def _by_share(modules: Sequence[Module], profile: Profile) -> tuple[str, str]:
+    """The modules' names, the hottest first, and words for how much they matter."""
+    own = _own_samples(profile)
+    share = percent(sum(own[module] for module in modules), profile.total)
+    return _names(sorted(modules, key=lambda module: -own[module])), f"with {share:.1f}% of the samples"
+
+
+def _problem(module: Module, report: ModuleReport) -> str | None:
+    if report.status == "shared name":
+        records = "; ".join(map(str, module.records))
+        return f"not named, because two loaded modules share this name ({records}); {_NEXT[report.status]}"
+    if report.status == "ambiguous":
+        paths = listed([str(rejection.path) for rejection in report.rejected if rejection.cause == "other"])
+        return f"not named: it is ambiguous which of these different files ran: {paths}; {_NEXT[report.status]}"
+    if report.status == "rejected":
+        recorded = f"the capture has {module.identity}, but " if module.identity else ""
+        return f"not named: {recorded}{_most_telling(report.rejected)}; {_NEXT[report.status]}"
+    if report.rejected_pdbs and not report.pdb_path:
+        return f"its PDB is not used: {_most_telling(report.rejected_pdbs)}; put this build's PDB beside it"
+    return None
+
+
+def _most_telling(rejections: Sequence[Rejection]) -> str:
+    first = min(rejections, key=lambda rejection: ("damaged", "mismatch", "other").index(rejection.cause))
+    more = f" ({len(rejections) - 1} more refused: see aps5conv doctor)" if len(rejections) > 1 else ""
+    return f"{first.path} is {first.reason}{more}"
+
+
+def _own_samples(profile: Profile) -> Counter[Module]:
+    """From the leaves alone, which is much quicker than the totals that most outputs never need."""
+    by_index: dict[int | None, int] = defaultdict(int)
+    for thread in profile.threads:
+        for stack, count in thread.stacks.items():
+            by_index[profile.locations[stack[-1]].module] += count
+    own: Counter[Module] = Counter()
+    for index, module in enumerate(profile.modules):  # After a merge, several indexes can be one module.
+        own[module] += by_index[index]
+    return own
+
+
+def _names(modules: Iterable[Module]) -> str:
+    return listed(list(dict.fromkeys(module.name for module in modules)))

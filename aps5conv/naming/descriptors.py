@@ -1,0 +1,39 @@
+"""The plugins that take part in naming."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aps5conv.naming.answers import Bounds, SourceLine, Symbol
+from aps5conv.naming.binary import Binary
+from aps5conv.naming.gate import Wanted
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import Descriptor
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Locator(Descriptor):
+    """A place to look for modules and PDBs. It only suggests files: the gate decides."""
+
+    _kind = "locator"
+
+    find: Callable[[Wanted, Context], Iterable[Path]]
+    prepare: Callable[[Sequence[Wanted], Context], None] | None = None
+    """Called first, with all that `find` is about to be asked for, so that slow work can be done side by side."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SymbolSource(Descriptor):
+    """Knowledge of a binary. Each callable is called at most once for a module, with sorted, distinct addresses.
+
+    The addresses are ready to look up: one has been taken off return addresses.
+    """
+
+    _kind = "symbol source"
+
+    bounds: Callable[[Binary, Sequence[int], Context], Iterable[Bounds]] | None = None
+    """For each address, at least the bounds that start nearest at or below it, even if they end before it."""
+    names: Callable[[Binary, Sequence[int], Context], Iterable[Symbol]] | None = None
+    """Likewise the nearest symbols, for the addresses that no earlier source named for certain."""
+    inlines: Callable[[Binary, Sequence[int], Context], Mapping[int, Sequence[SourceLine]]] | None = None
+    """With `--inline`: by address, the function that holds it and then those inlined there, outermost first."""

@@ -1,0 +1,130 @@
+"""Builds a profile's tables of frames and functions from what the chain found."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import get_args
+
+from aps5conv.base.text import printable
+from aps5conv.model import samples
+from aps5conv.model.capture import Capture, Location
+from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
+from aps5conv.model.module import Module, ModuleReport, Naming
+from aps5conv.model.names import NameStyle
+from aps5conv.model.profile import Profile
+from aps5conv.naming.answers import SourceLine
+from aps5conv.naming.chain import Verdict
+
+
+class FrameTable:
+    """Interns functions in an order that does not depend on the order of the capture's lines."""
+
+    def __init__(self, capture: Capture, style: NameStyle | None) -> None:
+        self._capture = capture
+        self._style = style
+        self._frames: list[tuple[Frame, ...]] = [()] * len(capture.locations)
+        self._functions: dict[Function, int] = {}
+
+    def keep_given(self, locations: Sequence[int]) -> None:
+        """Take over the frames that came with the capture."""
+        functions, frames = self._capture.functions, self._capture.frames
+        used = {frame.function for index in locations for frame in frames[index]}
+        in_order = sorted(used, key=lambda index: str(functions[index]))
+        new = {old: self._intern(restyled(functions[old], self._style)) for old in in_order}
+        for index in locations:
+            self._frames[index] = tuple(Frame(new[function], file, line) for function, file, line in frames[index])
+
+    def name(
+        self,
+        module: Module,
+        lookups: Mapping[int, int],
+        verdicts: Mapping[int, Verdict],
+        inlines: Mapping[int, Sequence[SourceLine]],
+    ) -> None:
+        """Give frames to a module's locations. `lookups` has the address under which each one's answers stand."""
+        style = self._style or "full"
+        function_of = {}
+        for verdict in sorted(set(verdicts.values())):
+            function = Function(verdict.symbol, module, verdict.start, verdict.kind, style if verdict.symbol else "raw")
+            function_of[verdict] = self._intern(function)
+        frames_of = {verdict: (Frame(function),) for verdict, function in function_of.items()}
+        raw = []
+        for index, address in lookups.items():
+            if found := verdicts.get(address):
+                self._frames[index] = frames_of[found]
+            else:
+                raw.append((self._capture.locations[index].rva, index))
+        for rva, index in sorted(raw):
+            self._frames[index] = (Frame(self._intern(Function("", module, rva, "address"))),)
+        if inlines:
+            self._add_inlines(module, lookups, function_of, inlines)
+
+    def profile(self, reports: Mapping[Module, ModuleReport]) -> Profile:
+        capture = self._capture
+        locations, threads = list(capture.locations), []
+        for thread in capture.threads:
+            if samples.unlisted(thread):
+                thread = samples.with_unlisted(thread, len(locations))
+                locations.append(Location(None, None, False))
+                self._frames.append((Frame(self._intern(UNLISTED)),))
+            threads.append(thread)
+        functions, reports = list(self._functions), {**capture.reports, **reports}
+        as_read = Profile(**{field.name: getattr(capture, field.name) for field in fields(capture) if field.init})
+        return replace(
+            as_read,
+            locations=locations,
+            frames=self._frames,
+            functions=functions,
+            threads=threads,
+            reports=reports,
+            _naming=_naming(functions, reports),
+        )
+
+    def _add_inlines(
+        self,
+        module: Module,
+        lookups: Mapping[int, int],
+        whole: Mapping[Verdict, int],
+        inlines: Mapping[int, Sequence[SourceLine]],
+    ) -> None:
+        # An inlined copy counts for the function itself, where its symbol leaves no doubt which that is.
+        copies = Counter(verdict.symbol for verdict in whole)
+        own = {v.symbol: function for v, function in whole.items() if v.kind == "named" and copies[v.symbol] == 1}
+        for index in sorted(lookups, key=self._capture.locations.__getitem__):
+            if lines := inlines.get(lookups[index]):
+                functions = [self._frames[index][0].function]
+                for symbol, _, _ in lines[1:]:
+                    inlined = Function(symbol, module, None, "named", self._style or "full")
+                    functions.append(own[symbol] if symbol in own else self._intern(inlined))
+                self._frames[index] = tuple(
+                    Frame(function, printable(line.file), line.line)
+                    for function, line in zip(functions, lines, strict=True)
+                )
+
+    def _intern(self, function: Function) -> int:
+        return self._functions.setdefault(function, len(self._functions))
+
+
+def restyled(function: Function, style: NameStyle | None) -> Function:
+    """A given name changes only if `--names` asks. If not, it still joins the same function from a binary."""
+    if function.kind not in ("named", "guess") or function == TRUNCATED:
+        return function
+    in_style = function._replace(style=style or "full", given_name="")
+    return in_style if style or in_style.name == function.name else function
+
+
+def _naming(functions: Sequence[Function], reports: Mapping[Module, ModuleReport]) -> dict[str, Naming]:
+    """How well each module was named. Of two builds with one name, the better counts."""
+    found: list[tuple[Module, Naming]] = []
+    for module, kind in {(function.module, function.kind) for function in functions}:
+        if module and kind != "group":
+            found.append((module, "none" if kind == "address" else "given"))
+    for module, report in reports.items():
+        if not report.accepted:
+            found.append((module, "none"))
+        elif report.has_symbols is None:
+            found.append((module, "given"))
+        else:
+            found.append((module, "symbols" if report.has_symbols else "exports"))
+    found.sort(key=lambda pair: get_args(Naming).index(pair[1]))
+    return {module.name.lower(): naming for module, naming in found}

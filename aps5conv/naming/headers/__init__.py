@@ -1,0 +1,1 @@
+"""What the gate reads of each kind of file."""

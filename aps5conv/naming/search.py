@@ -1,0 +1,102 @@
+"""Asks each locator in turn for the files that are still wanted, and puts what it suggests to the gate."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
+from aps5conv.model.module import Identity, Rejection
+from aps5conv.naming.binary import Binary
+from aps5conv.naming.descriptors import Locator
+from aps5conv.naming.gate import Wanted, admit
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import context_for
+
+
+@dataclass(eq=False)
+class Search:
+    """How far the search for one file has got."""
+
+    wanted: Wanted
+    rejected: list[Rejection] = field(default_factory=list)
+    is_ambiguous: bool = False
+    found_at: Path | None = None
+    seen: set[str] = field(default_factory=set)
+
+    @property
+    def is_open(self) -> bool:
+        return self.found_at is None and not self.is_ambiguous
+
+
+class Finder:
+    def __init__(self, locators: Sequence[Locator], context: Context) -> None:
+        self._locators = locators
+        self._context = context
+        self._failed: set[str] = set()
+
+    def find(self, searches: Sequence[Search]) -> Iterator[tuple[Search, Binary | bytes]]:
+        """Each file that passes the gate, as soon as it does, so that the caller can let go of one before the next."""
+        for locator in self._locators:
+            remaining = [search for search in searches if search.is_open]
+            context = context_for(locator, self._context)
+            if remaining and locator.prepare:
+                try:
+                    locator.prepare([search.wanted for search in remaining], context)
+                except PLUGIN_FAILURES as failure:
+                    self._warn(locator, failure)
+            for search in remaining:
+                if file := _choose(search, self._suggestions(locator, search.wanted, context)):
+                    yield search, file
+                    del file
+
+    def _suggestions(self, locator: Locator, wanted: Wanted, context: Context) -> Iterator[Path]:
+        try:
+            yield from filter(os.path.exists, map(Path, locator.find(wanted, context)))
+        except PLUGIN_FAILURES as failure:
+            self._warn(locator, failure)
+
+    def _warn(self, locator: Locator, failure: BaseException) -> None:
+        if locator.name not in self._failed:
+            self._failed.add(locator.name)
+            self._context.warn(f"the locator {locator.name} failed: {explain_plugin(failure)}")
+
+
+def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
+    """The first file that passes. Where that leaves a doubt which build it is, all that pass must be one."""
+    passing = _passing(search, paths)
+    path, file = next(passing, (None, None))
+    if isinstance(file, Binary) and not _is_beyond_doubt(file, search.wanted):
+        rivals = [other_path for other_path, other in passing if not _is_same_build(file, other, search.wanted)]
+        if rivals:
+            reason = "one of several different files that fit"
+            search.rejected += [Rejection(each, "other", reason) for each in (file.path, *rivals)]
+            search.is_ambiguous = True
+            return None
+    search.found_at = path
+    return file
+
+
+def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:
+    """Two programs of one build can share an identity, so a renamed file must also say what it was linked as."""
+    is_named_so = binary.own_name is not None or binary.path.name.lower() == wanted.name.lower()
+    return isinstance(wanted.identity, Identity) and wanted.identity.is_strong and is_named_so
+
+
+def _passing(search: Search, paths: Iterable[Path]) -> Iterator[tuple[Path, Binary | bytes]]:
+    for path in paths:
+        real = os.path.normcase(os.path.realpath(path))
+        if real not in search.seen:
+            search.seen.add(real)
+            verdict = admit(search.wanted, path)
+            if isinstance(verdict, Rejection):
+                search.rejected.append(verdict)
+            else:
+                yield path, verdict
+
+
+def _is_same_build(one: Binary, other: Binary | bytes, wanted: Wanted) -> bool:
+    if not isinstance(other, Binary):
+        return False
+    has_that_name = one.path.name.lower() == wanted.name.lower()
+    return one.identity == other.identity if one.identity.is_strong and has_that_name else one.data == other.data

@@ -1,0 +1,88 @@
+"""Turns a Capture into a Profile, by giving each location its frames."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
+
+from aps5conv.model.capture import Capture
+from aps5conv.model.module import NO_MODULE, Module, ModuleReport
+from aps5conv.model.profile import Profile
+from aps5conv.naming.answers import SourceLine
+from aps5conv.naming.binary import Binary
+from aps5conv.naming.chain import Chain, Verdict
+from aps5conv.naming.descriptors import Locator, SymbolSource
+from aps5conv.naming.frames import FrameTable
+from aps5conv.naming.modules import binaries_of
+from aps5conv.naming.search import Finder
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import Plugins
+
+
+class _Answers(NamedTuple):
+    """What the symbol sources said of one module, by address."""
+
+    functions: Mapping[int, Verdict]
+    inlines: Mapping[int, Sequence[SourceLine]]
+
+
+def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
+    """Name every location that has samples. Stacks are left as they are."""
+    lookups, given = _lookups(capture)
+    reports = {index: ModuleReport() for index in lookups if capture.modules[index].name != NO_MODULE}
+    sources = plugins.all(SymbolSource)
+    modules = list(capture.modules)
+    answers: dict[int, _Answers] = {}
+    binaries = binaries_of(capture, reports, Finder(plugins.all(Locator), context), context)
+    for module, binary in context.track(binaries, "naming modules", len(reports)):
+        addresses = sorted(set(lookups[module].values()) - {-1, 0})
+        answers[module] = _ask(sources, binary, addresses, reports[module], context)
+        if reports[module].status != "verified":
+            modules[module] = modules[module]._replace(checksum=zlib.crc32(binary.data))
+        del binary  # Before the next one is read.
+
+    capture = _with_modules(capture, modules)
+    table = FrameTable(capture, context.settings.names)
+    table.keep_given(given)
+    for module in sorted(lookups, key=lambda index: str(capture.modules[index])):
+        table.name(capture.modules[module], lookups[module], *answers.get(module, _Answers({}, {})))
+    return table.profile({capture.modules[index]: report for index, report in reports.items()})
+
+
+def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:
+    """By module and location, the address to look up; and the locations that came with their frames."""
+    lookups: dict[int, dict[int, int]] = defaultdict(dict)
+    given = []
+    locations, frames = capture.locations, capture.frames
+    for index in capture._used_locations or capture.used_locations():
+        module, rva, is_return = locations[index]
+        if module is None or frames[index]:
+            given.append(index)
+        elif is_return:  # It may be the first byte of the next function, or of the next line.
+            lookups[module][index] = (rva or 0) - 1
+        else:
+            lookups[module][index] = rva or 0
+    capture._used_locations = None
+    return lookups, given
+
+
+def _ask(
+    sources: Sequence[SymbolSource], binary: Binary, addresses: Sequence[int], report: ModuleReport, context: Context
+) -> _Answers:
+    chain = Chain(sources, binary, report, context)
+    functions = chain.functions(addresses)
+    report.sources.update(Counter(map(attrgetter("source"), functions.values())))
+    report.has_symbols = bool(binary.pdb or "symbols" in binary.tables) and not report.failures
+    return _Answers(functions, chain.inlines(addresses) if context.settings.inline else {})
+
+
+def _with_modules(capture: Capture, modules: list[Module]) -> Capture:
+    """The capture with these in place of its modules, in the functions that came with it too."""
+    new = {old: module for old, module in zip(capture.modules, modules, strict=True) if old not in capture.reports}
+    functions = [
+        function._replace(module=new[function.module]) if function.module in new else function
+        for function in capture.functions
+    ]
+    return replace(capture, modules=modules, functions=functions)

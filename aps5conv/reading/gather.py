@@ -1,0 +1,85 @@
+"""Expands what the user named into files, and subtracts and merges them into one Capture."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from aps5conv.analysis.merge import merge
+from aps5conv.analysis.since import subtract
+from aps5conv.base import limits
+from aps5conv.base.errors import Error
+from aps5conv.base.text import plural, printable
+from aps5conv.model.capture import Capture
+from aps5conv.reading.content import STANDARD_STREAM
+from aps5conv.reading.read import input_suffixes, read_path, stem_of
+from aps5conv.reading.snapshots import choose_window
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import Plugins
+
+
+def expand(arguments: Sequence[Path]) -> list[Path]:
+    """The paths with wildcards expanded, which Windows shells leave to the program. No file is there twice."""
+    paths: dict[str, Path] = {}
+    for argument in arguments:
+        matches = [argument]
+        if not os.path.lexists(argument) and any(wildcard in str(argument) for wildcard in "*?["):
+            import glob
+
+            # In a Windows path a bracket is far more often part of a name than a wildcard.
+            found = glob.glob(str(argument).replace("[", "[[]"), recursive=True) or glob.glob(str(argument))
+            if not found:
+                raise Error("no file matches", "check the path", path=argument)
+            matches = sorted(map(Path, found))
+        for path in matches:
+            paths.setdefault(os.path.normcase(os.path.realpath(path)), path)
+    if not paths:
+        raise Error("no capture is given", "name a file that a sampler wrote")
+    return list(paths.values())
+
+
+def gather(paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture:
+    settings = context.settings
+    earlier: Sequence[Path | None] = expand(settings.since) if settings.since else [None] * len(paths)
+    if len(earlier) != len(paths):
+        problem = f"there are {plural(len(paths), 'capture')} and {plural(len(earlier), 'file')} for --since"
+        raise Error(problem, "give --since once for each capture, in the same order")
+    if STANDARD_STREAM in paths and STANDARD_STREAM in earlier:
+        raise Error("standard input can be read only once", "save one of the captures to a file")
+    captures = [_read_window(late, early, plugins, context) for late, early in zip(paths, earlier, strict=True)]
+    return captures[0] if len(captures) == 1 else _merge(captures, paths, plugins, context)
+
+
+def _read_window(late: Path, early: Path | None, plugins: Plugins, context: Context) -> Capture:
+    folder, if_fell = late, ""
+    if context.settings.window:
+        early, late = choose_window(folder, context.settings.window, context)
+        if_fell = "the game was started again in between: choose a window within one run"
+    capture = read_path(late, plugins, context)
+    if early:
+        capture = subtract(capture, read_path(early, plugins, context), context, if_fell=if_fell)
+    if context.settings.window:
+        capture.title = printable(folder.resolve().name)
+    return capture
+
+
+def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture:
+    for path, capture in zip(paths, captures, strict=True):
+        for twin in set(capture.origin.twins).intersection(paths):
+            context.warn(f"{path} and {twin} hold the same samples, which now count twice; leave out {path.name}")
+    merged = merge(captures, _labels(paths, plugins), context.settings.by)
+    if merged.total > limits.SAMPLES:
+        raise Error(f"the total count is over the limit of {limits.SAMPLES:,}", "merge fewer captures")
+    return merged
+
+
+def _labels(paths: Sequence[Path], plugins: Plugins) -> list[str]:
+    """The shortest names that tell the captures apart."""
+    stems = [stem_of(path, input_suffixes(plugins)) for path in paths]
+    choices = (
+        stems,
+        [path.name for path in paths],
+        [f"{path.absolute().parent.name}/{stem}" for path, stem in zip(paths, stems, strict=True)],
+        [path.as_posix() for path in paths],
+    )
+    labels = next(labels for labels in choices if len(set(labels)) == len(labels))
+    return list(map(printable, labels))

@@ -1,0 +1,105 @@
+"""Reads one file with the input plugin that claims it, and checks what that returns."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from aps5conv.base import limits
+from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain_plugin
+from aps5conv.base.text import printable
+from aps5conv.model import samples
+from aps5conv.model.capture import Capture
+from aps5conv.model.validity import InvalidCaptureError, check
+from aps5conv.reading.content import GIVE_A_CAPTURE, STANDARD_STREAM, display_path, fetch, not_a_capture
+from aps5conv.reading.descriptors import Input, usual_text_rules
+from aps5conv.reading.source import Source
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import Plugins, context_for
+
+_BLAME = "choose another with --from, or tell its author"
+
+
+def read_path(path: Path, plugins: Plugins, context: Context) -> Capture:
+    return read_source(source_for(fetch(path), path, plugins, context), plugins, context)
+
+
+def source_for(data: bytes, path: Path, plugins: Plugins, context: Context) -> Source:
+    file = None if path == STANDARD_STREAM else path
+    return Source(data, display_path(path), context, path=file, rules=usual_text_rules(plugins))
+
+
+def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
+    if source._is_blank():
+        raise source.error(None, "the file is empty", f"{GIVE_A_CAPTURE}; a sampler first writes after 20 seconds")
+    reader = _reader_for(source, plugins, context)
+    source._use(reader.text or usual_text_rules(plugins))
+    try:
+        capture = reader.read(source, context_for(reader, context))
+    except Error:
+        raise
+    except PLUGIN_FAILURES as failure:
+        raise source.error(
+            None, f"the input plugin {reader.name} failed: {explain_plugin(failure)}", _BLAME
+        ) from failure
+    try:
+        used_locations = check(capture)
+    except InvalidCaptureError as flaw:
+        raise source.error(None, f"the input plugin {reader.name} returned a bad capture: {flaw}", _BLAME) from flaw
+    if capture.total > limits.SAMPLES:
+        raise source.error(None, f"the total count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
+    source.check_depth(None, max(max(map(len, thread.stacks), default=0) for thread in capture.threads))
+    source._report(found_samples=capture.total > 0)
+
+    threads = samples.with_baselines(capture.threads)
+    if source.is_cut_off:
+        threads = [replace(thread, is_partial=True) for thread in threads]
+        capture.origin = replace(capture.origin, is_cut_off=True)
+    capture = replace(
+        capture,
+        threads=threads,
+        title=capture.title or printable(source.path.name if source.path else source.name),
+        paths=(source.path,) if source.path else capture.paths,
+    )
+    capture._used_locations = used_locations
+    return capture
+
+
+def has_a_header(start: bytes, path: Path, plugins: Plugins, context: Context) -> bool:
+    """Whether a file that begins so is a capture beyond doubt."""
+    source = source_for(start, path, plugins, context)
+    for rules in {reader.text for reader in plugins.all(Input) if reader.text}:
+        source._use(rules)
+        if source.header:
+            return True
+    return False
+
+
+def stem_of(path: Path, suffixes: Iterable[str]) -> str:
+    """A capture's name without the longest of the suffixes that it has, or else without its extension."""
+    if path == STANDARD_STREAM:
+        return "stdin"
+    if os.path.isdir(path):
+        return path.resolve().name or "snapshots"
+    fitting = [len(suffix) for suffix in suffixes if suffix and path.name.lower().endswith(suffix)]
+    return path.name[: -max(fitting)] if fitting else path.stem
+
+
+def input_suffixes(plugins: Plugins) -> list[str]:
+    return [reader.suffix for reader in plugins.all(Input)]
+
+
+def _reader_for(source: Source, plugins: Plugins, context: Context) -> Input:
+    if context.settings.input_format:
+        return plugins.named(Input, context.settings.input_format)
+    usual_rules = usual_text_rules(plugins)
+    for reader in plugins.all(Input):
+        source._use(reader.text or usual_rules)
+        try:
+            is_claimed = reader.detect(source)
+        except PLUGIN_FAILURES as failure:
+            context.warn(f"the input plugin {reader.name} failed to examine {source.name}: {explain_plugin(failure)}")
+            continue
+        if is_claimed:
+            return plugins.named(Input, reader.name)
+    raise not_a_capture(source.data, source.name)

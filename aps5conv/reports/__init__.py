@@ -1,0 +1,1 @@
+"""One typed result for each question. Any output can draw one, and none works it out again."""

@@ -1,0 +1,100 @@
+"""Why each module has the names that it has, and how well the sampler did."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from aps5conv.base.text import percent
+from aps5conv.model.module import NO_MODULE, Module, ModuleReport, Status
+from aps5conv.model.profile import Profile, tally
+from aps5conv.naming.advice import next_step
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModuleFinding:
+    module: Module
+    status: Status | Literal["no module", "given"]
+    """`given` is a module whose frames came as names, and which was not looked for."""
+    own: int
+    inclusive: int
+    named_percent: float
+    """Of its self samples, or of its addresses if it has no self samples."""
+    report: ModuleReport
+    """Empty if the module was not looked for."""
+    next_step: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """None is unknown."""
+
+    samples: int
+    truncated: int | None
+    failed_walks: int | None
+    suspended_us_mean: float | None
+    suspended_us_max: float | None
+    overhead_percent: float | None
+    modules: list[ModuleFinding]
+    """Most self samples first."""
+
+
+def diagnose(profile: Profile) -> Diagnosis:
+    sampling = profile.sampling
+    failed_walks = overhead = None
+    has_one_walk_a_tick = len(profile.threads) == 1 and profile.threads[0].id is None and not profile.is_flat
+    if sampling.attempts and has_one_walk_a_tick:
+        failed_walks = max(0, sampling.attempts - profile.captured)
+    if sampling.suspended_us_mean is not None and sampling.interval_ms:
+        overhead = percent(sampling.suspended_us_mean, sampling.interval_ms * 1000)
+    return Diagnosis(
+        samples=profile.total,
+        truncated=None if profile.is_flat else profile.truncated,
+        failed_walks=failed_walks,
+        suspended_us_mean=sampling.suspended_us_mean,
+        suspended_us_max=sampling.suspended_us_max,
+        overhead_percent=overhead,
+        modules=_modules(profile),
+    )
+
+
+def _modules(profile: Profile) -> list[ModuleFinding]:
+    rows = profile.module_rows()
+    row_of = {row.module: index for index, row in enumerate(rows)}
+    table: list[tuple[int, ...]] = []
+    named_addresses: Counter[Module] = Counter()
+    other_addresses: Counter[Module] = Counter()
+    for frames in profile.frames:
+        function = profile.functions[frames[0].function] if frames else None
+        if function is None or function.module is None:
+            table.append(())
+            continue
+        table.append((row_of[function.module],))
+        (named_addresses if function.kind == "named" else other_addresses)[function.module] += 1
+    inclusive = tally(profile.threads, table, len(rows)).inclusive
+
+    findings = []
+    for (module, own, named), in_stacks in zip(rows, inclusive, strict=True):
+        status, advice = _verdict(module, profile.reports.get(module), is_fully_named=not other_addresses[module])
+        addresses = named_addresses[module] + other_addresses[module]
+        findings.append(
+            ModuleFinding(
+                module=module,
+                status=status,
+                own=own,
+                inclusive=in_stacks,
+                named_percent=percent(named, own) if own else percent(named_addresses[module], addresses),
+                report=profile.reports.get(module) or ModuleReport(),
+                next_step=advice,
+            )
+        )
+    return findings
+
+
+def _verdict(
+    module: Module, report: ModuleReport | None, *, is_fully_named: bool
+) -> tuple[Status | Literal["no module", "given"], str | None]:
+    if report:
+        return report.status, next_step(report, is_fully_named=is_fully_named)
+    if module.name == NO_MODULE:
+        return "no module", "nothing can name code that lies in no module, such as generated code"
+    return "given", None

@@ -1,0 +1,1 @@
+"""One run of the program: its settings, its plugins and its way to the user."""

@@ -1,0 +1,108 @@
+"""What the user asked for: the command line's options, which are also the Python API's keywords."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from aps5conv.base.errors import Error
+
+NAME_STYLES = ("full", "short", "raw")
+GROUPINGS = ("function", "module", "address")
+
+_SHORTEST_MS = 1e-6
+_LONGEST_MS = 1e9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of one run. docs/usage.md describes each under its flag."""
+
+    input_format: str | None = None
+    since: tuple[Path, ...] = ()
+    window: tuple[float, float] | None = None
+    thread: str | None = None
+    skip_bad_lines: bool = False
+
+    libs: tuple[Path, ...] = ()
+    unverified: bool = False
+    system_root: Path | None = None
+    system_dlls: bool = True
+    symbol_servers: tuple[str, ...] = ()
+    symbol_cache: Path | None = None
+    offline: bool = False
+    inline: bool = False
+    names: Literal["full", "short", "raw"] | None = None
+
+    focus: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    root: tuple[str, ...] = ()
+    busy: bool = False
+    by: Literal["function", "module", "address"] = "function"
+    top: int = 30
+
+    interval: float | None = None
+    frame_ms: float | None = None
+
+    plugin_options: Mapping[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Settings from loosely typed keywords: None is the default, and one value will do for a list."""
+        given = {key: value for key, value in keywords.items() if value is not None}
+        for key, value in given.items():
+            if key in ("since", "libs"):
+                given[key] = tuple(map(Path, several(value)))
+            elif key in ("symbol_servers", "focus", "ignore", "hide", "root"):
+                given[key] = several(value)
+            elif key in ("system_root", "symbol_cache"):
+                given[key] = Path(value)
+            elif key == "thread":
+                given[key] = str(value)
+            elif key == "window" and isinstance(value, str):
+                given[key] = _parse_window(value)
+        settings = cls(**given)
+        settings._check()
+        return settings
+
+    def _check(self) -> None:
+        for flag, choice, choices in (("--names", self.names or "full", NAME_STYLES), ("--by", self.by, GROUPINGS)):
+            if choice not in choices:
+                raise Error(f"{flag} cannot be {choice!r}", f"choose from {', '.join(choices)}")
+        if self.top < 0:
+            raise Error(f"--top cannot be {self.top}", "give a number of rows, or 0 for all")
+        for flag, time in (("--interval", self.interval), ("--frame-ms", self.frame_ms)):
+            if time is not None and not _SHORTEST_MS <= time <= _LONGEST_MS:
+                raise Error(f"{flag} cannot be {time:g}", "give a positive number of milliseconds")
+        if self.window and self.since:
+            raise Error("--window and --since both say where to start", "give one of them")
+        if self.window and not self.window[0] < self.window[1]:
+            raise Error("--window does not end after it starts", "give FROM:TO in seconds, such as 60:140")
+        for folder in self.libs:
+            _check_folder("--libs", folder)
+        if self.system_root:
+            _check_folder("--system-root", self.system_root)
+        for url in self.symbol_servers:
+            if not url.lower().startswith(("http://", "https://")):
+                raise Error(f"--symbol-server {url} is not an http or https URL", "give a folder to --libs instead")
+
+
+def several(value: Any) -> tuple[Any, ...]:
+    """One string or path, or any number of them, as a tuple."""
+    return (value,) if isinstance(value, str | os.PathLike) else tuple(value)
+
+
+def _check_folder(flag: str, folder: Path) -> None:
+    if not os.path.isdir(folder):
+        problem = "is a file" if os.path.exists(folder) else "does not exist"
+        raise Error(f"the {flag} folder {problem}", "give the folder that holds the modules", path=folder)
+
+
+def _parse_window(text: str) -> tuple[float, float]:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)?:(\d+(?:\.\d+)?)?", text.strip())
+    if not match:
+        raise Error(f"--window cannot be {text!r}", "give FROM:TO in seconds, such as 60:140")
+    return float(match[1] or 0), float(match[2] or "inf")

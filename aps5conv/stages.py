@@ -1,0 +1,103 @@
+"""The stages in their order, from paths to the profile that a question is asked of."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from aps5conv.analysis.filters import apply_filters
+from aps5conv.analysis.grouping import grouped
+from aps5conv.analysis.rewrite import rewrite_functions, without_unused
+from aps5conv.analysis.threads import select_thread
+from aps5conv.analysis.waiting import mark_waiting
+from aps5conv.base.errors import Error
+from aps5conv.model.capture import Capture
+from aps5conv.model.profile import Profile
+from aps5conv.naming.advice import messages
+from aps5conv.naming.frames import restyled
+from aps5conv.naming.symbolize import symbolize
+from aps5conv.reading.gather import gather
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import Plugins
+from aps5conv.run.settings import Settings
+
+# The settings that choose which samples are read, and those that only say how to read and name them.
+_WHICH_SAMPLES = ("since", "window")
+_HOW_TO_READ = (
+    "input_format",
+    "skip_bad_lines",
+    "libs",
+    "unverified",
+    "system_root",
+    "system_dlls",
+    "symbol_servers",
+    "symbol_cache",
+    "offline",
+    "inline",
+)
+
+
+def read_and_name(paths: Sequence[Path], plugins: Plugins, context: Context, side: str = "") -> Profile:
+    return name(gather(paths, plugins, context), plugins, context, side)
+
+
+def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -> Profile:
+    """The chosen threads of a capture, named. `side` heads the messages, where a run names two captures."""
+    settings = context.settings
+    if settings.thread is not None:
+        capture = select_thread(capture, settings.thread)
+    if not capture.captured:
+        fix = "take the copies further apart" if settings.since or settings.window else "sample for longer"
+        context.warn(f"{capture.title} has no samples; {fix}")
+    profile = symbolize(capture, plugins, context)
+    for level, text in messages(profile, settings):
+        say = context.warn if level == "warning" else context.note
+        say(f"{side}: {text}" if side else text)
+    return replace(mark_waiting(profile), _made_with=vars(settings))
+
+
+def reuse(profile: Profile, context: Context, shared_with: Settings | None = None) -> Profile:
+    """A profile that is named already, as these settings would have it. A setting that comes too late is an error.
+
+    `shared_with` are the settings of another capture in this run, for which those on reading and naming may be meant.
+    """
+    settings = context.settings
+    too_late = list(_WHICH_SAMPLES)
+    for key in _HOW_TO_READ:
+        if shared_with is None or getattr(settings, key) != getattr(shared_with, key):
+            too_late.append(key)
+    refuse_unused(settings, too_late, profile._made_with, "a Profile, which is read already", "give it to load")
+    made_with = dict(profile._made_with)
+    if settings.thread not in (None, made_with.get("thread")):
+        profile = without_unused(select_thread(profile, str(settings.thread)))
+        made_with["thread"] = settings.thread
+    if settings.names not in (None, made_with.get("names")):
+        profile = rewrite_functions(profile, [restyled(function, settings.names) for function in profile.functions])
+        made_with["names"] = settings.names
+    return replace(profile, _made_with=made_with)
+
+
+def refuse_unused(
+    settings: Settings, keys: Iterable[str], in_effect: Mapping[str, object], subject: str, fix: str
+) -> None:
+    """Raise for any of these settings that was given, unless it is in effect already."""
+    defaults = Settings()
+    for key in keys:
+        if getattr(settings, key) not in (getattr(defaults, key), in_effect.get(key)):
+            raise Error(f"the keyword {key} cannot apply to {subject}", fix)
+
+
+def answer_questions(profiles: Sequence[Profile], context: Context) -> list[Profile]:
+    """Filter, group and time the profiles. A pattern need match in only one of them."""
+    settings = context.settings
+    answered = []
+    unmatched_in_each = []
+    for profile in profiles:
+        profile, unmatched = apply_filters(profile, context)
+        unmatched_in_each.append(unmatched)
+        profile = grouped(profile, settings.by)
+        sampling = replace(profile.sampling, interval_ms=settings.interval or profile.sampling.interval_ms)
+        answered.append(replace(profile, sampling=sampling, frame_ms=settings.frame_ms or profile.frame_ms))
+    for flag in unmatched_in_each[0]:
+        if all(flag in unmatched for unmatched in unmatched_in_each):
+            context.warn(f"{flag} matches no frame; patterns are matched against frames as the summary spells them")
+    return answered

@@ -1,0 +1,121 @@
+"""A pprof profile that we wrote, with the extras that make it the profile that was saved."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from aps5conv.api import (
+    Capture,
+    CaptureBuilder,
+    Context,
+    Frame,
+    Function,
+    Identity,
+    Location,
+    Module,
+    ModuleReport,
+    Origin,
+    Sampling,
+    Source,
+    Stack,
+    Thread,
+)
+from aps5conv_plugins.pprof_format import Extras
+
+
+def read_saved(source: Source, message: Any, extras: Extras, context: Context) -> Capture:
+    builder, strings = CaptureBuilder(), list(message.string_table)
+    modules = _modules(builder, message, strings, extras)
+    functions = _functions(builder, message, strings, extras, modules)
+    locations = _locations(builder, message, modules, functions)
+    threads = _threads(message, strings, extras, locations)
+    origin = Origin(**extras.get("origin", {}), is_saved=True)
+    if origin.is_cut_off:
+        context.warn(f"{source.name} was saved from a file that is cut off, so samples are missing")
+    capture = builder.build(Sampling(**extras["sampling"]), origin)
+    return replace(capture, threads=threads, grouping=extras.get("grouping") or _grouping_in_version_1(capture))
+
+
+def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: Extras) -> dict[int, int]:
+    """Our index for each mapping's id."""
+    modules = {}
+    for mapping, (records, status, checksum, *more) in zip(message.mapping, extras["modules"], strict=True):
+        module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records), checksum)
+        report = None
+        if status:
+            has_symbols = more[0] if more else None
+            failed = more[1] if len(more) > 1 else []
+            report = ModuleReport(status=status, has_symbols=has_symbols, failures=dict.fromkeys(failed, "when saved"))
+        modules[mapping.id] = builder.separate_module(module, report)
+    return modules
+
+
+def _functions(
+    builder: CaptureBuilder, message: Any, strings: list[str], extras: Extras, modules: dict[int, int]
+) -> dict[int, tuple[int, str]]:
+    """Our index and the source file for each function's id."""
+    module_names = {mapping.id: strings[mapping.filename] for mapping in message.mapping}
+    functions = {}
+    for entry, (mapping, start, kind, is_qualified) in zip(message.function, extras["functions"], strict=True):
+        name, symbol = strings[entry.name], strings[entry.system_name]
+        if is_qualified:
+            name = name.removeprefix(f"{module_names[mapping]}!")
+        if kind == "guess":
+            name = name.removeprefix("~")
+        if kind in ("address", "unnamed"):
+            function = Function("", None, start, kind)
+        else:
+            function = Function(symbol or name, None, start, kind, given_name=name if symbol else "")
+        functions[entry.id] = builder.function(function, modules.get(mapping)), strings[entry.filename]
+    return functions
+
+
+def _locations(
+    builder: CaptureBuilder, message: Any, modules: dict[int, int], functions: dict[int, tuple[int, str]]
+) -> dict[int, int]:
+    """Our index for each location's id."""
+    bases = {mapping.id: mapping.memory_start for mapping in message.mapping}
+    locations = {}
+    for entry in message.location:
+        rva = None
+        if entry.mapping_id and entry.address:
+            rva = (entry.address - bases[entry.mapping_id]) % (1 << 64)
+        frames = [Frame(*functions[line.function_id], line.line) for line in reversed(entry.line)]
+        if frames:
+            locations[entry.id] = builder.named(Location(modules.get(entry.mapping_id), rva, False), frames)
+    return locations
+
+
+def _threads(message: Any, strings: list[str], extras: Extras, locations: dict[int, int]) -> list[Thread]:
+    threads = {label: Thread(**fields, waiting={}) for label, fields in extras["threads"].items()}
+    for thread in threads.values():
+        thread.returns = {} if thread.is_flat and extras["has_inclusive"] else None
+    unlisted = {entry.id for entry in message.location if not entry.mapping_id}  # All else that is flat has a module.
+    for sample in message.sample:
+        labels = {strings[label.key]: strings[label.str] for label in sample.label}
+        thread = threads[labels["thread"]]
+        if thread.is_flat and sample.location_id[0] in unlisted:  # The core works it out from the total.
+            continue
+        stack, own = tuple(map(locations.__getitem__, sample.location_id))[::-1], sample.value[0]
+        _add(thread.stacks, stack, own)
+        if labels.get("state") == "waiting" and thread.waiting is not None:
+            _add(thread.waiting, stack, own)
+        if thread.returns is not None and (returns := sample.value[1] - own):
+            thread.returns[stack[0]] = thread.returns.get(stack[0], 0) + returns
+    if any(not thread.is_flat and thread.total != sum(thread.stacks.values()) for thread in threads.values()):
+        raise ValueError("a thread's samples do not add up")
+    return list(threads.values())
+
+
+def _add(stacks: dict[Stack, int], stack: Stack, count: int) -> None:
+    if count < 0 or not stack:
+        raise ValueError("a sample has a negative count, or no stack")
+    if count:
+        stacks[stack] = stacks.get(stack, 0) + count
+
+
+def _grouping_in_version_1(capture: Capture) -> Literal["function", "module", "address"]:
+    """That version does not record it, but only grouping makes groups that have a module."""
+    for function in capture.functions:
+        if function.kind == "group" and function.module:
+            return "module" if function.start is None else "address"
+    return "function"

@@ -1,0 +1,195 @@
+"""Collapsed stacks: `root;...;leaf COUNT`, from a sampler or from any other tool."""
+
+import re
+
+from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack
+from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv_plugins.inputs.sampler.file import SamplerFile, looks_like_a_stack
+
+_STACK = "`FRAME;FRAME;... COUNT`"
+_NUMBER = re.compile(r"([0-9]+)(?:\.([0-9]*))?")
+_TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
+# Rust writes an array type as `[T; 4]`.
+_SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
+_BROKEN_ADDRESS = re.compile(
+    r"\+0x[0-9a-f]+(?: +[0-9]|[ ,].{0,300}\+0x)| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I
+)
+_NO_STACK = "[truncated]"
+_SHORT_COUNT = 15
+_SHORT_LINE = 10_000
+_HEX_DIGITS = "0123456789abcdefABCDEF"
+
+
+class _UnusualFrameError(Exception):
+    pass
+
+
+class _PlainCounts(dict[str, int]):
+    """Counts by their text. Zero stands for any that needs a closer look."""
+
+    def __missing__(self, text: str) -> int:
+        self[text] = count = int(text) if text.isdigit() and text.isascii() and len(text) < _SHORT_COUNT else 0
+        return count
+
+
+class _Frames(dict[str, int]):
+    """Locations by the text of a frame. Only a text that is new needs any work."""
+
+    def __init__(self, builder: CaptureBuilder, *, is_return: bool, from_sampler: bool) -> None:
+        self._builder, self._is_return, self._from_sampler = builder, is_return, from_sampler
+        self._modules: dict[str, int] = {}
+        self.labels: dict[str, int] = {}
+
+    def __missing__(self, text: str) -> int:
+        name, _, digits = text.rpartition("+0x")
+        module = self._modules.get(name)
+        if module is not None and 0 < len(digits) <= 16 and not digits.strip(_HEX_DIGITS):
+            self[text] = location = self._builder.address(module, int(digits, 16), self._is_return)
+        else:
+            self[text] = location = self._examine(text)
+        return location
+
+    def _examine(self, text: str) -> int:
+        if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
+            raise _UnusualFrameError
+        if "!" in text:  # `module!function+0x10` is a name.
+            return self._builder.label(text)
+        if match := grammar.ADDRESS.fullmatch(text):
+            module = self._modules[match[1]] = self._builder.module(match[1])
+            return self._builder.address(module, int(match[2], 16), self._is_return)
+        if self._from_sampler and "+0x" in text.lower():
+            raise _UnusualFrameError
+        return self.labels.setdefault(text, self._builder.label(text))
+
+
+class _Reader:
+    def __init__(self, source: Source, context: Context) -> None:
+        self.file = SamplerFile(source, context)
+        self.stacks: dict[Stack, int] = {}
+        self.rounded = 0
+        self._source = source
+        self._from_sampler = source.header is not None
+        self._callers = _Frames(self.file.builder, is_return=True, from_sampler=self._from_sampler)
+        self._leaves = _Frames(self.file.builder, is_return=False, from_sampler=self._from_sampler)
+
+    def read(self) -> None:
+        """The loop is quick for plain lines, and hands any other to `_read_carefully`."""
+        source, stacks, leaves, caller = self._source, self.stacks, self._leaves, self._callers.__getitem__
+        counts = _PlainCounts()
+        previous_text: str | None = None
+        previous: Stack = ()
+        for number, line in source.lines():
+            if line[0] == "#" and not _has_a_hash_root(line):
+                self.file.comment(number, line)
+                continue
+            callers, _, last = line.rpartition(";")
+            leaf, _, digits = last.rpartition(" ")
+            count = counts[digits]
+            if count and callers and len(line) < _SHORT_LINE and not source.is_unfinished(number):
+                try:
+                    if callers != previous_text:  # Neighbours often differ only in their leaf.
+                        previous, previous_text = tuple(map(caller, callers.split(";"))), callers
+                    stack = (*previous, leaves[leaf])
+                except _UnusualFrameError:
+                    pass
+                else:
+                    stacks[stack] = stacks.get(stack, 0) + count
+                    continue
+            self._read_carefully(number, line)
+
+    def thread_ids(self) -> dict[int, int]:
+        """By location, the id in each frame that reads like `thread 7`."""
+        labels = self._callers.labels | self._leaves.labels
+        return {location: int(m[1]) for text, location in labels.items() if (m := grammar.THREAD_ROOT.fullmatch(text))}
+
+    def _read_carefully(self, number: int, line: str) -> None:
+        source, file = self._source, self.file
+        text, _, digits = line.rpartition(" ")
+        count_match = _NUMBER.fullmatch(digits)
+        source.check_depth(number, text.count(";") + 1)
+        frames = [frame.strip() for frame in _SEPARATOR.split(text)]
+        if not self._from_sampler:  # py-spy writes a count alone for the samples that have no stack.
+            frames = list(filter(None, frames)) or [_NO_STACK]
+        if not count_match or (self._from_sampler and self._is_foreign(frames, digits)):
+            file.reject(number, line, _STACK)
+            return
+        try:
+            stack = (*map(self._callers.__getitem__, frames[:-1]), self._leaves[frames[-1]])
+        except _UnusualFrameError:
+            file.reject(number, line, _STACK)
+            return
+        fraction = count_match[2] or "0"
+        count = source.count(number, count_match[1])
+        if fraction.strip("0"):
+            self.rounded += 1
+        if fraction[0] >= "5":
+            count += 1
+        if count and not (source.is_unfinished(number) and file.may_be_cut(number, count, self._room(stack))):
+            self.stacks[stack] = self.stacks.get(stack, 0) + count
+
+    @staticmethod
+    def _is_foreign(frames: list[str], digits: str) -> bool:
+        """Whether a line that would do in another tool's file cannot be from a sampler: prose, or a fraction."""
+        only = frames[0] if len(frames) == 1 else ""
+        is_prose = (" " in only or only.lower() == "thread") and "!" not in only and "+0x" not in only.lower()
+        return not digits.isdigit() or (is_prose and not grammar.THREAD_ROOT.fullmatch(only))
+
+    def _room(self, stack: Stack) -> int | None:
+        """How many samples the header leaves for this stack."""
+        if self.file.rounds is not None:
+            return self.file.rounds - sum(count for other, count in self.stacks.items() if other[0] == stack[0])
+        return None if self.file.samples is None else self.file.samples - sum(self.stacks.values())
+
+
+def read_collapsed(source: Source, context: Context) -> Capture:
+    _refuse_look_alikes(source)
+    reader = _Reader(source, context)
+    reader.read()
+    builder, stacks, ids = reader.file.builder, reader.stacks, reader.thread_ids()
+    if ids and (reader.file.rounds is not None or all(stack[0] in ids for stack in stacks)):
+        for stack, count in stacks.items():
+            thread = builder.thread(ids.get(stack[0]))
+            if stack[0] in ids:
+                stack = stack[1:] or (builder.label(_NO_STACK),)
+            thread.stacks[stack] = thread.stacks.get(stack, 0) + count
+    else:
+        builder.thread().stacks = stacks
+    if reader.rounded:
+        context.warn(f"{source.name}: fractional counts were rounded, on {reader.rounded} of its lines")
+    capture, stated = reader.file.build(), reader.file.samples
+    if stated and capture.total < stated * 0.9 and not source.is_cut_off:
+        context.warn(
+            f"{source.name}: its stacks hold {capture.total} of {stated} samples; walks failed, or it is cut off"
+        )
+    if stated is not None and capture.total > stated:
+        context.note(f"{source.name}: its stacks hold {capture.total} samples, and its header says only {stated}")
+    return capture
+
+
+def _has_a_hash_root(line: str) -> bool:
+    """Julia names closures `#run#3`. An address or some words after the # are a line that was commented out."""
+    if not looks_like_a_stack(line):
+        return False
+    root, *callees = line.rpartition(" ")[0].split(";")
+    return "+0x" not in root.lower() and bool(callees or " " not in root.strip() or root.endswith(")"))
+
+
+def _refuse_look_alikes(source: Source) -> None:
+    if not source.head:
+        raise source.error(None, "the file is empty but for a code fence", "paste the capture into it")
+    lines = [(number, text) for number, text in source.head if text[0] != "#"]
+    if not lines:
+        return
+    number, first = lines[0]
+    if first.startswith(("<?xml", "<svg", '{"', '[{"', "<!DOCTYPE")) or first in ("{", "["):
+        raise source.error(number, "this is JSON or XML, not a capture", "give the file that the sampler wrote")
+
+    def has_two_counts(text: str) -> bool:
+        return text[0] == "#" or bool(_TWO_COUNTS.search(text[-80:]))
+
+    could_be_flat = grammar.FLAT_ROW.fullmatch(first) or grammar.LEAF_FIRST.match(first) or source.header
+    if could_be_flat or not all(has_two_counts(text) for _, text in lines):
+        return
+    if all(has_two_counts(text) for _, text in source.lines()):
+        problem = "every line has two counts, as in a differential file"
+        raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")

@@ -1,0 +1,22 @@
+"""The lines that AnyPS5's samplers and their forks write."""
+
+import re
+
+ADDRESS = re.compile(r"(.*\S)\+0x([0-9a-f]{1,16})", re.I)
+FLAT_ROW = re.compile(r"([^;]*[^;\s]) +0x([0-9a-f]{1,16}) +([0-9]+) +([0-9]+)", re.I)
+THREAD_HEADING = re.compile(r"thread +([0-9]{1,18}) +samples +([0-9]+)(?: +name(?: +(.*))?)?", re.I)
+THREAD_ROOT = re.compile(r"thread[ -]([0-9]{1,18})", re.I)
+# A comment such as `# 20 samples below` is no header.
+HEADER = re.compile(r"#\s*(?:\d+\s+(?:samples|rounds)\b(?! +[a-z]+(?: |$))|(?:samples|rounds)\s*=\s*\d)", re.I)
+COUNTED_HEADER = re.compile(r"# *([0-9]+) +(samples|rounds)\b", re.I)
+HEADER_FIELD = re.compile(r"\b(\w+) *= *([0-9]{1,30}(?:\.[0-9]{1,30})?)(?![\w.])")
+KEYED_HEADER = re.compile(r"# *(samples|rounds) *=", re.I)
+RECORD_START = re.compile(r"# *module +", re.I)
+RECORD = re.compile(r"(.*\S) +0x([0-9a-f]{1,16}) +0x([0-9a-f]{1,16})", re.I)
+RECORD_WITH_BASE = re.compile(r"(.*\S) +(?:0x)?[0-9a-f]{1,20} +(0x[0-9a-f]{1,16}|[1-9][0-9]{0,18})", re.I)
+RECORD_WITH_PATH = re.compile(r"0x[0-9a-f]+ +0x([0-9a-f]{1,16}) +0x([0-9a-f]{1,16}) +(?:.*[\\/])?([^\\/]+)", re.I)
+LEAF_FIRST = re.compile(
+    r"(?:(stack|hitch) +[0-9]+ .*\+0x|(hitch) +[0-9]+ +\S+ |[0-9]+ [^;]*\+0x[0-9a-f]+(?:;|$))", re.I
+)
+# What a line that is a stack, or a row, ends in.
+COUNT_AT_END = re.compile(r" [0-9]+(?:\.[0-9]*)?$")

@@ -1,0 +1,1 @@
+"""Symbol stores, the symbol cache, and the servers that fill it."""

@@ -1,0 +1,1 @@
+"""Reports for people and scripts to read."""

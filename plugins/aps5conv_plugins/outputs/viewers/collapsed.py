@@ -1,0 +1,30 @@
+"""Named stacks, one a line, as flamegraph.pl reads them: LF, no comments, and equal stacks merged."""
+
+import re
+from collections.abc import Iterator
+
+from aps5conv.api import Context, Profile
+
+_NUMBER_AT_END = re.compile(r"(?<! ) +(?=[0-9]+(?:\.[0-9]*)?$)")
+# Of the roots that begin with #, readers take only those like `#run#3` for frames.
+_COMMENT = re.compile(r"#(?![\w#]*\w(?:;|$))")
+
+
+def write(profile: Profile, context: Context) -> Iterator[str]:
+    name = [_frame(function.spelling) for function in profile.functions].__getitem__
+    counts: dict[str, int] = {}
+    for thread in profile.threads:
+        roots = [thread.source, thread.name if thread.id is None else f"thread-{thread.id}"]
+        prefix = "".join(f"{_frame(root)};" for root in roots if root)
+        for stack, count in profile.function_stacks(thread).items():
+            text = prefix + ";".join(map(name, stack))
+            counts[text] = counts.get(text, 0) + count
+    for text in sorted(counts):
+        if _COMMENT.match(text):
+            yield "_"
+        yield f"{text} {counts[text]}\n"
+
+
+def _frame(name: str) -> str:
+    """Without what readers take for a separator, or for the first of two counts."""
+    return _NUMBER_AT_END.sub("_", name.replace(";", ":").strip()) or "_"

@@ -1,0 +1,188 @@
+"""pprof's format. A comment holds what it has no field for, so that aps5conv can read the profile back exactly."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from aps5conv.api import Context, Error, Frame, Module, ModuleReport, Profile, Stack, Thread
+from aps5conv_plugins import pprof_format
+from aps5conv_plugins.outputs.tables import Strings
+from aps5conv_plugins.outputs.viewers.wire import LengthPrefixes, number_tag, varint, varints
+from aps5conv_plugins.pprof_format import Extras
+
+# Messages of one type concatenate into one, so the profile is written in parts that stay small in memory.
+_ROWS_A_PART = 10_000
+_MAPPING_SPACING = 1 << 32
+_ADDRESS_MASK = (1 << 64) - 1
+_SAMPLE, _LOCATION = LengthPrefixes(2), LengthPrefixes(4)  # Fields of Profile.
+_LOCATION_IDS = LengthPrefixes(1)  # A field of Sample.
+_ID, _ADDRESS = number_tag(1), number_tag(3)  # Fields of Location.
+_LARGEST_VALUE = (1 << 63) - 1
+_THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
+_ORIGIN_FIELDS = ("ending", "is_cut_off", "omits", "for_stacks")
+_LIBRARY = re.compile(r"\.(?:dll|s?prx|sys|drv|so)\b", re.I)
+
+
+def write(profile: Profile, context: Context) -> Iterator[bytes]:
+    return _Writer(profile).parts()
+
+
+class _Writer:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._new_part = pprof_format.profile_class()
+        self._scratch = self._new_part()
+        self._ids = varints(len(profile.locations))
+        self._strings = Strings({"": 0})
+        self._has_inclusive = profile.is_flat and profile.has_inclusive
+        self._period = round((profile.sampling.interval_ms or 0) * 1e6)
+        if profile.total * self._period > _LARGEST_VALUE:
+            raise Error("the wall time is too long for pprof's 64 bits", "check --interval")
+        used = {function.module for function in profile.functions if function.module}
+        # pprof takes the first mapping for the program, and warns if there is none.
+        self._modules = sorted(used | profile.reports.keys(), key=_program_first) or [
+            Module(profile.title or "profile")
+        ]
+        self._mapping_ids = {module: index for index, module in enumerate(self._modules, 1)}
+        self._function_ids: dict[tuple[int, str], int] = {}
+        self._sample_count = 0
+
+    def parts(self) -> Iterator[bytes]:
+        head = self._new_part()
+        types = [("samples", "count")]
+        if self._has_inclusive:
+            types.append(("inclusive", "count"))
+        if self._period:
+            types.append(("wall", "nanoseconds"))
+        for name, unit in types:
+            head.sample_type.add(type=self._strings[name], unit=self._strings[unit])
+        yield head.SerializeToString()
+        for thread, label in zip(self._profile.threads, self._profile.thread_labels(), strict=True):
+            yield from _in_chunks(self._samples(thread, label))
+        yield from _in_chunks(self._locations())
+        yield self._tables().SerializeToString()
+
+    def _samples(self, thread: Thread, label: str) -> Iterator[bytes]:
+        strings, ids, period = self._strings, self._ids, self._period
+
+        @cache
+        def values_and_labels(own: int, inclusive: int, waits: bool) -> bytes:
+            sample = self._scratch.sample.add(value=[own])
+            if self._has_inclusive:
+                sample.value.append(inclusive)
+            if period:
+                sample.value.append(own * period)
+            sample.label.add(key=strings["thread"], str=strings[label])
+            if thread.id is not None:
+                sample.label.add(key=strings["tid"], str=strings[str(thread.id)])
+            if waits:
+                sample.label.add(key=strings["state"], str=strings["waiting"])
+            return bytes(sample.SerializeToString())
+
+        callers: Stack = ()
+        caller_ids = b""
+        for stack, own, inclusive, waits in _rows(thread, self._has_inclusive):
+            if stack[:-1] != callers:  # Neighbours often differ only in their leaf.
+                callers = stack[:-1]
+                caller_ids = b"".join(map(ids.__getitem__, reversed(callers)))
+            location_ids = ids[stack[-1]] + caller_ids
+            sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, waits)
+            yield _SAMPLE[len(sample)] + sample
+            self._sample_count += 1
+
+    def _locations(self) -> Iterator[bytes]:
+        profile, function_ids = self._profile, self._function_ids
+        templates: dict[tuple[Frame, ...], tuple[bytes, int]] = {}
+        for frames in sorted(set(profile.frames) - {()}):
+            module = profile.functions[frames[0].function].module
+            mapping_id = self._mapping_ids[module] if module else 0
+            template = self._scratch.location.add(mapping_id=mapping_id)
+            for function, file, line in reversed(frames):
+                function_id = function_ids.setdefault((function, file), len(function_ids) + 1)
+                template.line.add(function_id=function_id, line=line)
+            templates[frames] = template.SerializeToString() + _ID, mapping_id * _MAPPING_SPACING
+        for location_id, (_, rva, _), frames in zip(self._ids, profile.locations, profile.frames, strict=True):
+            if frames:
+                template, base = templates[frames]
+                address = varint((base + rva) & _ADDRESS_MASK) if base and rva is not None else b"\0"
+                location = b"".join((template, location_id, _ADDRESS, address))
+                yield _LOCATION[len(location)] + location
+
+    def _tables(self) -> Any:
+        profile, strings, part = self._profile, self._strings, self._new_part()
+        for module, index in self._mapping_ids.items():
+            start = index * _MAPPING_SPACING
+            size = min(module.identity.size, _MAPPING_SPACING) if module.identity else _MAPPING_SPACING
+            flags = dict.fromkeys(("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"), True)
+            names = {"filename": strings[module.name], "build_id": strings[_build_id(module)]}
+            part.mapping.add(id=index, memory_start=start, memory_limit=start + size, **names, **flags)
+        shown, facts = profile.viewer_names(), []
+        for (index, file), function_id in self._function_ids.items():
+            function, name = profile.functions[index], shown[index]
+            symbol = function.symbol if function.symbol != name and function.symbol.isprintable() else ""
+            part.function.add(id=function_id, name=strings[name], system_name=strings[symbol], filename=strings[file])
+            mapping_id = self._mapping_ids[function.module] if function.module else 0
+            is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
+            facts.append([mapping_id, function.start, function.kind, is_qualified and name != function.name])
+        names_in_order = [shown[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
+        own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
+        comment = pprof_format.as_comment(self._extras(facts), self._sample_count, own_total, names_in_order)
+        part.comment.append(strings[comment])
+        part.default_sample_type = strings["samples"]
+        if self._period:
+            part.period = self._period
+            part.period_type.type, part.period_type.unit = strings["wall"], strings["nanoseconds"]
+        part.string_table.extend(strings)
+        return part
+
+    def _extras(self, functions: list[Any]) -> Extras:
+        profile = self._profile
+        return {
+            "modules": [_module_facts(module, profile.reports.get(module)) for module in self._modules],
+            "functions": functions,
+            "threads": {
+                label: {field: getattr(thread, field) for field in _THREAD_FIELDS}
+                for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
+            },
+            "has_inclusive": self._has_inclusive,
+            "sampling": asdict(profile.sampling),
+            "grouping": profile.grouping,
+            "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
+        }
+
+
+def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
+    while chunk := b"".join(islice(rows, _ROWS_A_PART)):
+        yield chunk
+
+
+def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int, bool]]:
+    """Each sample's stack, self count, inclusive count, and whether it waits."""
+    waiting = thread.waiting or {}
+    for stack, count in thread.stacks.items():
+        if waiting and (waited := waiting.get(stack)):
+            yield stack, waited, waited, True
+            count -= waited
+        if count:
+            yield stack, count, count, False
+    if has_inclusive and thread.returns:
+        for location, count in thread.returns.items():
+            yield (location,), 0, count, False
+
+
+def _program_first(module: Module) -> tuple[bool, bool, str]:
+    return module.name == "?", bool(_LIBRARY.search(module.name)), str(module)
+
+
+def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
+    """Without paths, which a file that is passed around should not give away."""
+    if report is None:
+        return [module.records, None, module.checksum]
+    return [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
+
+
+def _build_id(module: Module) -> str:
+    return f"{module.identity.timestamp or 0:08x}{module.identity.size:x}" if module.identity else ""
