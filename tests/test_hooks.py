@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from aps5conv.api import Bounds, Input, Locator, Symbol, SymbolSource, hookimpl
+from aps5conv.api import Bounds, Input, Locator, Symbol, SymbolSource
 from tests.support import viewers
 from tests.support.corpus import ADDRESSES, BLIT, CRC, LIBS, ROOT, SMALL, SMALL_COUNTS, STACKS, counts, truth
+from tests.support.plugins import plugin
 
 OUTPUT = """
 from aps5conv.api import Option, Output, hookimpl
@@ -60,20 +61,21 @@ def test_a_plugin_that_fails_to_load_is_named_and_skipped(run, write, install, s
     assert reason in run("plugins").out
 
 
+def test_plugins_can_be_switched_off(run, install, monkeypatch):
+    install("my_plugin", OUTPUT.format("mine"))
+    for listed, is_loaded in (("", False), ("other", False), ("other, My-Plugin", True)):
+        monkeypatch.setenv("APS5CONV_PLUGINS", listed)
+        listing = run("plugins").out
+        assert ("100% mine" in listing, "flamegraph" in listing) == (is_loaded, True)
+    monkeypatch.delenv("APS5CONV_PLUGINS")
+    assert "100% mine" in run("plugins").out
+
+
 def test_two_plugins_that_claim_one_name_are_reported(run, write, install):
     install("rival", OUTPUT.format("pprof"))
     assert "claimed by" in run(write("a 3\n")).warnings[0]
     assert run("in.txt", "--to", "pprof").failed_with("aps5conv and rival")
     assert "aps5conv and rival" in run("plugins").out
-
-
-def plugin(*descriptors):
-    class Plugin:
-        aps5conv_inputs = hookimpl(lambda self: [d for d in descriptors if isinstance(d, Input)])
-        aps5conv_locators = hookimpl(lambda self: [d for d in descriptors if isinstance(d, Locator)])
-        aps5conv_symbol_sources = hookimpl(lambda self: [d for d in descriptors if isinstance(d, SymbolSource)])
-
-    return [Plugin()]
 
 
 def half_an_answer(*arguments):

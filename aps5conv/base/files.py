@@ -58,12 +58,17 @@ def write_file(path: Path, chunks: Iterable[bytes]) -> None:
 def _open_shared(path: str, flags: int) -> int:
     if sys.platform == "win32":
         # open() leaves out FILE_SHARE_DELETE, without which a sampler cannot rename or delete the file.
-        import _winapi
+        # _winapi.CreateFile would do, but the older releases of Python 3.11 give it the path in the wrong encoding.
+        import ctypes
         import msvcrt
+        from ctypes.wintypes import DWORD, HANDLE, LPCWSTR, LPVOID
 
-        share_read_write_delete = 7
-        handle = _winapi.CreateFile(
-            os.fspath(path), _winapi.GENERIC_READ, share_read_write_delete, 0, _winapi.OPEN_EXISTING, 0, 0
-        )
+        create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create_file.argtypes = [LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE]
+        create_file.restype = HANDLE
+        generic_read, share_read_write_delete, open_existing = 0x80000000, 7, 3
+        handle = create_file(os.fspath(path), generic_read, share_read_write_delete, None, open_existing, 0, None)
+        if handle == HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
         return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
     return os.open(path, flags)

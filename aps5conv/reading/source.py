@@ -61,7 +61,7 @@ class Source:
         self._unfinished_line: int | None = None
         self._cut_at: int | None = None
         self._skipped = 0
-        self._first_skipped: Error | None = None
+        self._first_skipped: Line | None = None
         self._dropped = 0
         self._first_dropped: Line | None = None
 
@@ -108,7 +108,7 @@ class Source:
             self.cut_off(number)
         elif self._context.settings.skip_bad_lines:
             self._skipped += 1
-            self._first_skipped = self._first_skipped or self.error(number, problem, "")
+            self._first_skipped = self._first_skipped or (number, problem)
         else:
             raise self.error(number, problem, f"{fix}, or pass --skip-bad-lines")
 
@@ -145,10 +145,14 @@ class Source:
 
     def _report(self, *, found_samples: bool) -> None:
         """Tell the user of every line that was left out. The reader is done."""
-        if self._first_skipped and not found_samples:
-            raise Error(f"{self._first_skipped}, and no line with samples could be read", "check the file's format")
         if self._first_skipped:
-            self._context.warn(f"skipped {plural(self._skipped, 'bad line')}; the first is {self._first_skipped}")
+            number, problem = self._first_skipped
+            if not found_samples:
+                raise self.error(
+                    number, f"{problem}, and no line with samples could be read", "check the file's format"
+                )
+            skipped = plural(self._skipped, "bad line")
+            self._context.warn(f"skipped {skipped}; the first is {self.name}:{number}: {problem}")
         if self._first_dropped:
             number, text = self._first_dropped
             dropped = f"left out {plural(self._dropped, 'line')} around the capture"

@@ -292,3 +292,9 @@ def test_only_long_work_on_a_terminal_shows_a_bar(run, write, monkeypatch, is_te
     write("a;b 1\n")
     assert ("reading in.txt" in run("in.txt").err) == (is_terminal and is_long)
     assert run("in.txt", "--quiet").err == ""
+
+
+@pytest.mark.parametrize("folder", ["José", "游戏"])
+def test_a_capture_in_a_folder_with_any_name(run, write, folder):
+    write((LIBS / "libDriver.prx").read_bytes(), f"{folder}/libDriver.prx")
+    assert BLIT in run(write(SMALL["stacks"], f"{folder}/cpu.txt"), "--json").counts

@@ -5,6 +5,7 @@ import re
 from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack
 from aps5conv_plugins.inputs.sampler import grammar
 from aps5conv_plugins.inputs.sampler.file import SamplerFile, looks_like_a_stack
+from aps5conv_plugins.inputs.sampler.text import leading_header
 
 _STACK = "`FRAME;FRAME;... COUNT`"
 _NUMBER = re.compile(r"([0-9]+)(?:\.([0-9]*))?")
@@ -68,7 +69,7 @@ class _Reader:
         self.stacks: dict[Stack, int] = {}
         self.rounded = 0
         self._source = source
-        self._from_sampler = source.header is not None
+        self._from_sampler = leading_header(source) is not None
         self._callers = _Frames(self.file.builder, is_return=True, from_sampler=self._from_sampler)
         self._leaves = _Frames(self.file.builder, is_return=False, from_sampler=self._from_sampler)
 

@@ -2,6 +2,7 @@
 
 from aps5conv.api import Source
 from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv_plugins.inputs.sampler.text import leading_header
 
 
 def is_threads(source: Source) -> bool:
@@ -18,6 +19,7 @@ def _kind(source: Source) -> str:
         has_headings = any(grammar.THREAD_HEADING.fullmatch(text) for _, text in source.head[:50] if text[0] != "#")
         if not has_headings or "rounds" not in source.header[1].lower():
             return "collapsed"
+    header = leading_header(source)
     for _, text in source.head:
         if text[0] == "#":
             continue
@@ -25,7 +27,7 @@ def _kind(source: Source) -> str:
             return "threads"
         if grammar.FLAT_ROW.fullmatch(text):
             return "addresses"
-        if (";" in text or "+0x" in text or not source.header) and text.rpartition(" ")[2].isdigit():
+        if (";" in text or "+0x" in text or not header) and text.rpartition(" ")[2].isdigit():
             return "collapsed"
     counted = source.header and grammar.COUNTED_HEADER.match(source.header[1])
     return {"samples": "addresses", "rounds": "threads"}[counted[2].lower()] if counted else "collapsed"

@@ -4,7 +4,7 @@ import codecs
 import re
 import sys
 
-from aps5conv.api import LineKind
+from aps5conv.api import LineKind, Source
 from aps5conv_plugins.inputs.sampler import grammar
 
 _CHUNK = 1 << 22
@@ -36,3 +36,13 @@ def kind_of(text: str) -> LineKind:
     if _SAMPLES.search(text):
         return "samples"
     return "doubtful" if text.isdigit() or grammar.COUNT_AT_END.search(text) else "prose"
+
+
+def leading_header(source: Source) -> str | None:
+    """The header, unless stacks of names come first: another tool wrote those, and the header is only a remark."""
+    for _, text in source.head:
+        if kind_of(text) == "header":
+            return text
+        if not text.startswith("#") and "0x" not in text.lower() and not grammar.THREAD_HEADING.fullmatch(text):
+            break
+    return None

@@ -1,0 +1,125 @@
+"""What the core does for any input plugin, and what it asks of one."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import aps5conv
+from aps5conv.api import CaptureBuilder, Context, Frame, Location, Origin, Sampling, Source, TextRules
+from aps5conv.hooks import Registry
+from aps5conv.reading.watch import Watcher
+from tests.support.corpus import SMALL, counts
+from tests.support.plugins import plugin, reader
+
+
+def read_labels(source, context):
+    builder = CaptureBuilder()
+    for _, text in source.lines():
+        if not text.startswith(("%", "#")):
+            builder.thread().stacks[(builder.label(text),)] = 1
+    return builder.build()
+
+
+def test_one_long_line_of_json_reaches_its_plugin(load, write, said, run):
+    def read(source, context):
+        builder = CaptureBuilder()
+        builder.thread().stacks[(builder.label("f"),)] = json.loads(source.data)["count"]
+        return builder.build()
+
+    capture = write(json.dumps({"padding": "x" * 17_000_000, "count": 7}))
+    mine = reader(read, priority=80, detect=lambda source: source.data.startswith(b'{"padding"'))
+    assert (load(capture, plugins=plugin(mine)).total, said) == (7, [])
+    assert run(capture).failed_with("this is JSON")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32", "utf-8-sig"])
+def test_unicode_without_a_mark(load, write, encoding):
+    assert counts(load(write("a;日本語 3\n".encode(encoding))))["日本語"] == (3, 3)
+
+
+def test_a_format_has_its_own_header_and_code_page(load, write):
+    rules = TextRules(kind_of=lambda text: "header" if text == "% mine" else "doubtful", encoding=lambda _: "shift_jis")
+    mine = plugin(reader(read_labels, text=rules, suffix=".mine.txt", detect=lambda source: bool(source.header)))
+    capture = write("A title\n% mine\n描画\n".encode("shift_jis"), "run.mine.txt")
+    assert counts(load(capture, plugins=mine)) == {"描画": (1, 1)}
+    assert aps5conv.convert(capture, "flamegraph", plugins=mine) == [Path("run.svg")]
+    with pytest.raises(aps5conv.Error, match="will not be overwritten"):
+        aps5conv.convert(write("a 1\n"), "collapsed", capture, plugins=mine)
+
+
+def test_a_format_without_rules_has_the_samplers(load, write):
+    capture = write("A title\n# 1 samples\nGröße\n".encode("cp1252"))
+    assert counts(load(capture, plugins=plugin(reader(read_labels)))) == {"Größe": (1, 1)}
+    assert Source(SMALL["addresses"].encode(), "in a test", Context()).header == (1, "# 10 samples")
+
+
+def read_top_rows(source, context):
+    builder = CaptureBuilder()
+    thread, lines = builder.thread(), [text for _, text in source.lines()]
+    thread.stacks = {(builder.label(text),): 1 for text in lines if text != "end"}
+    thread.is_flat, thread.is_partial, thread.total = True, True, len(thread.stacks)
+    ending = "whole" if lines[-1] == "end" else "short"
+    return builder.build(origin=Origin(ending=ending, omits="keeps the top 2", twins=(Path("full.txt"),)))
+
+
+def test_a_format_says_what_it_omits_and_where_its_stacks_are(load, write, said):
+    mine = plugin(reader(read_top_rows))
+    write("", "full.txt")
+    profile = load(write("a\nb\nend\n"), since=write("a\nend\n", "early.txt"), plugins=mine)
+    assert "early.txt keeps the top 2, so" in said[0]
+    assert profile.where_stacks_are == "use full.txt"
+
+
+def test_a_format_says_when_its_file_is_whole(write):
+    watcher = Watcher(Path("in.txt"), Path("snaps"), Registry(plugin(reader(read_top_rows))), Context())
+    write("a\n")
+    assert (watcher.poll(1), watcher.poll(2)) == (None, None)
+    write("a\nend\n")
+    assert (watcher.poll(3), watcher.poll(4)) == (None, Path("snaps/00003.0.txt"))
+
+
+def with_stacks(stacks):
+    return lambda capture: replace(capture, threads=[replace(capture.threads[0], stacks=stacks, total=3)])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "flaw"),
+    [
+        (with_stacks({(0,): -3}), "a count is -3"),
+        (with_stacks({(0,): 3.0}), "no whole number"),
+        (with_stacks({(0,): "3"}), "wrong type"),
+        (with_stacks({(0,): 2}), "total is 3"),
+        (with_stacks({(): 3}), "is empty"),
+        (with_stacks({0: 3}), "no tuple"),
+        (with_stacks({(7,): 3}), "location 7"),
+        (with_stacks({(-1,): 3}), "location -1"),
+        (lambda capture: replace(capture, threads=[replace(capture.threads[0], waiting={(0,): 4})]), "waits"),
+        (lambda capture: replace(capture, threads=[]), "no thread"),
+        (lambda capture: replace(capture, locations=[Location(2, 1, False)]), "module 2"),
+        (lambda capture: replace(capture, locations=[Location(0, -1, False)]), "address"),
+        (lambda capture: replace(capture, locations=[Location(None, 1, False)]), "neither"),
+        (lambda capture: replace(capture, frames=[]), "frames for 0 of 1"),
+        (lambda capture: replace(capture, frames=[(Frame(4),)]), "function 4"),
+        (lambda capture: replace(capture, sampling=Sampling(interval_ms=float("nan"))), "interval_ms"),
+        (lambda capture: None, "NoneType"),
+    ],
+)
+def test_a_bad_capture_is_an_error_that_names_the_plugin(load, write, spoil, flaw):
+    def read(source, context):
+        builder = CaptureBuilder()
+        builder.thread().stacks[(builder.address(builder.module("a.dll"), 1, False),)] = 3
+        return spoil(builder.build())
+
+    with pytest.raises(aps5conv.Error, match=f"in.txt: the input plugin mine returned a bad capture: .*{flaw}"):
+        load(write("x\n"), plugins=plugin(reader(read)))
+
+
+def test_a_count_of_zero_is_no_row(load, write):
+    def read(source, context):
+        builder = CaptureBuilder()
+        builder.thread().stacks.update({(builder.label("never"),): 0, (builder.label("once"),): 1})
+        return builder.build()
+
+    assert counts(load(write("x\n"), plugins=plugin(reader(read)))) == {"once": (1, 1)}
