@@ -59,7 +59,7 @@ COUNTED = [
     "f (a.py:1) {}",
     "#a;b {}",
 ]
-OTHERS = ["```", "```text", "~~~", "# 5 samples", "# samples=5", "# a remark", "Some words", ""]
+OTHERS = ["```", "```text", "~~~", "# 512 samples", "# samples=512", "# a remark", "Some words", ""]
 
 
 @settings(max_examples=600)

@@ -15,11 +15,11 @@ def is_addresses(source: Source) -> bool:
 
 def _kind(source: Source) -> str:
     """The first line that can be of only one kind decides, else the header."""
+    header = leading_header(source)
     if source.header and grammar.KEYED_HEADER.match(source.header[1]):
         has_headings = any(grammar.THREAD_HEADING.fullmatch(text) for _, text in source.head[:50] if text[0] != "#")
         if not has_headings or "rounds" not in source.header[1].lower():
             return "collapsed"
-    header = leading_header(source)
     for _, text in source.head:
         if text[0] == "#":
             continue
@@ -29,5 +29,5 @@ def _kind(source: Source) -> str:
             return "addresses"
         if (";" in text or "+0x" in text or not header) and text.rpartition(" ")[2].isdigit():
             return "collapsed"
-    counted = source.header and grammar.COUNTED_HEADER.match(source.header[1])
+    counted = header and grammar.COUNTED_HEADER.match(header)
     return {"samples": "addresses", "rounds": "threads"}[counted[2].lower()] if counted else "collapsed"
