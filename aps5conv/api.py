@@ -7,7 +7,9 @@ from aps5conv.base.limits import MODULE_BYTES
 from aps5conv.base.text import percent
 from aps5conv.hooks import hookimpl
 from aps5conv.model.builder import CaptureBuilder
-from aps5conv.model.capture import Capture, Location, Origin, Sampling, Stack, Thread
+from aps5conv.model.capture import Capture, Location, Origin, Sampling, Thread
+from aps5conv.model.clock import Clock, Hitch, Stack, Timed, Times
+from aps5conv.model.frame_times import FrameSpan, FrameTimes
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
 from aps5conv.model.profile import Measure, Profile, Row
@@ -16,13 +18,18 @@ from aps5conv.naming.answers import Bounds, SourceLine, Symbol, best_alias, near
 from aps5conv.naming.binary import Binary, Section, c_string
 from aps5conv.naming.descriptors import Locator, SymbolSource
 from aps5conv.naming.gate import Wanted, read_identity
-from aps5conv.pipeline import profile_from_text
-from aps5conv.reading.descriptors import Input
+from aps5conv.pipeline.convert import profile_from_text
+from aps5conv.reading.descriptors import FrameTimeSource, Input
 from aps5conv.reading.framing import LineKind
 from aps5conv.reading.source import Source, TextRules
 from aps5conv.reports.comparison import Change, Comparison
+from aps5conv.reports.diff_tree import DiffTree, diff_tree
 from aps5conv.reports.doctor import Diagnosis, diagnose
+from aps5conv.reports.onsets import Onset
+from aps5conv.reports.time_comparison import Cause, Shift, TimeComparison
+from aps5conv.reports.timeline import Stretch, timeline
 from aps5conv.reports.tree import Branch, call_tree, caller_tree
+from aps5conv.reports.waits import waits
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Option, lazy
 from aps5conv.run.settings import Settings
@@ -36,13 +43,20 @@ __all__ = [
     "CallTree",
     "Capture",
     "CaptureBuilder",
+    "Cause",
     "Change",
+    "Clock",
     "Comparison",
     "Context",
     "Diagnosis",
+    "DiffTree",
     "Error",
     "Frame",
+    "FrameSpan",
+    "FrameTimeSource",
+    "FrameTimes",
     "Function",
+    "Hitch",
     "Identity",
     "Input",
     "LineKind",
@@ -51,6 +65,7 @@ __all__ = [
     "Measure",
     "Module",
     "ModuleReport",
+    "Onset",
     "Option",
     "Origin",
     "Output",
@@ -59,19 +74,25 @@ __all__ = [
     "Sampling",
     "Section",
     "Settings",
+    "Shift",
     "Source",
     "SourceLine",
     "Stack",
+    "Stretch",
     "Symbol",
     "SymbolSource",
     "TextRules",
     "Thread",
+    "TimeComparison",
+    "Timed",
+    "Times",
     "Wanted",
     "best_alias",
     "c_string",
     "call_tree",
     "caller_tree",
     "diagnose",
+    "diff_tree",
     "hookimpl",
     "lazy",
     "matching",
@@ -80,5 +101,7 @@ __all__ = [
     "profile_from_text",
     "project",
     "read_identity",
+    "timeline",
+    "waits",
     "write_file",
 ]

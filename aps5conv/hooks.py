@@ -10,7 +10,7 @@ import pluggy
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain_plugin
 from aps5conv.naming.descriptors import Locator, SymbolSource
-from aps5conv.reading.descriptors import Input
+from aps5conv.reading.descriptors import FrameTimeSource, Input
 from aps5conv.run.plugins import Descriptor, Entry, Plugins, Provider
 from aps5conv.writing.descriptors import Output
 
@@ -23,6 +23,12 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 @hookspec
 def aps5conv_inputs() -> Iterable[Input]:
     """Formats to read."""
+    raise NotImplementedError
+
+
+@hookspec
+def aps5conv_frame_time_sources() -> Iterable[FrameTimeSource]:
+    """Kinds of file that say how long frames took."""
     raise NotImplementedError
 
 
@@ -46,6 +52,7 @@ def aps5conv_outputs() -> Iterable[Output]:
 
 KIND_OF_HOOK: dict[str, type[Descriptor]] = {
     "aps5conv_inputs": Input,
+    "aps5conv_frame_time_sources": FrameTimeSource,
     "aps5conv_locators": Locator,
     "aps5conv_symbol_sources": SymbolSource,
     "aps5conv_outputs": Output,

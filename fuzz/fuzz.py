@@ -17,20 +17,36 @@ import atheris
 
 with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     import aps5conv
-    from aps5conv.api import Binary, Context, Identity, Output, Section, Wanted
+    from aps5conv.api import Binary, Context, FrameTimeSource, Identity, Output, Section, Wanted
     from aps5conv.model.names import display_name
     from aps5conv.naming.gate import admit
     from aps5conv.naming.headers import elf as elf_headers
-    from aps5conv.naming.symbolize import symbolize
-    from aps5conv.pipeline import start
+    from aps5conv.pipeline.stages import name
+    from aps5conv.pipeline.start import start
+    from aps5conv.reading.frames import marks
+    from aps5conv.reading.frames.files import FrameFile
     from aps5conv.reading.read import read_source, source_for
     from aps5conv.run.plugins import context_for
+    from aps5conv_plugins.frame_times import readers  # noqa: F401 (instrumented)
     from aps5conv_plugins.inputs import pprof  # noqa: F401 (instrumented)
-    from aps5conv_plugins.inputs.sampler import collapsed, detect, flat, text  # noqa: F401 (instrumented)
+    from aps5conv_plugins.inputs.sampler import (  # noqa: F401 (instrumented)
+        buckets,
+        chains,
+        collapsed,
+        detect,
+        flat,
+        hitches,
+        intervals,
+        text,
+        windows,
+    )
     from aps5conv_plugins.symbols import coff, eh_frame, elf, exports, pdata
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parent / "examples"
+DATA = HERE.parent / "tests" / "data"
+DIALECTS = DATA / "dialects"
+WORK_FOLDER = HERE / "work"
 ADDRESSES = tuple(range(0x1000, 0x2400, 0x53))
 TEXT = Section(".text", 0x1000, 0x1400, 0, 0, True)
 RUNS = [start({"on_message": lambda level, text: None, "skip_bad_lines": skip}) for skip in (False, True)]
@@ -60,11 +76,26 @@ def image(data, rva=0x8000, name=".data", **tables):
 def captures(data):
     registry, context = RUNS[len(data) % 2]
     capture = read_source(source_for(data, Path("-"), registry, context), registry, context)
-    profile = symbolize(capture, registry, context)
+    profile = name(capture, registry, context)
     assert sum(profile.totals().own) >= profile.total
     outputs = [output for output in registry.all(Output) if not (output.needs_stacks and profile.is_flat)]
+    outputs = [output for output in outputs if profile.clock or not output.needs_times]
     output = outputs[len(data) // 2 % len(outputs)]
     list(output.write(profile, context_for(output, context)))
+
+
+def frame_times(data):
+    registry, context = RUNS[0]
+    kinds = registry.all(FrameTimeSource)
+    for run in FrameFile(Path("fuzz"), kinds[len(data) % len(kinds)]).runs(context, data):
+        assert run.mean_ms > 0
+        assert run.median_ms <= run.p99_ms
+
+
+def frame_marks(data):
+    (WORK_FOLDER / marks.FILE_NAME).write_bytes(data)
+    for mark in marks.load_marks(WORK_FOLDER):
+        mark.fits(data)
 
 
 def coff_table(data):
@@ -111,10 +142,21 @@ def capture_seeds():
     yield b"main;a.dll!sub_10;Sleep 2.5\n"
 
 
+def dialect_seeds():
+    return (path.read_bytes() for path in sorted(DIALECTS.glob("*.txt*")))
+
+
+def frame_time_seeds():
+    seeds = [(DIALECTS / name).read_bytes() for name in ("aps5-summary.jsonl", "frame-timing.log")]
+    seeds.append(b'{"format":"aps5-bench/1","commit":"a","intervals":[{"start_s":0.0,"frame_us":[16667,33000]}]}')
+    seeds.append(b'{"traceEvents":[{"name":"present","ph":"i","ts":0},{"name":"present","ph":"i","ts":9}]}')
+    return (seed + b"\n" * padding for seed in seeds for padding in range(4))  # Its length picks the reader.
+
+
 def pprof_seeds():
     with tempfile.TemporaryDirectory() as folder:
         capture, out = Path(folder, "in.txt"), Path(folder, "out.pb.gz")
-        for seed in capture_seeds():
+        for seed in (*capture_seeds(), *dialect_seeds()):
             capture.write_bytes(seed)
             with contextlib.suppress(aps5conv.Error):
                 aps5conv.convert(capture, "pprof", out, on_message=lambda level, text: None)
@@ -159,6 +201,9 @@ def name_seeds():
 
 TARGETS = {
     "captures": (captures, capture_seeds),
+    "dialects": (captures, dialect_seeds),
+    "frame_times": (frame_times, frame_time_seeds),
+    "marks": (frame_marks, lambda: [(DATA / "v1-marks" / marks.FILE_NAME).read_bytes()]),
     "pprof": (captures, pprof_seeds),
     "coff": (coff_table, coff_seeds),
     "exports": (export_table, lambda: [STRIPPED.contents(STRIPPED.tables["exports"])]),
@@ -173,7 +218,7 @@ def main():
     if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
         sys.exit(f"{__doc__}\nTargets: {', '.join(TARGETS)}")
     parse, seeds = TARGETS[sys.argv[1]]
-    corpus = HERE / "work" / sys.argv[1]
+    corpus = WORK_FOLDER / sys.argv[1]
     corpus.mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(seeds()):
         (corpus / f"seed{index}").write_bytes(seed)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
-from aps5conv.model.capture import Stack
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context

@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from aps5conv.analysis.rewrite import rewrite_frames, rewrite_stacks
-from aps5conv.model.capture import Grouping, Stack
+from aps5conv.model.capture import Grouping
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
 from aps5conv.base.text import listed
-from aps5conv.model.capture import Stack
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.module import NO_MODULE, Module, Naming, rebuilt
 from aps5conv.model.names import MANGLED, NameStyle, without_clones

@@ -9,24 +9,32 @@ from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
 from aps5conv.model.capture import Capture, Grouping, Origin, Sampling, Thread
+from aps5conv.model.clock import Clock
 from aps5conv.model.function import Function
 from aps5conv.model.module import Module
+from aps5conv.run.settings import Settings
 
 
-def merge(captures: Sequence[Capture], labels: Sequence[str], by: Grouping) -> Capture:
+def merge(captures: Sequence[Capture], labels: Sequence[str], settings: Settings) -> Capture:
     """One capture in which each of these keeps its own threads. Two builds of a module stay two modules."""
-    grouping = common_grouping(captures, by)
+    grouping = common_grouping(captures, settings.by)
+    clock = _merged_clock(captures)
+    runs: dict[object, int] = {}
     builder = CaptureBuilder()
     modules = _Modules(builder)
     threads = []
     for capture, label in zip(captures, labels, strict=True):
         module_ids = [modules.add(module, capture) for module in capture.modules]
         for thread in move_threads(capture, builder, module_ids):
-            threads.append(replace(thread, source=f"{label}: {thread.source}" if thread.source else label))
+            # Captures are threads of one run, unless the user or their frames say otherwise.
+            run = (label if settings.runs else None, thread.frame_times.run if thread.frame_times else thread.run)
+            source = f"{label}: {thread.source}" if thread.source else label
+            times = thread.times if clock else None
+            threads.append(replace(thread, source=source, times=times, run=runs.setdefault(run, len(runs))))
     intervals = {capture.sampling.interval_ms for capture in captures}
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
     return replace(
-        builder.build(sampling, _merged_origin(captures)),
+        builder.build(sampling, _merged_origin(captures), clock),
         threads=threads,
         title=", ".join(labels),
         paths=tuple(path for capture in captures for path in capture.paths),
@@ -56,11 +64,13 @@ def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence
         module = index_of[function.module] if function.module else None
         functions.append(builder.function(function._replace(module=None), module))
     table = []
-    for location, frames in zip(capture.locations, capture.frames, strict=True):
+    for index, (location, frames) in enumerate(zip(capture.locations, capture.frames, strict=True)):
         module = None if location.module is None else module_ids[location.module]
         if frames or module is None or location.rva is None:
             moved = [frame._replace(function=functions[frame.function]) for frame in frames]
             table.append(builder.named(location._replace(module=module), moved))
+        elif index in capture._guessed:
+            table.append(builder.guessed_caller(module, location.rva))
         else:
             table.append(builder.address(module, location.rva, location.is_return))
     return [samples.remap(thread, lambda stack: tuple(map(table.__getitem__, stack))) for thread in capture.threads]
@@ -96,6 +106,19 @@ def _merged_origin(captures: Sequence[Capture]) -> Origin:
         flat.origin,
         is_cut_off=any(capture.origin.is_cut_off for capture in captures),
         is_saved=any(capture.origin.is_saved for capture in captures),
+    )
+
+
+def _merged_clock(captures: Sequence[Capture]) -> Clock | None:
+    """Each capture keeps its own seconds. If one has no times, the merge has none."""
+    clocks = [capture.clock for capture in captures if capture.clock]
+    if len(clocks) < len(captures):
+        return None
+    return Clock(
+        start_s=min(clock.start_s for clock in clocks),
+        end_s=max(clock.end_s for clock in clocks),
+        is_continuous=all(clock.is_continuous for clock in clocks),
+        hitches=tuple(sorted({hitch for clock in clocks for hitch in clock.hitches})),
     )
 
 

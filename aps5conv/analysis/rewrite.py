@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from aps5conv.model import samples
-from aps5conv.model.capture import Stack
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.profile import Profile
 

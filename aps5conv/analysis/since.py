@@ -9,6 +9,7 @@ from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
 from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.clock import Clock
 from aps5conv.run.context import Context
 
 _ANOTHER_RUN = "one is from another run: give --since an earlier copy from the same run"
@@ -36,13 +37,17 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
             if _has_rows_missing(old, early, thread, late):
                 cause = early.origin.omits or "is cut off"
                 context.warn(f"{_place(early)} {cause}, so the counts of the rows that it lacks may be overstated")
-            thread = gained
+            thread = _with_time_since(gained, thread, old, early.clock)
         threads.append(thread)
     for gone in before.values():
         context.warn(f"thread {gone.id} is in {_place(early)} and not in the later file, so it is left out")
+    clock = _clock_since(late.clock, early.clock, threads)
+    if clock is None:
+        threads = [replace(thread, times=None) for thread in threads]
     return replace(
         window,
         threads=_with_ticks_since(threads, early_threads),
+        clock=clock,
         title=late.title,
         paths=late.paths + early.paths,
         grouping=late.grouping,
@@ -109,6 +114,28 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
     late_threads, early_threads = move_threads(late, builder, late_ids), move_threads(early, builder, early_ids)
     tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin)
     return tables, late_threads, early_threads
+
+
+def _with_time_since(gained: Thread, late: Thread, early: Thread, early_clock: Clock | None) -> Thread:
+    """Keep the times and the frames that lie after the earlier copy, if both copies tell which those are."""
+    if late.times is not None and early_clock:
+        after = samples.select(late, (row for row in late.times if row.middle_s >= early_clock.end_s))
+        if after.stacks == gained.stacks:
+            gained = replace(gained, times=after.times)
+    frames = None
+    if late.frame_times and early.frame_times and late.frame_times.run == early.frame_times.run:
+        frames = late.frame_times.between(early.frame_times.end_s, late.frame_times.end_s)
+    if frames:
+        return replace(gained, frame_times=frames, frame_ms=frames.mean_ms)
+    was_given = not late.frame_times and late.frame_ms == early.frame_ms
+    return replace(gained, frame_times=None, frame_ms=late.frame_ms if was_given else None)
+
+
+def _clock_since(late: Clock | None, early: Clock | None, threads: Sequence[Thread]) -> Clock | None:
+    if not late or not early or any(thread.captured and thread.times is None for thread in threads):
+        return None
+    starts = [early.end_s, late.end_s, *(row.start_s for thread in threads for row in thread.times or ())]
+    return replace(late, start_s=min(starts), hitches=late.hitches[len(early.hitches) :])
 
 
 def _what_fell(fall: samples.CountFellError, thread: Thread, tables: Capture) -> str:

@@ -1,13 +1,14 @@
 """Tells the samples in which a thread waited from those in which it worked.
 
 A stack waits if the innermost frame that has a name is a known wait, and only unnamed system code lies below it.
+If not, and it ends in unnamed code that makes system calls, it is undecided.
 """
 
 import re
 from dataclasses import replace
 
-from aps5conv.model import samples
-from aps5conv.model.capture import Stack
+from aps5conv.model import libraries, samples
+from aps5conv.model.clock import Stack, State
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 
@@ -42,19 +43,22 @@ _WAITS, _WORKS, _CALLER_DECIDES = "waits", "works", "its caller decides"
 
 
 def mark_waiting(profile: Profile) -> Profile:
-    """Fill in each thread's `waiting`, unless it came with the capture. Do so before frames are hidden or grouped."""
+    """Fill in each thread's `waiting` and `undecided`. Do so before frames are hidden or grouped."""
     roles = list(map(_role, profile.functions))
     role_at = [roles[frames[0].function] if frames else _WORKS for frames in profile.frames]
 
-    def waits(stack: Stack) -> bool:
+    def state_of(stack: Stack) -> State:
         role = role_at[stack[-1]]
-        if role is _CALLER_DECIDES:
-            deciding = (role_at[location] for location in reversed(stack) if role_at[location] is not _CALLER_DECIDES)
-            role = next(deciding, _WORKS)
-        return role is _WAITS
+        if role is _WORKS:
+            return "working"
+        deciding = (role_at[location] for location in reversed(stack) if role_at[location] is not _CALLER_DECIDES)
+        if next(deciding, None) is _WAITS:
+            return "waiting"
+        leaf = profile.functions[profile.frames[stack[-1]][0].function]
+        may_be_blocked = leaf.kind == "address" and leaf.module and libraries.enters_the_kernel(leaf.module.name)
+        return "undecided" if may_be_blocked else "working"
 
-    threads = [samples.with_waiting(thread, waits) if thread.waiting is None else thread for thread in profile.threads]
-    return replace(profile, threads=threads)
+    return replace(profile, threads=[samples.with_states(thread, state_of) for thread in profile.threads])
 
 
 def _role(function: Function) -> str:

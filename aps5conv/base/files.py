@@ -40,6 +40,15 @@ def read_start(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
+def read_end(path: Path, size: int) -> tuple[int, bytes]:
+    """A file's length, and its last bytes."""
+    with open(path, "rb", opener=_open_shared) as file:
+        start = max(0, file.seek(0, os.SEEK_END) - size)
+        file.seek(start)
+        end = file.read(size)
+    return start + len(end), end
+
+
 def write_file(path: Path, chunks: Iterable[bytes]) -> None:
     """Write through a temporary file and a rename: on any failure `path` stays as it was, and nothing is left."""
     temporary = path.with_name(f".aps5conv-{os.urandom(6).hex()}.tmp")

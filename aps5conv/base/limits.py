@@ -8,3 +8,4 @@ STACK_DEPTH = 100_000
 # The browser viewers hold counts as doubles, which are exact up to here.
 SAMPLES = 1 << 53
 MODULE_BYTES = GIB
+SECONDS = 10**10

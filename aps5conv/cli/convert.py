@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from aps5conv.cli import options
 from aps5conv.hooks import Registry
-from aps5conv.pipeline import convert
+from aps5conv.pipeline.convert import convert
 from aps5conv.writing.descriptors import Output
 
 _USAGE = """\
@@ -16,12 +16,14 @@ aps5conv CAPTURE... [--to FORMAT] [-o PATH] [--libs DIR] [--open] [options]
        aps5conv plugins                   what is installed, and from where"""
 _DESCRIPTION = """\
 Names the frames in AnyPS5's CPU samples, and writes them for a profile viewer.
+A CAPTURE is a file, a run's folder, or a folder of snapshots.
 Modules are found in --libs, the capture's folder, this folder, and their libs/.
 """
 _EXAMPLES = (
     "aps5conv cpu.collapsed.txt                          what is hot?",
     "aps5conv cpu.collapsed.txt --to flamegraph --open   show me",
     "aps5conv cpu.collapsed.txt --to callers --focus Allocate",
+    "aps5conv run1 --to timeline                         what began when?",
     "aps5conv late.txt --since early.txt --to pprof --libs build/libs",
 )
 

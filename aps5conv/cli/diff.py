@@ -1,22 +1,45 @@
 """`aps5conv diff BEFORE AFTER`"""
 
 import argparse
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from aps5conv.base.errors import Error
 from aps5conv.cli import options
-from aps5conv.cli.status import CHECK_FAILED, say
+from aps5conv.cli.console import Console
+from aps5conv.cli.status import CHECK_FAILED, DONE, SKIP, say
 from aps5conv.hooks import Registry
-from aps5conv.pipeline import diff
+from aps5conv.pipeline.diff import diff
+from aps5conv.reports.comparison import HOW_TO_GET_TIME, Comparison
 from aps5conv.writing.descriptors import Output
 
-_DESCRIPTION = "Names two captures, each with its own binaries, and compares their functions.\n"
+_DESCRIPTION = """\
+Names two captures, each with its own binaries, and compares their functions:
+in milliseconds a frame if both have frame times, and else in shares.
+"""
 _EXAMPLES = (
-    "aps5conv diff old/cpu.collapsed.txt new/cpu.collapsed.txt",
-    "aps5conv diff good.pb.gz cpu.collapsed.txt --fail-above 2",
+    "aps5conv diff good-run new-run",
+    'aps5conv diff "main-*" "pr-*" --runs --to markdown',
+    "aps5conv diff good.pb.gz cpu.collapsed.txt --fail-above 1ms --bisect",
     "aps5conv diff a.txt b.txt --before-libs old --after-libs new --to flamegraph",
 )
-_BY_SIDE = ("before_libs", "after_libs", "before_since", "after_since")
+_BY_SIDE = (
+    "before_libs",
+    "after_libs",
+    "before_since",
+    "after_since",
+    "before_window",
+    "after_window",
+    "before_frame_ms",
+    "after_frame_ms",
+)
+
+
+class _Limit(NamedTuple):
+    text: str
+    value: float
+    is_ms: bool
 
 
 def parser_for(registry: Registry) -> options.Parser:
@@ -27,7 +50,11 @@ def parser_for(registry: Registry) -> options.Parser:
         add(side, metavar=side.upper(), help=argparse.SUPPRESS)
         add(f"--{side}-libs", action="append", default=[], metavar="DIR", help=f"the modules of {side.upper()}")
         add(f"--{side}-since", action="append", default=[], metavar="FILE", help=f"subtract this from {side.upper()}")
-    add("--fail-above", type=float, metavar="POINTS", help="exit with 1 on a significant rise of more than this")
+        add(f"--{side}-window", metavar="FROM:TO", help=f"these seconds of {side.upper()}")
+        add(f"--{side}-frame-ms", type=float, metavar="MS", help=f"the time of a frame in {side.upper()}")
+    add("--runs", action="store_true", help="the captures of a side are repeats of one run")
+    add("--fail-above", metavar="LIMIT", help="exit with 1 on a significant rise of more than 1ms, say, or 2 points")
+    add("--bisect", action="store_true", help="exit with 125 where a side cannot be read or judged")
     options.add_output_options(parser)
     options.add_input_options(parser, registry, with_since=False)
     options.add_symbol_options(parser)
@@ -38,17 +65,63 @@ def parser_for(registry: Registry) -> options.Parser:
 
 def run(words: Sequence[str], registry: Registry) -> int:
     arguments = parser_for(registry).parse_args(words)
-    limit = arguments.fail_above
-    if limit is not None and not limit >= 0:
-        raise Error(f"--fail-above cannot be {limit:g}", "give a number of percentage points, such as 2")
+    limit = None if arguments.fail_above is None else _limit(arguments.fail_above)
     keywords, console = options.keywords_of(arguments, registry)
     keywords |= {name: getattr(arguments, name) for name in _BY_SIDE}
+    if limit and limit.is_ms:
+        keywords["per_frame"] = True
     to = options.formats_of(arguments) or ([] if arguments.out else ["summary"])
-    comparison = diff(arguments.before, arguments.after, to, arguments.out, open=arguments.open, **keywords)
-    if limit is not None and (rises := comparison.rises(limit)):
-        measure, worst = rises[0]
-        say(
-            f"aps5conv: --fail-above {limit:g}: {worst.function.spelling} rose by {worst.points:.1f} points ({measure})"
-        )
-        return CHECK_FAILED
+    try:
+        comparison = diff(arguments.before, arguments.after, to, arguments.out, open=arguments.open, **keywords)
+        status = _judge(comparison, limit, console) if limit else DONE
+    except Error as failure:
+        if not arguments.bisect:
+            raise
+        say(f"aps5conv: error: {failure}")
+        return SKIP
+    if status == CHECK_FAILED:
+        return status
+    if arguments.bisect:  # A doubt about a commit is not a sign that it is bad.
+        return SKIP if status == SKIP or console.status() != DONE else DONE
     return console.status()
+
+
+def _limit(text: str) -> _Limit:
+    number = text.strip().lower().removesuffix("ms")
+    try:
+        value = float(number)
+    except ValueError:
+        value = math.nan
+    if not value >= 0:
+        raise Error(f"--fail-above cannot be {text}", "give milliseconds a frame, such as 1ms, or points, such as 2")
+    is_ms = number != text.strip().lower()
+    return _Limit(f"--fail-above {value:g}{'ms' if is_ms else ''}", value, is_ms)
+
+
+def _judge(comparison: Comparison, limit: _Limit, console: Console) -> int:
+    """SKIP if there may be a rise that cannot be judged."""
+    time = comparison.time
+    if not limit.is_ms:
+        if time:
+            console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
+        if rises := comparison.rises(limit.value):
+            measure, worst = rises[0]
+            say(f"aps5conv: {limit.text}: {worst.function.spelling} rose by {worst.points:.1f} points ({measure})")
+            return CHECK_FAILED
+        return DONE
+    if time is None:
+        raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
+    risen = time.rises(limit.value)
+    for what, shift in risen:
+        if shift.significant:
+            say(f"aps5conv: {limit.text}: {what} rose by {shift.ms:.1f} ms a frame")
+            return CHECK_FAILED
+    if time.hides_a_rise(limit.value):
+        unjudged = f"{time.undecided.ms:.1f} ms more a frame are in unnamed system code or unlisted, and may be work"
+        console.on_message("warning", f"{limit.text} cannot judge this: {unjudged}; see aps5conv doctor")
+        return SKIP
+    if risen:
+        what, shift = risen[0]
+        doubt = f"{what} rose by {shift.ms:.1f} ms a frame, which is within the noise"
+        console.on_message("note", f"{limit.text} passes: {doubt}; more repeats, with --runs, would tell")
+    return DONE

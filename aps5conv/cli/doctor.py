@@ -9,7 +9,7 @@ from aps5conv.base.text import percent
 from aps5conv.cli import options
 from aps5conv.cli.console import columns, show
 from aps5conv.hooks import Registry
-from aps5conv.pipeline import load
+from aps5conv.pipeline.convert import load
 from aps5conv.reports.doctor import Diagnosis, ModuleFinding, diagnose
 
 _DESCRIPTION = "Says for each module which file named it, or why none did, and what to try next."

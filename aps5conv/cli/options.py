@@ -66,7 +66,7 @@ def add_input_options(parser: Parser, registry: Registry, *, with_since: bool = 
     add("--from", dest="input_format", metavar="FORMAT", help=f"{names} (default: detected from the content)")
     if with_since:
         add("--since", action="append", metavar="EARLIER", help="subtract an earlier copy; once for each capture")
-    add("--window", metavar="FROM:TO", help="these seconds of a folder that aps5conv watch filled")
+    add("--window", metavar="FROM:TO", help="these seconds of snapshots, or of a capture with times")
     add("--thread", metavar="ID", help="one thread, by id or name")
     add("--skip-bad-lines", action="store_true", help="go on past malformed lines")
 
@@ -95,6 +95,8 @@ def add_question_options(parser: Parser) -> None:
     add = parser.add_argument_group("time").add_argument
     add("--interval", type=float, metavar="MS", help="the time between samples, for wall time")
     add("--frame-ms", type=float, metavar="MS", help="the time of a frame, for milliseconds a frame")
+    add("--per-frame", action="store_true", help="milliseconds a frame, from the frame-time files near the capture")
+    add("--frame-times", metavar="FILE", help="the same, from this file")
 
 
 def add_other_options(parser: Parser, registry: Registry) -> None:

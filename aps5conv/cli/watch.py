@@ -10,7 +10,7 @@ from pathlib import Path
 from aps5conv.base.text import plural
 from aps5conv.cli import options
 from aps5conv.hooks import Registry
-from aps5conv.pipeline import start
+from aps5conv.pipeline.start import start
 from aps5conv.reading.watch import Watcher
 
 _DESCRIPTION = (
@@ -24,6 +24,7 @@ def parser_for(registry: Registry) -> options.Parser:
     parser = options.Parser("watch", "aps5conv watch CAPTURE --into DIR", _DESCRIPTION, _EXAMPLES)
     parser.add_argument("capture", type=Path, metavar="CAPTURE", help=argparse.SUPPRESS)
     parser.add_argument("--into", type=Path, required=True, metavar="DIR", help="the folder for the snapshots")
+    parser.add_argument("--frame-times", metavar="FILE", help="the frame-time file, if it is not near the capture")
     options.add_other_options(parser, registry)
     return parser
 
@@ -44,5 +45,5 @@ def run(words: Sequence[str], registry: Registry) -> int:
                 context.note(f"saved {snapshot}")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
     except KeyboardInterrupt:
-        context.note(f"{plural(saved, 'snapshot')}; convert a part with: aps5conv {arguments.into} --window FROM:TO")
+        context.note(f"{plural(saved, 'snapshot')}; see them with: aps5conv {arguments.into} --to timeline")
     return console.status()

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from aps5conv.base.text import printable
+from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location, Origin, Sampling, Thread
+from aps5conv.model.clock import Clock, Timed
 from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
 
@@ -30,6 +32,7 @@ class CaptureBuilder:
         self._location_ids: dict[object, int] = {}
         self._locations: list[Location] = []
         self._frames: dict[int, tuple[Frame, ...]] = {}
+        self._guessed: set[int] = set()
         self._threads: dict[tuple[str, int | None, str], Thread] = {}
 
     def module(self, name: str) -> int:
@@ -67,6 +70,15 @@ class CaptureBuilder:
             self._locations.append(location)
         return index
 
+    def guessed_caller(self, module: int, rva: int) -> int:
+        """The location of a return address that was found by scanning a stack. Its name will have a `~`."""
+        location = Location(module, rva, True)
+        index = self._location_ids.setdefault((location, "guessed"), len(self._locations))
+        if index == len(self._locations):
+            self._locations.append(location)
+            self._guessed.add(index)
+        return index
+
     def label(self, text: str) -> int:
         """The location of a frame that is a name already. It is spelled as it came."""
         module, function = None, Function(text)
@@ -97,7 +109,13 @@ class CaptureBuilder:
         key = (source, id, name if id is None else "")
         return self._threads.setdefault(key, Thread(id=id, name=printable(name), source=printable(source)))
 
-    def build(self, sampling: Sampling | None = None, origin: Origin | None = None) -> Capture:
+    def add(self, thread: Thread, row: Timed) -> None:
+        """Add samples that have a time. Give a thread all of its samples in this way, or none, and `build` a clock."""
+        samples.add(thread, row)
+
+    def build(
+        self, sampling: Sampling | None = None, origin: Origin | None = None, clock: Clock | None = None
+    ) -> Capture:
         # A record's spelling wins, then lower case, so that the order of lines does not matter.
         modules = [
             Module(printable(max(spellings)[1]), tuple(sorted(records, key=str)), checksum)
@@ -121,6 +139,8 @@ class CaptureBuilder:
             threads=threads or [Thread()],
             sampling=sampling or Sampling(),
             origin=origin or Origin(is_saved=bool(self._reports)),
+            clock=clock,
+            _guessed=frozenset(self._guessed),
             reports={modules[index]: report for index, report in self._reports.items()},
         )
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from aps5conv.base.errors import Error
+from aps5conv.model.clock import Clock, Stack, Times
+from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.module import Module, ModuleReport
-
-Stack = tuple[int, ...]
-"""Indexes into a table, root first."""
 
 Grouping = Literal["function", "module", "address"]
 
@@ -46,6 +45,15 @@ class Thread:
     """The total before any filter."""
     ticks: int = 0
     """How often the sampler ran during this thread's capture."""
+    undecided: dict[Stack, int] | None = None
+    """The part of `stacks` that may have been spent waiting: it ends in unnamed code that makes system calls."""
+    times: Times | None = None
+    """The same samples with their times, if the capture has a clock."""
+    run: int = 0
+    """Which run of the game it is from, where several are merged. Milliseconds a frame are the mean of the runs."""
+    frame_ms: float | None = None
+    """The mean frame while it was sampled."""
+    frame_times: FrameTimes | None = None
 
     @property
     def waiting_total(self) -> int:
@@ -107,6 +115,10 @@ class Capture:
     origin: Origin = field(default_factory=Origin)
     grouping: Grouping = "function"
     """What its `functions` stand for: see `--by`."""
+    clock: Clock | None = None
+    """None if its samples have no times."""
+    _guessed: frozenset[int] = field(default=frozenset(), repr=False)
+    """The locations that the sampler only guessed to be callers."""
     _used_locations: set[int] | None = field(default=None, init=False, repr=False)
     """Kept from the validity check to spare naming a pass over every stack. `replace` forgets it."""
 

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, get_args
 
 from aps5conv.base.text import printable
+from aps5conv.model import libraries
 from aps5conv.model.module import Module
 from aps5conv.model.names import NameStyle, display_name, shorten
 
@@ -54,6 +55,13 @@ class Function(NamedTuple):
         if self.module is None or self.kind in ("address", "group"):
             return self.name
         return f"{self.module.name}!{self.name}"
+
+    @property
+    def is_library(self) -> bool:
+        """Whether it is the system's or a language runtime's code, whose cost is its caller's doing."""
+        if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
+            return True
+        return self.kind == "named" and libraries.is_runtime_function(self._replace(style="short").short_name)
 
 
 class Frame(NamedTuple):

@@ -1,20 +1,15 @@
 """A loaded binary as a capture records it, and what became of the search for it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from aps5conv.model import libraries
+
 NO_MODULE = "?"
 """The samplers' name for addresses in no module."""
-
-_SYSTEM_MODULE = re.compile(
-    r"""(ntdll|kernel32|kernelbase|win32u|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll
-      | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*""",
-    re.I | re.X,
-)
 
 
 class Identity(NamedTuple):
@@ -47,7 +42,7 @@ class Module(NamedTuple):
     @property
     def is_system(self) -> bool:
         """Whether it is one of the libraries through which a thread waits."""
-        return bool(_SYSTEM_MODULE.fullmatch(self.name))
+        return libraries.is_system(self.name)
 
 
 Naming = Literal["none", "given", "exports", "symbols"]

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from aps5conv.model.capture import Capture, Stack, Thread
+from aps5conv.model.capture import Capture, Thread
+from aps5conv.model.clock import Stack
+from aps5conv.model.frame_times import FrameTimes, pooled
 from aps5conv.model.function import TRUNCATED, UNLISTED, Function
 from aps5conv.model.module import Module, Naming
 from aps5conv.model.stacks import add_up, project
@@ -48,6 +50,7 @@ class Profile(Capture):
     """
 
     frame_ms: float | None = None
+    """The mean frame, if it is known."""
     _naming: Mapping[str, Naming] = field(default_factory=dict, repr=False)
     """By a module's lower-case name. It is noted before any filter can hide the evidence."""
     _made_with: Mapping[str, object] = field(default_factory=dict, repr=False)
@@ -75,6 +78,18 @@ class Profile(Capture):
     def has_lines(self) -> bool:
         """Whether any frame is inlined or has a source line."""
         return any(len(frames) > 1 or (frames and frames[0].line) for frames in self.frames)
+
+    @cached_property
+    def runs(self) -> int:
+        """How many runs of the game are merged in it."""
+        return len({thread.run for thread in self.threads})
+
+    @cached_property
+    def frame_times(self) -> FrameTimes | None:
+        """The frames while it was sampled, if a file gave them. Those of several runs are laid end to end."""
+        by_run = {thread.run: thread.frame_times for thread in self.threads}
+        known = [frame_times for frame_times in by_run.values() if frame_times]
+        return pooled(known) if len(known) == len(by_run) else None
 
     @cached_property
     def function_table(self) -> list[Stack]:
@@ -113,7 +128,10 @@ class Profile(Capture):
 
         A thread spends the whole of every frame somewhere, so a share of its ticks is that share of the frame.
         """
-        return self.frame_ms / thread.ticks if self.frame_ms and thread.ticks else None
+        frame_ms = thread.frame_ms or self.frame_ms
+        if not frame_ms or not thread.ticks or (self.clock and not self.clock.is_continuous):
+            return None
+        return frame_ms / thread.ticks / self.runs
 
     def hottest(self, measure: Measure = "self", top: int = 0) -> list[Row]:
         """The functions with the most samples, `top` of them or all. Ties go by spelling."""

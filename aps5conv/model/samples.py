@@ -1,10 +1,12 @@
-"""The only code that changes a thread's samples, so that its columns and totals always stay in step."""
+"""The only code that changes a thread's samples, so that its counts, waits, times and totals always stay in step."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TypeVar
 
-from aps5conv.model.capture import Stack, Thread
+from aps5conv.model.capture import Thread
+from aps5conv.model.clock import Stack, State, Timed, Times
 
 K = TypeVar("K")
 
@@ -24,27 +26,64 @@ def with_baselines(threads: Sequence[Thread]) -> list[Thread]:
     ]
 
 
-def remap(thread: Thread, new_stack: Callable[[Stack], Stack], *, keep_waiting: bool = True) -> Thread:
+def remap(thread: Thread, new_stack: Callable[[Stack], Stack]) -> Thread:
     """Replace each stack. Stacks that become equal add up, and an empty replacement drops its samples."""
-    stacks = _remapped(thread.stacks if keep_waiting else _working(thread), new_stack)
-    waiting = None
-    if thread.waiting is not None:
-        waiting = _remapped(thread.waiting, new_stack) if keep_waiting else {}
+    stacks = _remapped(thread.stacks, new_stack)
     dropped = sum(thread.stacks.values()) - sum(stacks.values())
     returns = None  # Without stacks, nobody knows who called the samples that were dropped.
     if thread.returns is not None and not dropped:
         callers = _remapped({(location,): count for location, count in thread.returns.items()}, new_stack)
         returns = {location: count for (location,), count in callers.items()}
-    return replace(thread, stacks=stacks, waiting=waiting, returns=returns, total=max(0, thread.total - dropped))
+    times = None
+    if thread.times is not None:
+        once = cache(new_stack)  # So that rows share their stacks.
+        times = Times(row._replace(stack=once(row.stack)) if row.stack else row for row in thread.times)
+    return replace(
+        thread,
+        stacks=stacks,
+        waiting=None if thread.waiting is None else _remapped(thread.waiting, new_stack),
+        undecided=None if thread.undecided is None else _remapped(thread.undecided, new_stack),
+        returns=returns,
+        times=times,
+        total=max(0, thread.total - dropped),
+    )
 
 
 def without_waiting(thread: Thread) -> Thread:
-    return remap(thread, lambda stack: stack, keep_waiting=False)
+    if not thread.waiting:
+        return thread
+    times = None
+    if thread.times is not None:
+        times = Times(row._replace(stack=()) if row.state == "waiting" else row for row in thread.times)
+    stacks, total = _minus(thread.stacks, thread.waiting), max(0, thread.total - thread.waiting_total)
+    return replace(thread, stacks=stacks, waiting={}, returns=None, times=times, total=total)
 
 
-def with_waiting(thread: Thread, waits: Callable[[Stack], bool]) -> Thread:
-    """The thread with the samples of these stacks marked as waiting."""
-    return replace(thread, waiting={stack: count for stack, count in thread.stacks.items() if waits(stack)})
+def busy(thread: Thread) -> dict[Stack, int]:
+    """The samples in which a thread surely worked."""
+    return _minus(_minus(thread.stacks, thread.waiting or {}), thread.undecided or {})
+
+
+def with_states(thread: Thread, state_of: Callable[[Stack], State]) -> Thread:
+    """Mark each stack as working, waiting or undecided, as far as that did not come with the thread."""
+    if thread.waiting is not None and thread.undecided is not None:
+        return thread
+    marked: dict[State, dict[Stack, int]] = {"waiting": {}, "undecided": {}}
+    for stack, count in thread.stacks.items():
+        if (state := state_of(stack)) != "working":
+            marked[state][stack] = count
+    waiting = marked["waiting"] if thread.waiting is None else thread.waiting
+    undecided = _minus(marked["undecided"], waiting)
+
+    def with_state(row: Timed) -> Timed:
+        if row.state == "working" and row.stack in undecided:
+            return row._replace(state="undecided")
+        if row.state == "working" and row.stack and waiting.get(row.stack) == thread.stacks[row.stack]:
+            return row._replace(state="waiting")
+        return row
+
+    times = None if thread.times is None else Times(map(with_state, thread.times))
+    return replace(thread, waiting=waiting, undecided=undecided, times=times)
 
 
 def unlisted(thread: Thread) -> int:
@@ -58,8 +97,51 @@ def with_unlisted(thread: Thread, location: int) -> Thread:
     return replace(thread, stacks={**thread.stacks, stack: thread.stacks.get(stack, 0) + unlisted(thread)})
 
 
+def add(thread: Thread, row: Timed) -> None:
+    """Give a thread that is being made some samples with a time."""
+    if not row.samples:
+        return
+    if thread.times is None:
+        thread.times = Times()
+    thread.times.append(row)
+    if row.state == "returns":
+        if row.stack and thread.returns is not None:
+            _add(thread.returns, row.stack[0], row.samples)
+        return
+    thread.captured += row.samples
+    if not row.stack:
+        return
+    thread.total += row.samples
+    _add(thread.stacks, row.stack, row.samples)
+    if row.state == "waiting" and thread.waiting is not None:
+        _add(thread.waiting, row.stack, row.samples)
+    if row.state == "undecided" and thread.undecided is not None:
+        _add(thread.undecided, row.stack, row.samples)
+
+
+def select(thread: Thread, rows: Iterable[Timed]) -> Thread:
+    """The thread with only these of its timed samples. Its ticks are left for the caller to count."""
+    selected = replace(
+        thread,
+        stacks={},
+        waiting=None if thread.waiting is None else {},
+        undecided=None if thread.undecided is None else {},
+        returns=None if thread.returns is None else {},
+        times=Times(),
+        total=0,
+        captured=0,
+        ticks=0,
+    )
+    for row in rows:
+        add(selected, row)
+    return selected
+
+
 def subtract(late: Thread, early: Thread) -> Thread:
-    """What a thread gained between two copies of it, on one table of locations. Raises CountFellError."""
+    """What a thread gained between two copies of it, on one table of locations. Raises CountFellError.
+
+    It has no times: which rows are new is for the caller to say, with `select`.
+    """
     if late.total < early.total:
         raise CountFellError(None, early.total, late.total)
 
@@ -68,27 +150,39 @@ def subtract(late: Thread, early: Thread) -> Thread:
             may_be_missing = late.is_partial and key not in new
             if new.get(key, 0) < count and not may_be_missing:
                 raise CountFellError(location_of(key), count, new.get(key, 0))
-        return {key: rest for key, count in new.items() if (rest := count - old.get(key, 0))}
+        return _minus(new, old)
+
+    def part_gained(new: Mapping[Stack, int] | None, old: Mapping[Stack, int] | None) -> dict[Stack, int] | None:
+        if new is None:
+            return None
+        return {stack: min(count, stacks[stack]) for stack, count in _minus(new, old or {}).items() if stack in stacks}
 
     stacks = gain(late.stacks, early.stacks, lambda stack: stack[-1])
     returns = None
     if late.returns is not None and (early.returns is not None or not early.is_flat):
         returns = gain(late.returns, early.returns or {}, lambda location: location)
-    waiting = None
-    if late.waiting is not None:
-        waited_before = early.waiting or {}
-        waiting = {}
-        for stack, count in late.waiting.items():
-            if (waited := min(count - waited_before.get(stack, 0), stacks.get(stack, 0))) > 0:
-                waiting[stack] = waited
     total = late.total - early.total if late.is_flat else sum(stacks.values())
     filtered_out = max(0, (late.captured - late.total) - (early.captured - early.total))
-    return replace(late, stacks=stacks, waiting=waiting, returns=returns, total=total, captured=total + filtered_out)
+    return replace(
+        late,
+        stacks=stacks,
+        waiting=part_gained(late.waiting, early.waiting),
+        undecided=part_gained(late.undecided, early.undecided),
+        returns=returns,
+        times=None,
+        total=total,
+        captured=total + filtered_out,
+    )
 
 
-def _working(thread: Thread) -> dict[Stack, int]:
-    waiting = thread.waiting or {}
-    return {stack: rest for stack, count in thread.stacks.items() if (rest := count - waiting.get(stack, 0))}
+def _add(counts: dict[K, int], key: K, count: int) -> None:
+    counts[key] = counts.get(key, 0) + count
+
+
+def _minus(whole: Mapping[K, int], part: Mapping[K, int]) -> dict[K, int]:
+    if not part:
+        return dict(whole)
+    return {key: rest for key, count in whole.items() if (rest := count - part.get(key, 0)) > 0}
 
 
 def _remapped(stacks: Mapping[Stack, int], new_stack: Callable[[Stack], Stack]) -> dict[Stack, int]:

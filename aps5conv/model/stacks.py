@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
-from aps5conv.model.capture import Stack
+from aps5conv.model.clock import Stack
 
 
 def project(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> dict[Stack, int]:
@@ -70,5 +70,14 @@ class CallTree:
         """For each node, the samples in it and below it."""
         totals = [*self.own, 0]  # The extra cell is index -1, the roots' parent.
         for node in reversed(range(len(self.own))):
+            totals[self.parent[node]] += totals[node]
+        return totals[:-1]
+
+    def _summed(self, values: Mapping[Stack, float]) -> list[float]:
+        """The same for another measure of its stacks."""
+        totals = [0.0] * (len(self.item) + 1)
+        for stack, value in values.items():
+            totals[self.node_of[stack]] += value
+        for node in reversed(range(len(self.item))):
             totals[self.parent[node]] += totals[node]
         return totals[:-1]

@@ -1,12 +1,16 @@
 """The check that every capture passes after its reader. All later code relies on what it shows."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
 from numbers import Integral
 from operator import itemgetter
-from typing import Any
+from typing import Any, get_args
 
+from aps5conv.base import limits
 from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.clock import Clock, Stack, State
+from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import KINDS
 
 
@@ -25,6 +29,7 @@ def check(capture: object) -> set[int]:
         _require(capture.threads, "it has no thread")
         for thread in capture.threads:
             _check_thread(thread)
+            _check_times(thread, capture.clock)
         _check_sampling(capture.sampling)
         used = capture.used_locations()
         _check_indexes(used, len(capture.locations), "a stack", "location")
@@ -60,7 +65,7 @@ def _check_counts(counts: dict[Any, int]) -> None:
 
 
 def _check_thread(thread: Thread) -> None:
-    for counts in (thread.stacks, thread.waiting or {}, thread.returns or {}):
+    for counts in (thread.stacks, thread.waiting or {}, thread.undecided or {}, thread.returns or {}):
         _check_counts(counts)
     _require(all(issubclass(kind, tuple) for kind in set(map(type, thread.stacks))), "a stack is no tuple")
     _require(() not in thread.stacks, "a stack is empty")
@@ -72,7 +77,43 @@ def _check_thread(thread: Thread) -> None:
     else:
         listed = sum(thread.stacks.values())
         _require(thread.total == listed, f"a thread's total is {thread.total}, and its stacks hold {listed}")
-    _require(_is_part_of(thread.waiting or {}, thread.stacks), "a stack waits in more samples than it has")
+    for part in (thread.waiting or {}, thread.undecided or {}):
+        _require(_is_part_of(part, thread.stacks), "a stack waits in more samples than it has")
+    _require(thread.frame_ms is None or 0 < thread.frame_ms < math.inf, f"a frame takes {thread.frame_ms} ms")
+    if thread.frame_times:
+        check_frame_times(thread.frame_times)
+
+
+def _check_times(thread: Thread, clock: Clock | None) -> None:
+    if clock is None:
+        _require(thread.times is None, "its samples have times, and it has no clock")
+        return
+    stretches = [(clock.start_s, clock.end_s), *(hitch[:2] for hitch in clock.hitches)]
+    _require(all(_is_a_stretch(*stretch) for stretch in stretches), "its clock runs backwards, or beyond the limit")
+    timed: Counter[Stack] = Counter()
+    for row in thread.times or ():
+        _require(clock.start_s <= row.start_s <= row.end_s <= clock.end_s, "a sample's time is outside its clock")
+        _require(row.samples > 0 and row.state in get_args(State), "a timed row has no samples, or an unknown state")
+        if row.stack and row.state != "returns":
+            timed[row.stack] += row.samples
+        elif row.stack and thread.returns is not None:
+            _require(row.stack[0] in thread.returns, "a timed row's caller is none of the thread's")
+    _require(timed == thread.stacks, "a thread's timed samples are not those of its stacks")
+
+
+def check_frame_times(frame_times: FrameTimes) -> None:
+    """Raise InvalidCaptureError unless the frames are in order, and each took some time."""
+    _require(frame_times.spans, "a run has no frames")
+    previous_start = -math.inf
+    for start, end, frames, *percentiles in frame_times.spans:
+        _require(_is_a_stretch(start, end) and previous_start <= start < end, "its frames are not in order")
+        _require(0 < frames < limits.SAMPLES, f"a span has {frames} frames")
+        _require(all(0 <= ms < 1000 * limits.SECONDS for ms in percentiles), "a frame's length is impossible")
+        previous_start = start
+
+
+def _is_a_stretch(start_s: float, end_s: float) -> bool:
+    return -limits.SECONDS < start_s <= end_s < limits.SECONDS
 
 
 def _is_part_of(part: Mapping[Any, int], whole: Mapping[Any, int]) -> bool:

@@ -58,6 +58,8 @@ class FrameTable:
             self._frames[index] = (Frame(self._intern(Function("", module, rva, "address"))),)
         if inlines:
             self._add_inlines(module, lookups, function_of, inlines)
+        if guessed := self._capture._guessed.intersection(lookups):
+            self._mark_as_guesses(sorted(guessed, key=self._capture.locations.__getitem__))
 
     def profile(self, reports: Mapping[Module, ModuleReport]) -> Profile:
         capture = self._capture
@@ -100,6 +102,14 @@ class FrameTable:
                     Frame(function, printable(line.file), line.line)
                     for function, line in zip(functions, lines, strict=True)
                 )
+
+    def _mark_as_guesses(self, locations: Sequence[int]) -> None:
+        """A caller that may not have called counts apart from the function itself."""
+        functions = list(self._functions)
+        for index in locations:
+            function = functions[self._frames[index][0].function]
+            if function.kind == "named":
+                self._frames[index] = (Frame(self._intern(function._replace(kind="guess"))),)
 
     def _intern(self, function: Function) -> int:
         return self._functions.setdefault(function, len(self._functions))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
+from aps5conv.analysis.rewrite import without_unused
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport
 from aps5conv.model.profile import Profile
@@ -48,7 +49,8 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
     table.keep_given(given)
     for module in sorted(lookups, key=lambda index: str(capture.modules[index])):
         table.name(capture.modules[module], lookups[module], *answers.get(module, _Answers({}, {})))
-    return table.profile({capture.modules[index]: report for index, report in reports.items()})
+    profile = table.profile({capture.modules[index]: report for index, report in reports.items()})
+    return without_unused(profile) if capture._guessed else profile
 
 
 def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:

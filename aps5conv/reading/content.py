@@ -32,7 +32,7 @@ def fetch(path: Path) -> bytes:
     """The bytes of a file or of standard input."""
     name = display_path(path)
     if os.path.isdir(path) and path != STANDARD_STREAM:
-        raise Error("this is a folder", "give a capture in it, or --window FROM:TO if it holds snapshots", path=name)
+        raise Error("this is a folder", "give a file in it", path=name)
     try:
         if path != STANDARD_STREAM:
             return read_file(path, limits.INPUT_BYTES)

@@ -1,9 +1,10 @@
 """The plugins that read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aps5conv.model.capture import Capture
+from aps5conv.model.frame_times import FrameTimes
 from aps5conv.reading.source import Source, TextRules
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Descriptor, Plugins
@@ -21,6 +22,25 @@ class Input(Descriptor):
     """What its files' names end in, if that is more than one extension. Outputs are named after the rest."""
     text: TextRules | None = None
     """Without rules of its own, it has those of the input that is tried last, which takes any text."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FrameTimeSource(Descriptor):
+    """A kind of file that says how long frames took.
+
+    Of the files in a folder, the first in priority says which run is meant, and a later one may give finer times.
+    """
+
+    _kind = "frame-time"
+
+    pattern: str
+    """Its files' names, with wildcards and in lower case."""
+    detect: Callable[[Source], bool]
+    """For a file that `--frame-times` gives, under any name."""
+    read: Callable[[Source, Context], Sequence[FrameTimes]]
+    """The runs in the file, earliest first. If the file grows, the core may pass only its start."""
+    is_excerpt: bool = False
+    """Whether it holds only a short part of a run, and so is never read for finer times."""
 
 
 def usual_text_rules(plugins: Plugins) -> TextRules:

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.analysis.merge import merge
-from aps5conv.analysis.since import subtract
 from aps5conv.base import limits
 from aps5conv.base.errors import Error
 from aps5conv.base.text import plural, printable
 from aps5conv.model.capture import Capture
+from aps5conv.reading.arguments import read_argument
 from aps5conv.reading.content import STANDARD_STREAM
-from aps5conv.reading.read import input_suffixes, read_path, stem_of
-from aps5conv.reading.snapshots import choose_window
+from aps5conv.reading.read import input_suffixes, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
@@ -45,31 +45,39 @@ def gather(paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture
         raise Error(problem, "give --since once for each capture, in the same order")
     if STANDARD_STREAM in paths and STANDARD_STREAM in earlier:
         raise Error("standard input can be read only once", "save one of the captures to a file")
-    captures = [_read_window(late, early, plugins, context) for late, early in zip(paths, earlier, strict=True)]
+    captures = [read_argument(late, early, plugins, context) for late, early in zip(paths, earlier, strict=True)]
     return captures[0] if len(captures) == 1 else _merge(captures, paths, plugins, context)
-
-
-def _read_window(late: Path, early: Path | None, plugins: Plugins, context: Context) -> Capture:
-    folder, if_fell = late, ""
-    if context.settings.window:
-        early, late = choose_window(folder, context.settings.window, context)
-        if_fell = "the game was started again in between: choose a window within one run"
-    capture = read_path(late, plugins, context)
-    if early:
-        capture = subtract(capture, read_path(early, plugins, context), context, if_fell=if_fell)
-    if context.settings.window:
-        capture.title = printable(folder.resolve().name)
-    return capture
 
 
 def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture:
     for path, capture in zip(paths, captures, strict=True):
         for twin in set(capture.origin.twins).intersection(paths):
             context.warn(f"{path} and {twin} hold the same samples, which now count twice; leave out {path.name}")
-    merged = merge(captures, _labels(paths, plugins), context.settings.by)
+    has_frames = [all(thread.frame_ms for thread in capture.threads) for capture in captures]
+    if any(has_frames) and not all(has_frames) and not context.settings.frame_ms:
+        context.warn(f"{paths[has_frames.index(False)]} has no frame times, so the merge has no milliseconds a frame")
+        captures = list(map(_without_frames, captures))
+    if context.settings.runs:
+        _check_own_frames(captures, paths)
+    merged = merge(captures, _labels(paths, plugins), context.settings)
     if merged.total > limits.SAMPLES:
         raise Error(f"the total count is over the limit of {limits.SAMPLES:,}", "merge fewer captures")
     return merged
+
+
+def _without_frames(capture: Capture) -> Capture:
+    return replace(capture, threads=[replace(thread, frame_ms=None, frame_times=None) for thread in capture.threads])
+
+
+def _check_own_frames(repeats: Sequence[Capture], paths: Sequence[Path]) -> None:
+    first_with: dict[tuple[str, str], Path] = {}
+    for capture, path in zip(repeats, paths, strict=True):
+        frames = capture.threads[0].frame_times
+        if frames and frames.path:
+            other = first_with.setdefault((os.path.realpath(frames.path), frames.run), path)
+            if other != path:
+                problem = f"{other} and {path} would both get the frames of one run, from {frames.path}"
+                raise Error(problem, "for --runs, give one capture of each run, each in a folder with its frame times")
 
 
 def _labels(paths: Sequence[Path], plugins: Plugins) -> list[str]:
@@ -78,7 +86,7 @@ def _labels(paths: Sequence[Path], plugins: Plugins) -> list[str]:
     choices = (
         stems,
         [path.name for path in paths],
-        [f"{path.absolute().parent.name}/{stem}" for path, stem in zip(paths, stems, strict=True)],
+        [f"{Path(os.path.abspath(path)).parent.name}/{stem}" for path, stem in zip(paths, stems, strict=True)],
         [path.as_posix() for path in paths],
     )
     labels = next(labels for labels in choices if len(set(labels)) == len(labels))

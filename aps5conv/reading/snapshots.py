@@ -2,45 +2,141 @@
 
 import os
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+from aps5conv.analysis.series import RESTARTED, with_times
+from aps5conv.analysis.since import subtract
 from aps5conv.base.errors import Error, explain
+from aps5conv.model.capture import Capture
+from aps5conv.model.clock import Clock
+from aps5conv.reading.read import read_path
 from aps5conv.run.context import Context
+from aps5conv.run.plugins import Plugins
 
 _NAME = re.compile(r"(\d+(?:\.\d+)?)s?(?:\.[a-z]+)?\.txt(?:\.gz)?", re.I)
 # A snapshot this early was there when watching began, so the sampler started before that.
 _ALREADY_RUNNING = 1.0
+# How far the sampler's start may lie from where its rate puts it, as a share of the time since.
+_RATE_TOLERANCE = 0.35
+
+Snapshots = dict[float, Path]
+"""By time, earliest first."""
 
 
 def snapshot_name(seconds: float) -> str:
     return f"{seconds:07.1f}.txt"
 
 
-def list_snapshots(folder: Path) -> dict[float, Path]:
-    """By time, earliest first."""
+def list_snapshots(folder: Path) -> Snapshots:
     try:
         matches = filter(None, map(_NAME.fullmatch, os.listdir(folder)))
     except OSError as failure:
-        fix = "give a folder for the snapshots of aps5conv watch"
-        raise Error(f"cannot list snapshots here: {explain(failure)}", fix, path=folder) from None
+        raise Error(f"cannot list the folder: {explain(failure)}", "check its permissions", path=folder) from None
     return dict(sorted((float(match[1]), folder / match[0]) for match in matches))
 
 
-def choose_window(folder: Path, window: tuple[float, float], context: Context) -> tuple[Path | None, Path]:
-    """The snapshots nearest the window's ends. None is the sampler's start, when all its counts were zero."""
-    snapshots = list_snapshots(folder)
-    if not snapshots:
-        raise Error(
-            "there are no snapshots here", "fill the folder with aps5conv watch CAPTURE --into DIR", path=folder
-        )
-    times = list(snapshots)
+def seconds_of(path: Path) -> float | None:
+    """When a file was saved, if it has exactly a name that `watch` gives."""
+    match = _NAME.fullmatch(path.name)
+    return float(match[1]) if match and snapshot_name(float(match[1])) == path.name else None
+
+
+def choose_window(snapshots: Snapshots, folder: Path, context: Context) -> tuple[float | None, float]:
+    """The times of the snapshots nearest the window's ends. None is the sampler's start, when all counts were zero."""
+    times, window = list(snapshots), context.settings.window
+    if window is None:
+        return None, times[-1]
     starts = [0.0, *times] if times[0] > _ALREADY_RUNNING else times
     start = min(starts, key=lambda time: abs(time - window[0]))
     end = min(reversed(times), key=lambda time: abs(time - min(window[1], times[-1])))
     if start >= end:
         fix = f"widen the window: the {len(times)} snapshots go from {times[0]:g} s to {times[-1]:g} s"
         raise Error(f"both ends of the window are nearest the snapshot at {end:g} s", fix, path=folder)
-    early = snapshots.get(start)
-    first = f"{start:g} s ({early})" if early else "the sampler's start"
+    first = f"{start:g} s ({snapshots[start]})" if start in snapshots else "the sampler's start"
     context.note(f"using the snapshots from {first} to {end:g} s ({snapshots[end]})")
-    return early, snapshots[end]
+    return start if start in snapshots else None, end
+
+
+def read_stretch(snapshots: Snapshots, start: float | None, end: float, plugins: Plugins, context: Context) -> Capture:
+    """What was sampled between two snapshots, with each sample's stretch from the snapshots in between."""
+    late = read_path(snapshots[end], plugins, context)
+    if late.clock:  # Its format has times of its own, and each copy holds all the earlier ones.
+        return late if start is None else subtract(late, read_path(snapshots[start], plugins, context), context)
+    early = None if start is None else read_path(snapshots[start], plugins, context)
+    window = subtract(late, early, context, if_fell=RESTARTED) if early else late
+    between = [time for time in snapshots if (start is None or start < time) and time < end]
+    quiet = context._silenced()
+
+    def copies() -> Iterator[tuple[float, Capture]]:
+        for time in context.track(between, "reading snapshots", len(between)):
+            copy = read_path(snapshots[time], plugins, quiet)
+            if copy.origin.is_cut_off:
+                context.note(f"{snapshots[time]} is cut off, so its stretch is joined with the next")
+            else:
+                yield time, copy
+        yield end, late
+
+    this_run = snapshots
+    if early and start is not None and _ticks(window):
+        this_run = _since_any_restart(snapshots, start, _ticks(early), _ticks(window) / (end - start))
+    began = _sampler_start(this_run, end, _ticks(late), plugins, quiet)
+    clock = Clock(start_s=began if start is None else start, end_s=end, sampler_start_s=began)
+    return with_times(window, clock, early, copies(), context)
+
+
+def with_last_copy(snapshots: Snapshots, capture: Path, plugins: Plugins, context: Context) -> Snapshots | None:
+    """The snapshots and the capture that they are copies of, or None if they are another's.
+
+    If the watch ended before the run did, the capture's time follows from the rate of sampling.
+    """
+    quiet = context._silenced()
+    last_time = max(snapshots)
+    try:
+        final, last = read_path(capture, plugins, quiet), read_path(snapshots[last_time], plugins, quiet)
+        gained = _ticks(subtract(final, last, quiet))
+    except Error:
+        return None
+    if final.clock or not _ticks(last):
+        return None
+    watched_for = last_time - _sampler_start(snapshots, last_time, _ticks(last), plugins, quiet)
+    if gained and watched_for <= 0:
+        return None
+    return snapshots | {round(last_time + watched_for * gained / _ticks(last), 3): capture}
+
+
+def as_snapshot(capture: Capture, path: Path) -> Capture:
+    """A snapshot's binaries lie beside its folder."""
+    return replace(capture, paths=(*capture.paths, Path(os.path.abspath(path.parent))))
+
+
+def _ticks(capture: Capture) -> int:
+    return max(thread.ticks for thread in capture.threads)
+
+
+def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins: Plugins, context: Context) -> float:
+    """When the sampler began, which no file says: where its counts, followed back at their rate, reach zero.
+
+    It rewrites at a fixed period from its start, so a whole number of periods before a rewrite is finer still.
+    """
+    times = [time for time in snapshots if time <= end]
+    rewrites = [time for time in times if time > _ALREADY_RUNNING]
+    first = rewrites[0] if len(rewrites) > 1 else times[0]
+    ticks_at_first = _ticks(read_path(snapshots[first], plugins, context)) if first < end else ticks_at_end
+    if not 0 < ticks_at_first < ticks_at_end:
+        return 0.0
+    ran_for = ticks_at_first * (end - first) / (ticks_at_end - ticks_at_first)
+    if gaps := sorted(later - earlier for earlier, later in pairwise(rewrites)):
+        period = gaps[len(gaps) // 2]
+        whole_periods = max(1, round(ran_for / period)) * period
+        if abs(whole_periods - ran_for) < _RATE_TOLERANCE * ran_for:
+            ran_for = whole_periods
+    return min(round(first - ran_for, 3), times[0])
+
+
+def _since_any_restart(snapshots: Snapshots, start: float, ticks_at_start: int, ticks_a_second: float) -> Snapshots:
+    """Without the snapshots from before the run that goes on at `start`, as its counts and their rate date it."""
+    ran_for_at_most = ticks_at_start / ticks_a_second * (1 + _RATE_TOLERANCE)
+    return {time: path for time, path in snapshots.items() if time >= start - ran_for_at_most}

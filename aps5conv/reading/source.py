@@ -55,7 +55,7 @@ class Source:
         self.data, self._gzip_is_whole = decompress(data, name)
         self._context = context
         # One that a plugin's test makes by hand reads as the core's do, by the rules of the installed inputs.
-        self._rules: TextRules = rules or lazy("aps5conv.pipeline:installed_text_rules")()
+        self._rules: TextRules = rules or lazy("aps5conv.pipeline.start:installed_text_rules")()
         self._encodings: dict[TextRules, str] = {}
         self._heads: dict[TextRules, list[Line]] = {}
         self._unfinished_line: int | None = None

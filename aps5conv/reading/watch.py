@@ -10,6 +10,8 @@ from aps5conv.base.errors import Error, cannot_write
 from aps5conv.base.files import read_file, write_file
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture
+from aps5conv.reading.frames.files import files_in, here_and_above
+from aps5conv.reading.frames.marks import Mark, save_marks, take_marks
 from aps5conv.reading.read import read_source, source_for
 from aps5conv.reading.snapshots import list_snapshots, snapshot_name
 from aps5conv.run.context import Context
@@ -56,6 +58,8 @@ class Watcher:
         self._next_look: float | None = None
         self._saved = b""
         self._writer_marks_its_end = False
+        self._marks = list(take_marks(self._frame_files(), 0.0))
+        self._marks_at_rewrite: list[Mark] = []
 
     def poll(self, now: float) -> Path | None:
         """Look at the file, `now` seconds after watching began. Returns the snapshot that this saved, if any."""
@@ -64,6 +68,7 @@ class Watcher:
             self._was_replaced = bool(version and self._version and version.inode != self._version.inode)
             self._version, self._seen_at = version, now
             self._next_look = now if version else None
+            self._marks_at_rewrite = list(take_marks(self._frame_files(), now))
             return None
         if self._next_look is None or now < self._next_look:
             return None
@@ -87,6 +92,12 @@ class Watcher:
         elif data != self._saved:
             return self._save(data)
         return None
+
+    def _frame_files(self) -> list[Path]:
+        if given := self._context.settings.frame_times:
+            return [given]
+        folders = [*here_and_above(self._capture.parent), Path(os.environ.get("APS5_TRACE_DIR", "."))]
+        return [file.path for file in files_in(folders, self._plugins) if not file.kind.is_excerpt]
 
     def _stat(self) -> _Version | None:
         try:
@@ -112,6 +123,9 @@ class Watcher:
         path = self._folder / snapshot_name(self._seen_at)
         try:
             write_file(path, [data])
+            if self._marks_at_rewrite:
+                self._marks += self._marks_at_rewrite
+                save_marks(self._marks, self._folder)
         except OSError as failure:
             raise cannot_write(failure, path, "--into") from None
         self._saved = data

@@ -1,5 +1,7 @@
-"""Compares two named profiles, function by function."""
+"""Compares two named profiles, function by function: in shares, and in time where both have frame times."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,9 +9,14 @@ from aps5conv.analysis.joining import join
 from aps5conv.base.errors import Error
 from aps5conv.base.text import percent
 from aps5conv.model.function import UNLISTED, Function
+from aps5conv.model.module import rebuilt
 from aps5conv.model.profile import Measure, Profile
-from aps5conv.reports import noise
+from aps5conv.reports import noise, spread
+from aps5conv.reports.costs import split_runs
+from aps5conv.reports.time_comparison import TimeComparison, compare_time
 from aps5conv.run.context import Context
+
+HOW_TO_GET_TIME = "give run folders with frame times, --per-frame, or --before-frame-ms and --after-frame-ms"
 
 
 class Change(NamedTuple):
@@ -19,7 +26,7 @@ class Change(NamedTuple):
     before_percent: float
     after_percent: float
     significant: bool
-    """Whether it exceeds sampling noise."""
+    """Whether the change in share exceeds sampling noise, and the spread between any repeats."""
 
     @property
     def points(self) -> float:
@@ -37,9 +44,11 @@ class Comparison:
     tests: int
     """How many comparisons the threshold for `significant` allows for."""
     method: str = noise.METHOD
+    time: TimeComparison | None = None
+    """The same in milliseconds a frame, if both sides have frame times."""
 
     def changes(self, measure: Measure = "self", top: int = 0) -> list[Change]:
-        """The `top` largest changes either way, or all, from the largest rise to the largest fall."""
+        """The `top` largest changes in share either way, or all, from the largest rise to the largest fall."""
         changes = self._changes[measure]
         if top:
             changes = sorted(changes, key=lambda change: -abs(change.points))[:top]
@@ -62,25 +71,35 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
             raise Error(f"{profile.title} has no samples to compare", "sample for longer, or loosen the filters")
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
-    if context.settings.interval or context.settings.frame_ms:
-        context.note("a diff compares shares, so it shows no time")
+    has_time = _both_have_time(before, after, context)
     before, after = join([before, after], context)
     measures: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
         measures.append("inclusive")
-    # A flat capture counts occurrences, to which the test for shares of samples does not apply.
-    tested = ["self"] if before.is_flat else measures
+    # A flat capture counts occurrences, to which the tests for samples do not apply.
+    tested: list[Measure] = ["self"] if before.is_flat else measures
     counts = {measure: _paired_counts(before, after, measure) for measure in measures}
-    tests = sum(len(counts[measure]) for measure in measures if measure in tested)
+    tests = sum(len(counts[measure]) for measure in tested)
+    repeats = _Repeats(before, after) if max(before.runs, after.runs) > 1 else None
     old_total, new_total = before.total, after.total
     changes: dict[Measure, list[Change]] = {"self": [], "inclusive": []}
     for measure, pairs in counts.items():
+        all_counts = sum(map(sum, pairs.values()))
         for function, (old, new) in pairs.items():
             chance = noise.p_value(old, old_total, new, new_total) if measure in tested else 1.0
             significant = chance * tests < noise.FALSE_ALARM_RATE
+            if significant and repeats:
+                significant = repeats.differ(function, measure, (old + new) / all_counts)
             shares = percent(old, old_total), percent(new, new_total)
             changes[measure].append(Change(function, old, new, *shares, significant))
-    return Comparison(before=before, after=after, _changes=changes, tests=tests)
+    return Comparison(
+        before=before,
+        after=after,
+        _changes=changes,
+        tests=tests,
+        method=f"t-test on the spread between the repeats, and {noise.METHOD}" if repeats else noise.METHOD,
+        time=compare_time(before, after, tested) if has_time else None,
+    )
 
 
 def _paired_counts(before: Profile, after: Profile, measure: Measure) -> dict[Function, list[int]]:
@@ -90,3 +109,51 @@ def _paired_counts(before: Profile, after: Profile, measure: Measure) -> dict[Fu
             if count and function != UNLISTED:
                 pairs.setdefault(function, [0, 0])[side] = count
     return pairs
+
+
+class _Repeats:
+    """Each function's share in each run."""
+
+    def __init__(self, before: Profile, after: Profile) -> None:
+        self._sides = [[(run, run.totals()) for run in split_runs(side) if run.total] for side in (before, after)]
+        self._indexes = [{function: i for i, function in enumerate(side.functions)} for side in (before, after)]
+
+    def differ(self, function: Function, measure: Measure, weight: float) -> bool:
+        """`weight` is the function's part of all that is tested in this measure."""
+        sides = []
+        for runs, index_of in zip(self._sides, self._indexes, strict=True):
+            counts = [totals.of(measure)[index_of[function]] if function in index_of else 0 for _, totals in runs]
+            sizes = [run.total for run, _ in runs]
+            sides.append([spread.Estimate(n / size, n / size**2) for n, size in zip(counts, sizes, strict=True)])
+        return spread.chance(*sides) < spread.FALSE_ALARM_RATE * weight / 2
+
+
+def _both_have_time(before: Profile, after: Profile, context: Context) -> bool:
+    lacking = [side for side in (before, after) if not _has_time(side)]
+    if lacking:
+        reason = "without frame times" if len(lacking) == 2 else f"{lacking[0].title} has no frame times, so"
+        misleading = "this compares shares, which mislead on a capped game: code that gets faster makes the rest rise"
+        context.note(f"{reason} {misleading}; for milliseconds a frame, {HOW_TO_GET_TIME}")
+        return False
+    _check_own_frames([before, after], context)
+    return True
+
+
+def _has_time(profile: Profile) -> bool:
+    return all(profile.frame_ms_a_sample(thread) for thread in profile.threads if thread.total)
+
+
+def _check_own_frames(sides: Sequence[Profile], context: Context) -> None:
+    """Two captures in one folder find one file, and the same run in it."""
+    old, new = (side.frame_times for side in sides)
+    if not (old and new and old.path and new.path) or old.run != new.run or not old.between(new.start_s, new.end_s):
+        return
+    first, second = ({os.path.realpath(path) for path in side.paths} for side in sides)
+    if os.path.realpath(old.path) != os.path.realpath(new.path) or not first.isdisjoint(second):
+        return
+    problem = "both sides would get the frames of one run from this file"
+    fix = "keep each run in a folder of its own, or give --before-frame-ms and --after-frame-ms"
+    recorded = [module for side in sides for module in side.modules if module.records]
+    if old.runs_in_file > 1 or rebuilt(recorded):
+        raise Error(problem, fix, path=old.path)
+    context.warn(f"{old.path}: both sides have the frames of one run; if they are two runs, {fix}")

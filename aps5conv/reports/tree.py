@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from aps5conv.model.capture import Stack
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, Function
 from aps5conv.model.profile import Profile
 from aps5conv.model.stacks import CallTree
@@ -85,13 +85,11 @@ class _Tree:
         costs = [(thread, profile.frame_ms_a_sample(thread)) for thread in profile.threads if thread.total]
         if not costs or not all(cost for _, cost in costs):
             return None
-        times = [0.0] * (len(tree.item) + 1)  # The extra cell is the roots' parent.
+        times: dict[Stack, float] = defaultdict(float)
         for thread, cost in costs:
             for stack, count in self._oriented(profile.function_stacks(thread)).items():
-                times[tree.node_of[stack]] += count * (cost or 0)
-        for node in reversed(range(len(tree.item))):
-            times[tree.parent[node]] += times[node]
-        return times
+                times[stack] += count * (cost or 0)
+        return tree._summed(times)
 
     def _below(self, parent: int, depth: int, most: int) -> list[tuple[int | list[int], int]]:
         """What to show under a node, last first: nodes, and a list of the small ones if they matter together."""

@@ -46,6 +46,9 @@ class Settings:
 
     interval: float | None = None
     frame_ms: float | None = None
+    per_frame: bool = False
+    frame_times: Path | None = None
+    runs: bool = False
 
     plugin_options: Mapping[str, object] = field(default_factory=dict)
 
@@ -58,7 +61,7 @@ class Settings:
                 given[key] = tuple(map(Path, several(value)))
             elif key in ("symbol_servers", "focus", "ignore", "hide", "root"):
                 given[key] = several(value)
-            elif key in ("system_root", "symbol_cache"):
+            elif key in ("system_root", "symbol_cache", "frame_times"):
                 given[key] = Path(value)
             elif key == "thread":
                 given[key] = str(value)
@@ -77,6 +80,8 @@ class Settings:
         for flag, time in (("--interval", self.interval), ("--frame-ms", self.frame_ms)):
             if time is not None and not _SHORTEST_MS <= time <= _LONGEST_MS:
                 raise Error(f"{flag} cannot be {time:g}", "give a positive number of milliseconds")
+        if self.frame_ms and self.frame_times:
+            raise Error("--frame-ms and --frame-times both say how long a frame is", "give one of them")
         if self.window and self.since:
             raise Error("--window and --since both say where to start", "give one of them")
         if self.window and not self.window[0] < self.window[1]:

@@ -4,13 +4,15 @@ import errno
 import os
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, cannot_write, explain_plugin
 from aps5conv.base.files import write_file
 from aps5conv.run.context import Context
-from aps5conv.writing.descriptors import Content
+from aps5conv.run.plugins import context_for
+from aps5conv.writing.descriptors import Content, Output
 from aps5conv.writing.targets import Target
 
 # Profiles repeat themselves so much that higher levels gain little, for several times the time.
@@ -19,7 +21,24 @@ _GZIP_WRAPPER = 31
 _DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
 
-def deliver(target: Target, write: Callable[[], Content], context: Context) -> None:
+def write_all(
+    targets: Sequence[Target], write: Callable[[Output, Context], Content], context: Context, *, open: bool
+) -> list[Path]:
+    """Write each target, open those that have a viewer if asked to, and return the files."""
+    viewers = [(output, output.open, path) for output, path in targets if output.open and path] if open else []
+    if open and not viewers:
+        raise Error("--open has no file to open", "add --to flamegraph, speedscope, firefox or pprof, without -o -")
+    for target in targets:
+        _deliver(target, partial(write, target.output, context_for(target.output, context)), context)
+    for output, show, path in viewers:
+        try:
+            show(path, context_for(output, context))
+        except PLUGIN_FAILURES as failure:
+            context.warn(f"cannot open {path}: {explain_plugin(failure)}")
+    return [path for _, path in targets if path]
+
+
+def _deliver(target: Target, write: Callable[[], Content], context: Context) -> None:
     output, path = target
     chunks: Iterable[bytes] = _encoded(output.name, write)
     if output.gzip:

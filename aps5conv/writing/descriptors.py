@@ -28,6 +28,8 @@ class Output(Descriptor):
     gzip: bool = False
     needs_stacks: bool = False
     """Whether a flat capture is an error."""
+    needs_times: bool = False
+    """Whether a capture whose samples have no times is an error."""
     needs_inlines: bool = False
     """Whether asking for it implies `--inline`, for every format of that run."""
     shows_inclusive: bool = False

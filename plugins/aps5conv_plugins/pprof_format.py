@@ -34,7 +34,8 @@ class Extras(TypedDict):
     # From version 2:
     grouping: NotRequired[Any]
     origin: NotRequired[dict[str, Any]]
-    frame_ms: NotRequired[float | None]
+    time: NotRequired[dict[str, Any]]
+    """See `pprof_time`."""
 
 
 def profile_class() -> Any:

@@ -21,7 +21,7 @@ def listings(page, language):
 
 @pytest.fixture
 def _in_examples(tmp_path):
-    for folder in ("early", "late", "libs", "libs-other-build"):
+    for folder in ("early", "late", "libs", "libs-other-build", "runs"):
         shutil.copytree(EXAMPLES / folder, tmp_path / folder, copy_function=shutil.copyfile)
 
 
@@ -96,12 +96,15 @@ def test_the_flags_are_the_promised_ones_and_are_documented():
     everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title"
     reading = "--from --window --thread --skip-bad-lines --json --interval --libs --unverified --system-root"
     reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names"
-    asking = "--to -o --out --open --top --focus --ignore --hide --root --busy --by --frame-ms"
+    asking = (
+        "--to -o --out --open --top --focus --ignore --hide --root --busy --by --frame-ms --per-frame --frame-times"
+    )
+    by_side = " ".join(f"--before-{flag} --after-{flag}" for flag in ("libs", "since", "window", "frame-ms"))
     promised = {
         "convert": f"{reading} {asking} --since --demangle --require-matching-window",
-        "diff": f"{reading} {asking} --before-libs --after-libs --before-since --after-since --fail-above",
+        "diff": f"{reading} {asking} {by_side} --fail-above --runs --bisect",
         "doctor": f"{reading} --since",
-        "watch": "--into",
+        "watch": "--into --frame-times",
         "plugins": "",
     }
     docs = "".join(page.read_text(encoding="utf-8") for page in PAGES) + "--help --version"
@@ -118,6 +121,8 @@ def test_the_public_names_are_the_promised_ones():
         Source SourceLine Stack Symbol SymbolSource Thread Wanted best_alias c_string hookimpl lazy matching
         nearest_indexes percent profile_from_text project read_identity write_file
         Branch Diagnosis LineKind Origin TextRules call_tree caller_tree diagnose
+        Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
+        diff_tree timeline waits
     """
     assert sorted(api.__all__) == sorted(promised.split())
     assert all(hasattr(api, name) for name in api.__all__)

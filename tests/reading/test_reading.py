@@ -115,7 +115,7 @@ def test_rows_under_a_skipped_heading_go_to_no_other_thread(load, write):
 @pytest.mark.parametrize(
     ("text", "line", "words"),
     [
-        ("# 10 samples, 2 distinct chains\n6 a.dll+0x1;a.dll+0x2\n", 2, "leaf-first"),
+        ("# 10 samples\n6 a.dll+0x1;a.dll+0x2\n", 2, "leaf-first"),
         ("# 10 samples\nstack 5 a.dll+0x1 a.dll+0x2\n", 2, "'stack' lines"),
         ("stack 5 a.dll+0x1 a.dll+0x2\n", 1, "'stack' lines"),
         ("hitch 1 at_ms 400 samples 7\nhitch 2 at_ms 9 samples 1\n", 1, "'hitch' lines"),
@@ -202,7 +202,7 @@ def test_a_path_that_is_no_file(run):
 
 def test_from_overrides_detection(run, write):
     assert run(write(SMALL["addresses"]), "--from", "collapsed").failed_with("in.txt:2: ")
-    assert run("in.txt", "--from", "perf").failed_with("addresses, collapsed, pprof, threads")
+    assert run("in.txt", "--from", "perf").failed_with("addresses, buckets, chains, collapsed")
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_window_takes_the_nearest_snapshots_and_says_which(run, write, window, t
     assert result.json["samples"] == total
     assert used in result.err
     assert run("snaps", "--window", "60:62").failed_with("widen")
-    assert run("snaps").failed_with("--window")
+    assert run("snaps", "--json").json["samples"] == 160
 
 
 def test_a_cut_off_later_file_still_adds_up(load, write):

@@ -1,6 +1,6 @@
 """Plugins made in a test."""
 
-from aps5conv.api import Input, Locator, Output, SymbolSource, hookimpl
+from aps5conv.api import FrameTimeSource, Input, Locator, Output, SymbolSource, hookimpl
 
 
 def plugin(*descriptors):
@@ -11,6 +11,7 @@ def plugin(*descriptors):
 
     class Plugin:
         aps5conv_inputs = hook_for(Input)
+        aps5conv_frame_time_sources = hook_for(FrameTimeSource)
         aps5conv_locators = hook_for(Locator)
         aps5conv_symbol_sources = hook_for(SymbolSource)
         aps5conv_outputs = hook_for(Output)

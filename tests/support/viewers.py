@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.corpus import ROOT
@@ -54,6 +55,20 @@ def node(script, *arguments):
 
 def firefox(path):
     """By thread name, and under None for the viewer's own merge of all threads."""
+    with firefox_session(path) as ask:
+
+        def functions(handle):
+            answer = ask("thread", "functions", "--thread", handle, "--limit", "0", "--include-idle")
+            return _add_up((f["selfSamples"], f["totalSamples"], f["name"]) for f in answer["functions"])
+
+        threads = [thread for process in ask("profile", "info", "--all")["processes"] for thread in process["threads"]]
+        handles = {thread["name"]: thread["threadHandle"] for thread in threads}
+        return {name: functions(handle) for name, handle in (handles | {None: ",".join(handles.values())}).items()}
+
+
+@contextmanager
+def firefox_session(path):
+    """Gives a function that runs one of the viewer's commands on the profile, and returns its JSON."""
     cli = ["node", NODE_MODULES / "@firefox-devtools/profiler-cli/dist/profiler-cli.js"]
     with tempfile.TemporaryDirectory(prefix="fp") as session:  # Short, because it holds a Unix socket.
         environment = os.environ | {"PROFILER_CLI_SESSION_DIR": session, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
@@ -62,26 +77,16 @@ def firefox(path):
             command = [*cli, *words, "--json", "--session", "s"]
             return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", timeout=300)
 
-        def functions(handle):
-            answer = ask("thread", "functions", "--thread", handle, "--limit", "0", "--include-idle")
-            return _add_up(
-                (f["selfSamples"], f["totalSamples"], f["name"]) for f in json.loads(answer.stdout)["functions"]
-            )
-
         # `load` gives its daemon half a second to start, which is too little on a busy machine.
         command = [*cli, "--daemon", path.resolve(), "--session", "s"]
         with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as daemon:
             try:
                 deadline = time.monotonic() + 120
-                while not Path(session, "s.json").exists() or (info := ask("profile", "info", "--all")).returncode:
+                while not Path(session, "s.json").exists() or ask("profile", "info").returncode:
                     assert daemon.poll() is None, [log.read_text() for log in Path(session).glob("*.log")]
                     assert time.monotonic() < deadline
                     time.sleep(0.1)
-                threads = [thread for process in json.loads(info.stdout)["processes"] for thread in process["threads"]]
-                handles = {thread["name"]: thread["threadHandle"] for thread in threads}
-                return {
-                    name: functions(handle) for name, handle in (handles | {None: ",".join(handles.values())}).items()
-                }
+                yield lambda *words: json.loads(ask(*words).stdout)
             finally:
                 daemon.terminate()
 

@@ -19,6 +19,46 @@ def aps5conv_inputs() -> Iterable[Input]:
         read=lazy("aps5conv_plugins.inputs.pprof:read_pprof"),
     )
     yield Input(
+        name="hitches",
+        help="a fork's samples of slow steps, each with its time",
+        priority=55,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_hitches"),
+        read=lazy("aps5conv_plugins.inputs.sampler.hitches:read_hitches"),
+    )
+    yield Input(
+        name="windows",
+        help="a fork's stacks for each ten seconds",
+        priority=55,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_windows"),
+        read=lazy("aps5conv_plugins.inputs.sampler.windows:read_windows"),
+    )
+    yield Input(
+        name="chains",
+        help="a fork's commonest stacks, with guessed callers",
+        priority=55,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_chains"),
+        read=lazy("aps5conv_plugins.inputs.sampler.chains:read_chains"),
+    )
+    yield Input(
+        name="buckets",
+        help="a fork's stacks for each half second",
+        priority=55,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_buckets"),
+        read=lazy("aps5conv_plugins.inputs.sampler.buckets:read_buckets"),
+    )
+    yield Input(
+        name="intervals",
+        help="a fork's addresses for each thread and interval",
+        priority=55,
+        text=sampler_text,
+        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_intervals"),
+        read=lazy("aps5conv_plugins.inputs.sampler.intervals:read_intervals"),
+    )
+    yield Input(
         name="threads",
         help="the hottest addresses of each thread",
         priority=60,

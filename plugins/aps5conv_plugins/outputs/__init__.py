@@ -7,7 +7,7 @@ from aps5conv.api import Option, Output, hookimpl, lazy
 
 @hookimpl
 def aps5conv_outputs() -> Iterable[Output]:
-    return [*_tables(), *_trees(), *_for_viewers()]
+    return [*_tables(), *_trees(), *_times(), *_for_viewers()]
 
 
 def _tables() -> Iterator[Output]:
@@ -19,7 +19,7 @@ def _tables() -> Iterator[Output]:
         to_stdout=True,
         shows_inclusive=True,
         write=lazy("aps5conv_plugins.outputs.text.summary:write"),
-        write_diff=lazy("aps5conv_plugins.outputs.text.summary:write_diff"),
+        write_diff=lazy("aps5conv_plugins.outputs.text.summary_diff:write_diff"),
     )
     yield Output(
         name="json",
@@ -39,7 +39,7 @@ def _tables() -> Iterator[Output]:
         to_stdout=True,
         shows_inclusive=True,
         write=lazy("aps5conv_plugins.outputs.text.markdown:write"),
-        write_diff=lazy("aps5conv_plugins.outputs.text.markdown:write_diff"),
+        write_diff=lazy("aps5conv_plugins.outputs.text.markdown_diff:write_diff"),
     )
 
 
@@ -64,6 +64,27 @@ def _trees() -> Iterator[Output]:
         needs_stacks=True,
         options=[least],
         write=lazy("aps5conv_plugins.outputs.text.tree:write_callers"),
+    )
+
+
+def _times() -> Iterator[Output]:
+    yield Output(
+        name="timeline",
+        help="what ran in each stretch of time, and what began when",
+        suffix=".timeline",
+        priority=22,
+        to_stdout=True,
+        needs_times=True,
+        write=lazy("aps5conv_plugins.outputs.text.timeline:write"),
+    )
+    yield Output(
+        name="waits",
+        help="who waits, by the first caller that is not system code",
+        suffix=".waits",
+        priority=23,
+        to_stdout=True,
+        needs_stacks=True,
+        write=lazy("aps5conv_plugins.outputs.text.waits:write"),
     )
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from aps5conv.api import Comparison, Measure, Profile, Thread, percent
+from aps5conv.api import Comparison, FrameTimes, Measure, Profile, Thread, percent
+from aps5conv_plugins.outputs.verdict import caveats
 
 MEASURES: tuple[Measure, Measure] = ("self", "inclusive")
 
@@ -13,6 +14,8 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield filtered(profile)
     if interval := profile.sampling.interval_ms:
         yield f"wall time: {duration(total * interval)} at {interval:.4g} ms a sample"
+    if frames := profile.frame_times:
+        yield f"frame time: {frame_facts(frames)}"
     for label, count, meaning in (
         ("waiting", profile.waiting, "--busy leaves them out"),
         ("perhaps waiting", profile.maybe_waiting(), "they are in system code that has no names"),
@@ -25,6 +28,22 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield "no inclusive counts: without stacks, the callers of the samples that are left are unknown"
     elif profile.is_flat:
         yield "no stacks: inclusive counts each occurrence, so under recursion it is an upper bound"
+
+
+def frame_facts(frames: FrameTimes) -> str:
+    about = "" if frames.has_each_frame else "about "
+    percentiles = f"median {about}{frames.median_ms:.1f}, p99 {about}{frames.p99_ms:.1f}"
+    return f"{frames.mean_ms:.2f} ms ({percentiles}), {1000 / frames.mean_ms:.1f} FPS over {frames.seconds:.1f} s"
+
+
+def time_cells(ms: float | None, ms_per_frame: float | None) -> str:
+    """The columns that stand before a row's name, for the times that are known."""
+    cells = ""
+    if ms is not None:
+        cells += f"{duration(ms):>9}  "
+    if ms_per_frame is not None:
+        cells += f"{ms_per_frame:6.2f} ms/frame  "
+    return cells
 
 
 def waiting_share(profile: Profile, thread: Thread) -> str:
@@ -47,7 +66,16 @@ def filtered(profile: Profile) -> str:
 
 
 def diff_remarks(comparison: Comparison) -> Iterator[str]:
-    yield f"* marks a change beyond sampling noise ({comparison.method} in {comparison.tests} comparisons)"
+    if comparison.time:
+        yield f"* marks a change beyond noise ({comparison.time.method})"
+    else:
+        yield f"* marks a change beyond sampling noise ({comparison.method} in {comparison.tests} comparisons)"
+    yield from diff_caveats(comparison)
+
+
+def diff_caveats(comparison: Comparison) -> Iterator[str]:
+    if comparison.time:
+        yield from caveats(comparison.time)
     for side, profile in (("before", comparison.before), ("after", comparison.after)):
         if profile.total < profile.captured:
             yield f"{side}, {filtered(profile)}"

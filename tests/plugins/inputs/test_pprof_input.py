@@ -25,7 +25,7 @@ def test_the_round_trip_is_exact(run, kind, options):
     for to in ("json", "collapsed"):
         again = run("saved.pb.gz", "--to", to, "-o", "-", "--top", 0)
         assert again.out == run(*source, "--to", to, "-o", "-", "--top", 0).out
-        assert ["ntdll.dll" in warning and "not found" in warning for warning in again.warnings] == [True]
+        assert ["libwinpthread-1.dll" in warning and "not found" in warning for warning in again.warnings] == [True]
 
 
 def test_a_saved_profile_filters_renames_merges_and_diffs(run):
@@ -60,6 +60,14 @@ def test_files_of_format_version_1_open_whole(load, kind):
     profile = load(DATA / f"v1-{kind}.pb.gz")
     assert (counts(profile), profile.sampling.interval_ms, profile.is_flat) == (SMALL_COUNTS, 2, kind != "stacks")
     assert profile.threads[0].id == (7 if kind == "threads" else None)
+
+
+def test_a_file_of_format_version_2_opens_whole(load):
+    """It holds examples/runs/bad-1, saved with `--hide dll`. Never write it again."""
+    profile = load(DATA / "v2-run.pb.gz")
+    assert (profile.total, profile.frame_ms) == (7624, pytest.approx(26.959, abs=0.01))
+    assert (profile.frame_times.commit, profile.frame_times.p99_ms) == ("6980b33a", 244.038)
+    assert load(DATA / "v2-run.pb.gz", window="16.5:18.5").total == 4505 - 3984
 
 
 def test_a_newer_or_damaged_file_is_refused(run, write):

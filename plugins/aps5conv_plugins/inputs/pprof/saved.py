@@ -19,6 +19,7 @@ from aps5conv.api import (
     Stack,
     Thread,
 )
+from aps5conv_plugins import pprof_time
 from aps5conv_plugins.pprof_format import Extras
 
 
@@ -27,11 +28,13 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
     modules = _modules(builder, message, strings, extras)
     functions = _functions(builder, message, strings, extras, modules)
     locations = _locations(builder, message, modules, functions)
-    threads = _threads(message, strings, extras, locations)
+    stacks = [tuple(map(locations.__getitem__, sample.location_id))[::-1] for sample in message.sample]
+    threads = _threads(message, strings, extras, stacks)
+    clock = pprof_time.decode(extras["time"], threads, stacks) if "time" in extras else None
     origin = Origin(**extras.get("origin", {}), is_saved=True)
     if origin.is_cut_off:
         context.warn(f"{source.name} was saved from a file that is cut off, so samples are missing")
-    capture = builder.build(Sampling(**extras["sampling"]), origin)
+    capture = builder.build(Sampling(**extras["sampling"]), origin, clock)
     return replace(capture, threads=threads, grouping=extras.get("grouping") or _grouping_in_version_1(capture))
 
 
@@ -85,20 +88,26 @@ def _locations(
     return locations
 
 
-def _threads(message: Any, strings: list[str], extras: Extras, locations: dict[int, int]) -> list[Thread]:
+def _threads(message: Any, strings: list[str], extras: Extras, stacks: list[Stack]) -> list[Thread]:
     threads = {label: Thread(**fields, waiting={}) for label, fields in extras["threads"].items()}
     for thread in threads.values():
         thread.returns = {} if thread.is_flat and extras["has_inclusive"] else None
-    unlisted = {entry.id for entry in message.location if not entry.mapping_id}  # All else that is flat has a module.
-    for sample in message.sample:
+        thread.undecided = {} if "time" in extras else None  # Version 1 leaves it for the core to work out.
+    # The core works unlisted samples out from the total, unless they have times. All else that is flat has a module.
+    unlisted = {entry.id for entry in message.location if not entry.mapping_id}
+    if "time" in extras and extras["time"]["clock"]:
+        unlisted.clear()
+    for sample, stack in zip(message.sample, stacks, strict=True):
         labels = {strings[label.key]: strings[label.str] for label in sample.label}
         thread = threads[labels["thread"]]
-        if thread.is_flat and sample.location_id[0] in unlisted:  # The core works it out from the total.
+        if thread.is_flat and sample.location_id[0] in unlisted:
             continue
-        stack, own = tuple(map(locations.__getitem__, sample.location_id))[::-1], sample.value[0]
+        own = sample.value[0]
         _add(thread.stacks, stack, own)
         if labels.get("state") == "waiting" and thread.waiting is not None:
             _add(thread.waiting, stack, own)
+        if labels.get("state") == "undecided" and thread.undecided is not None:
+            _add(thread.undecided, stack, own)
         if thread.returns is not None and (returns := sample.value[1] - own):
             thread.returns[stack[0]] = thread.returns.get(stack[0], 0) + returns
     if any(not thread.is_flat and thread.total != sum(thread.stacks.values()) for thread in threads.values()):

@@ -35,8 +35,8 @@ class SamplerFile:
         """Give up on a line, saying what it is if that is known."""
         if leaf_first := grammar.LEAF_FIRST.match(text):
             dialect = f"'{leaf_first[1] or leaf_first[2]}' lines" if leaf_first.lastindex else "count first"
-            problem = f"this is a fork's leaf-first dialect ({dialect}), which is not supported"
-            raise self.source.error(number, problem, "have the sampler write `root;...;leaf COUNT`")
+            problem = f"this is a fork's leaf-first dialect ({dialect}), without the heading that it begins with"
+            raise self.source.error(number, problem, "give the whole file, as the sampler wrote it")
         if grammar.FLAT_ROW.fullmatch(text) or grammar.THREAD_HEADING.fullmatch(text) or ";" in text[:-1]:
             fix = "if two kinds of file were joined, split them; else mend the line"
         else:

@@ -20,3 +20,14 @@ LEAF_FIRST = re.compile(
 )
 # What a line that is a stack, or a row, ends in.
 COUNT_AT_END = re.compile(r" [0-9]+(?:\.[0-9]*)?$")
+
+# The forks' dialects.
+HITCH_HEADING = re.compile(
+    r"hitch +(?P<number>[0-9]{1,9}) +(?P<label>.{1,200}?) +(?P<ms>[0-9]{1,9}(?:\.[0-9]+)?) +ms +at +"
+    r"(?P<at>[0-9]{1,12}(?:\.[0-9]+)?) +ms, +(?:(?P<samples>[0-9]{1,9}) +samples|caller +[0-9]+)",
+    re.I,
+)
+WINDOW_HEADING = re.compile(r"# *window +[0-9]+ +at +([0-9]{1,9}(?:\.[0-9]+)?) +s: +([0-9]+) +samples", re.I)
+CHAINS_HEADER = re.compile(r"# *([0-9]+) +samples, +([0-9]+) +distinct +chains", re.I)
+BUCKETS_HEADER = re.compile(r"# *overlap +polls *=", re.I)
+INTERVAL_HEADER = re.compile(r"# *interval +startMs *=", re.I)

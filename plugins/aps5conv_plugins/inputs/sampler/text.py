@@ -8,6 +8,7 @@ from aps5conv.api import LineKind, Source
 from aps5conv_plugins.inputs.sampler import grammar
 
 _CHUNK = 1 << 22
+_HEADERS = (grammar.HEADER, grammar.WINDOW_HEADING, grammar.BUCKETS_HEADER, grammar.INTERVAL_HEADER)
 _SAMPLES = re.compile(
     r"""\+0x[0-9a-f]+(?:;|\ +\d+$)     # A stack of addresses.
       | ;\S[^;]*\ \d+(?:\.\d*)?$       # A stack of names.
@@ -32,7 +33,9 @@ def encoding(data: bytes) -> str:
 
 def kind_of(text: str) -> LineKind:
     if text.startswith("#"):
-        return "header" if grammar.HEADER.match(text) else "comment"
+        return "header" if any(header.match(text) for header in _HEADERS) else "comment"
+    if grammar.HITCH_HEADING.fullmatch(text):
+        return "header"
     if _SAMPLES.search(text):
         return "samples"
     return "doubtful" if text.isdigit() or grammar.COUNT_AT_END.search(text) else "prose"

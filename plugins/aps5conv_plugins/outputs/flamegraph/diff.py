@@ -1,47 +1,57 @@
-"""The flame graph of a comparison."""
+"""The flame graph of a comparison: the later run and the paths that are gone, coloured where the change is."""
 
 from collections.abc import Iterator
 
-from aps5conv.api import CallTree, Comparison, Context, percent, project
+from aps5conv.api import Comparison, Context, DiffTree, diff_tree, percent
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
-from aps5conv_plugins.outputs.flamegraph.svg import Look, draw
+from aps5conv_plugins.outputs.flamegraph.svg import WAITING, Look, draw
+from aps5conv_plugins.outputs.verdict import headline
 
-_UNCHANGED = "#ececec"
-_RED, _BLUE = (0xF0, 0x5A, 0x50), (0x50, 0x8C, 0xF0)
+_GREY, _RED, _BLUE = (0xEC, 0xEC, 0xEC), (0xF0, 0x5A, 0x50), (0x50, 0x8C, 0xF0)
+# So that noise is not drawn in full colour where nothing changed.
+_LEAST_FULL_CHANGE = 1.0
 
 
 def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
-    """The later profile, coloured by how the share of each call path changed."""
-    before, after = comparison.before, comparison.after
-    functions = list(dict.fromkeys([*after.functions, *before.functions]))
-    index_of = {function: index for index, function in enumerate(functions)}
-    old_stacks = project(before.function_stacks(), [(index_of[function],) for function in before.functions])
-    new_stacks = after.function_stacks()
-    # The same stacks give two trees the same nodes.
-    old_totals = CallTree(dict.fromkeys(new_stacks, 0) | old_stacks).totals()
-    layout = Layout(CallTree(dict.fromkeys(old_stacks, 0) | new_stacks), functions)
-    old_total, new_total = before.total, after.total
-    rise = {node: percent(new, new_total) - percent(old_totals[node], old_total) for _, _, node, new in layout.boxes}
-    largest = max(1.0, *map(abs, rise.values()))
+    before, after, found = comparison.before, comparison.after, diff_tree(comparison)
+    layout = Layout(found.tree, found.functions, found.after_samples)
+    largest = max(_LEAST_FULL_CHANGE, *(abs(found.blame[node]) for _, _, node, _ in layout.boxes))
 
     def look(node: int, samples: int) -> Look:
-        old = old_totals[node]
-        facts = f"{rise[node]:+.2f} points: {old:,} samples ({percent(old, old_total):.2f}%) before, "
-        return f"{facts}{samples:,} ({percent(samples, new_total):.2f}%) after", _shade(rise[node] / largest)
+        return _facts(found, node), WAITING if found.is_waiting[node] else _shade(found.blame[node] / largest)
 
-    gone = sum(count for stack, count in old_stacks.items() if not layout.totals[layout.tree.node_of[stack]])
-    notes = [f"{old_total:,} samples before, {new_total:,} after", "widths are after"]
+    notes = [f"{before.total:,} samples before, {after.total:,} after", "widths are after"]
+    tree = found.tree
+    gone = [node for node, parent in enumerate(tree.parent) if _is_first_gone(found, node, parent)]
     if gone:
-        notes.append(f"{percent(gone, old_total):.1f}% of before is in paths that are gone")
+        share = percent(sum(found.before_samples[node] for node in gone), before.total)
+        notes.append(f"{share:.1f}% of before is in paths that are gone, drawn dashed")
     legend = [
-        (f"rose {largest:.1f} points", _shade(1)),
+        (f"own cost rose {largest:.1f} {found.unit}", _shade(1)),
         ("unchanged", _shade(0)),
-        (f"fell {largest:.1f} points", _shade(-1)),
+        (f"fell {largest:.1f} {found.unit}", _shade(-1)),
     ]
-    return draw(layout, look, context.options.get("title") or f"{before.title} to {after.title}", notes, legend)
+    if any(found.is_waiting):
+        legend.append(("waiting, not judged", WAITING))
+    title = f"{before.title} to {after.title}"
+    if comparison.time:
+        notes.insert(0, headline(comparison.time))
+    return draw(layout, look, context.options.get("title") or title, notes, legend)
+
+
+def _is_first_gone(found: DiffTree, node: int, parent: int) -> bool:
+    return not found.after_samples[node] and (parent < 0 or found.after_samples[parent] > 0)
+
+
+def _facts(found: DiffTree, node: int) -> str:
+    old, new = found.before[node], found.after[node]
+    mark = "%" if found.unit == "points" else " ms"
+    facts = f"{new - old:+.2f} {found.unit}, {found.blame[node]:+.2f} its own: "
+    facts += f"{found.before_samples[node]:,} samples ({old:.2f}{mark}) before, "
+    return facts + (f"{found.after_samples[node]:,} ({new:.2f}{mark}) after" if new else "gone after")
 
 
 def _shade(strength: float) -> str:
     """From full blue at -1, through grey, to full red at 1."""
-    grey, weight = int(_UNCHANGED[1:3], 16), abs(strength) ** 0.7
-    return "#" + "".join(f"{round(grey + (full - grey) * weight):02x}" for full in (_RED if strength > 0 else _BLUE))
+    weight, full = abs(strength) ** 0.7, _RED if strength > 0 else _BLUE
+    return "#" + "".join(f"{round(low + (high - low) * weight):02x}" for low, high in zip(_GREY, full, strict=True))

@@ -11,7 +11,10 @@ const boxes = Array.from(layer.children, (element) => {
   const [start, samples] = element.dataset.span.split(" ").map(Number);
   const [name, facts] = element.firstChild.textContent.split("\n");
   const label = element.dataset.label ?? element.lastChild.textContent;
-  return { element, name, facts, label, start, samples, end: start + samples, y: Number(element.getAttribute("y")) };
+  // In a diff, a box is wider than its real samples by the paths within it that are gone.
+  const real = Number(element.dataset.real ?? samples);
+  const y = Number(element.getAttribute("y"));
+  return { element, name, facts, label, start, samples, real, end: start + samples, y };
 });
 const boxOf = new Map(boxes.map((box) => [box.element, box]));
 const root = boxes[0];
@@ -64,11 +67,11 @@ function highlight() {
     const isMatch = box !== root && matches(box.name);
     box.element.classList.toggle("match", isMatch);
     if (isMatch && box.start >= countedTo) {
-      samples += box.samples;
+      samples += box.real;
       countedTo = box.end;
     }
   }
-  const share = ((100 * samples) / (root.samples || 1)).toFixed(1);
+  const share = ((100 * samples) / (root.real || 1)).toFixed(1);
   const atLeast = layer.dataset.least === "1" ? "" : "at least ";
   matched.textContent = search.value ? `Matched ${atLeast}${share}% (${samples.toLocaleString("en-US")} samples)` : "";
 }

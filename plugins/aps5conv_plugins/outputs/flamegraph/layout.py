@@ -16,10 +16,14 @@ Box = tuple[int, int, int, int]
 class Layout:
     """Boxes in depth-first order, with siblings by name."""
 
-    def __init__(self, tree: CallTree, functions: Sequence[Function]) -> None:
+    def __init__(self, tree: CallTree, functions: Sequence[Function], real: Sequence[int] | None = None) -> None:
+        """`real` has each node's true samples, where the tree also makes room for paths that are gone."""
         self.tree, self.functions = tree, functions
         self.totals = totals = tree.totals()
-        self.total = sum(tree.own)
+        self.real = real or totals
+        self.total = self.real_total = sum(tree.own)
+        if real:
+            self.real_total = sum(samples for samples, parent in zip(real, tree.parent, strict=True) if parent < 0)
         self.spelling = cache(lambda index: functions[index].spelling)
         crowded = sorted(totals, reverse=True)[_MOST_BOXES] if len(totals) > _MOST_BOXES else 0
         self.least = 1 + min(crowded, int(self.total * _ALWAYS_DRAWN))

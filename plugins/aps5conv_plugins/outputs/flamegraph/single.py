@@ -6,7 +6,7 @@ from functools import cache
 
 from aps5conv.api import CallTree, Context, Function, Module, Profile, Stack, percent, project
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
-from aps5conv_plugins.outputs.flamegraph.svg import Look, draw
+from aps5conv_plugins.outputs.flamegraph.svg import WAITING, Look, draw
 from aps5conv_plugins.outputs.remarks import duration, filtered
 from aps5conv_plugins.outputs.tables import sampled_lines
 
@@ -15,7 +15,7 @@ _PALETTE = (
     "#ffc9a3", "#b7e3c8", "#d98fb8", "#e0c6f2",
 )  # fmt: skip
 _WARM_COLOURS = 2  # The first ones, for a file without modules.
-_NO_MODULE, _WAITING = "#dcd6cf", "#b9dcf2"
+_NO_MODULE = "#dcd6cf"
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
@@ -44,13 +44,13 @@ class _Graph:
         tree = self.layout.tree
         function, waited = tree.item[node], self._waited.get(node, 0)
         facts = self._facts(samples, tree.own[node], waited, self._frame_ms_a_sample.get(node))
-        colour = _WAITING if waited * 2 > samples else self._colour_of(function)
+        colour = WAITING if waited * 2 > samples else self._colour_of(function)
         return facts + self._places.get(function, ""), colour
 
     def legend(self) -> list[tuple[str, str]]:
         legend = [(module.name, colour) for module, colour in self._colours.items()]
         if self._waited:
-            legend.append(("waiting", _WAITING))
+            legend.append(("waiting", WAITING))
         return legend
 
     def _module_colours(self) -> dict[Module, str]:
@@ -100,6 +100,8 @@ def _notes(profile: Profile) -> list[str]:
         notes.append(filtered(profile))
     if profile.waiting:
         notes.append(f"{percent(profile.waiting, profile.total):.1f}% waiting")
+    if profile.frame_times:
+        notes.append(f"{profile.frame_ms:.1f} ms a frame")
     if profile.is_flat:
         notes.append("no stacks")
     return notes

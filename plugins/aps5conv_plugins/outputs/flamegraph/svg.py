@@ -12,6 +12,8 @@ from pathlib import Path
 from aps5conv.api import Function, percent
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
 
+WAITING = "#b9dcf2"
+
 _ROW = 18
 _LEGEND_TOP = 52
 _LEGEND_COLUMNS = 6
@@ -29,6 +31,7 @@ text{fill:#1c1c1c;white-space:pre}
 #boxes .narrow rect{stroke-width:.3}
 .narrow text,.hidden,#controls{display:none}
 .caller{opacity:.55}
+#boxes [data-real="0"] rect{stroke:#1c1c1c;stroke-dasharray:3 2;fill-opacity:.6}
 .match rect{fill:#e24fe2}
 .live #boxes,#reset{cursor:pointer}
 .live #controls{display:inline}
@@ -94,18 +97,21 @@ class _Boxes:
         self._size = cache(self._attributes_and_room)
 
     def elements(self, look: Callable[[int, int], Look]) -> Iterator[str]:
-        total, item = self._layout.total, self._layout.tree.item
-        yield self._element(0, 0, total, ("all", "all"), (f"{total:,} samples", "#e6e2dc"))
-        for offset, depth, node, samples in self._layout.boxes:
-            yield self._element(offset, depth, samples, self._names(item[node]), look(node, samples))
+        layout = self._layout
+        item, real, whole = layout.tree.item, layout.real, layout.real_total
+        yield self._element(0, 0, layout.total, whole, ("all", "all"), (f"{whole:,} samples", "#e6e2dc"))
+        for offset, depth, node, samples in layout.boxes:
+            yield self._element(offset, depth, samples, real[node], self._names(item[node]), look(node, samples))
 
-    def _element(self, offset: int, depth: int, samples: int, names: tuple[str, str], look: Look) -> str:
+    def _element(self, offset: int, depth: int, samples: int, real: int, names: tuple[str, str], look: Look) -> str:
         name, label = names
         facts, colour = look
         attributes, pixels = self._size(samples)
         fitted = _fit(label, pixels) if pixels else label
         if fitted != label:
             attributes += f' data-label="{escape(label)}"'
+        if real != samples:
+            attributes += f' data-real="{real}"'
         return (
             f'<svg x="{percent(offset, self._layout.total):.4f}%" y="{self._top + depth * _ROW}" {attributes} '
             f'data-span="{offset} {samples}"><title>{name}\n{self._escaped(facts)}</title>'

@@ -3,8 +3,24 @@
 import json
 from typing import Any
 
-from aps5conv.api import Change, Comparison, Context, Module, ModuleReport, Profile, Row, Thread
+from aps5conv.api import (
+    Change,
+    Comparison,
+    Context,
+    FrameTimes,
+    Measure,
+    Module,
+    ModuleReport,
+    Onset,
+    Profile,
+    Row,
+    Shift,
+    Thread,
+    TimeComparison,
+    timeline,
+)
 from aps5conv_plugins.outputs.remarks import MEASURES
+from aps5conv_plugins.outputs.verdict import headline
 
 
 def write(profile: Profile, context: Context) -> str:
@@ -28,20 +44,23 @@ def write(profile: Profile, context: Context) -> str:
                 for thread, label in zip(profile.threads, labels, strict=True)
                 if thread.id is not None or thread.name or thread.source
             ],
+            **_frames(profile.frame_times),
+            **_timeline(profile, top),
         }
     )
 
 
 def write_diff(comparison: Comparison, context: Context) -> str:
-    sides = {"before": comparison.before, "after": comparison.after}
-    return _text(
-        {
-            **{name: {"title": p.title, "samples": p.total, "captured": p.captured} for name, p in sides.items()},
-            "method": comparison.method,
-            "comparisons": comparison.tests,
-            **{m: [_change(change) for change in comparison.changes(m, context.settings.top)] for m in MEASURES},
-        }
-    )
+    time = comparison.time
+    document: dict[str, Any] = {
+        "before": _side(comparison.before),
+        "after": _side(comparison.after),
+        "method": time.method if time else comparison.method,
+        "comparisons": comparison.tests,
+    }
+    for measure in MEASURES:
+        document[measure] = _changes(comparison, measure, context.settings.top)
+    return _text((document | _verdict(time)) if time else document)
 
 
 def _text(document: dict[str, Any]) -> str:
@@ -79,4 +98,91 @@ def _change(change: Change) -> dict[str, Any]:
         "after_percent": round(change.after_percent, 6),
         "points": round(change.points, 6),
         "significant": change.significant,
+    }
+
+
+def _frames(frames: FrameTimes | None) -> dict[str, Any]:
+    if frames is None:
+        return {}
+    facts = {"count": frames.frames, "seconds": frames.seconds, "median_ms": frames.median_ms, "p99_ms": frames.p99_ms}
+    rounded = {key: round(value, 3) for key, value in facts.items()}
+    return {"frames": {**rounded, "percentiles_are_exact": frames.has_each_frame, "commit": frames.commit or None}}
+
+
+def _timeline(profile: Profile, top: int) -> dict[str, Any]:
+    if profile.clock is None:
+        return {}
+    found = timeline(profile, top)
+    stretches = [
+        {
+            "start_s": round(stretch.start_s, 6),
+            "end_s": round(stretch.end_s, 6),
+            "samples": stretch.samples,
+            "self": list(map(_row, stretch.hottest)),
+            "frame_ms": round(stretch.frames.mean_ms, 6) if stretch.frames else None,
+        }
+        for stretch in found.stretches
+    ]
+    return {"timeline": stretches, "onsets": list(map(_onset, found.onsets))}
+
+
+def _onset(onset: Onset) -> dict[str, Any]:
+    return {
+        "symbol": onset.function.spelling,
+        "kind": onset.kind,
+        "earliest_s": round(onset.earliest_s, 6),
+        "latest_s": round(onset.latest_s, 6),
+        "end_s": onset.end_s,
+    }
+
+
+def _side(profile: Profile) -> dict[str, Any]:
+    return {
+        "title": profile.title,
+        "samples": profile.total,
+        "captured": profile.captured,
+        "frame_ms": profile.frame_ms,
+        "runs": profile.runs,
+        **_frames(profile.frame_times),
+    }
+
+
+def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[str, Any]]:
+    time, changes = comparison.time, comparison.changes(measure)
+    shifts = [time.of(change.function, measure) for change in changes] if time else []
+    if not any(shifts):  # A flat capture's inclusive counts have no times.
+        return list(map(_change, comparison.changes(measure, top)))
+    rows = []
+    for change, shift in zip(changes, shifts, strict=True):
+        if shift:
+            busy, waiting = shift.busy, shift.waiting
+            whole = Shift(before=busy.before + waiting.before, after=busy.after + waiting.after)
+            in_time = {"significant": busy.significant, **_shift(whole), "busy_ms_per_frame": round(busy.ms, 6)}
+            rows.append(_change(change) | in_time)
+    rows.sort(key=lambda row: -max(abs(row["ms_per_frame"]), abs(row["busy_ms_per_frame"])))
+    return sorted(rows[: top or None], key=lambda row: (-row["busy_ms_per_frame"], -row["ms_per_frame"]))
+
+
+def _shift(shift: Shift) -> dict[str, float]:
+    times = {"before_ms_per_frame": shift.before, "after_ms_per_frame": shift.after, "ms_per_frame": shift.ms}
+    return {key: round(ms, 6) for key, ms in times.items()}
+
+
+def _verdict(time: TimeComparison) -> dict[str, Any]:
+    causes = [
+        {
+            "symbol": cause.function.spelling,
+            "called": cause.called.spelling if cause.called else None,
+            "is_inclusive": cause.is_inclusive,
+            **_shift(cause.busy),
+            "onset": _onset(cause.onset) if cause.onset else None,
+        }
+        for cause in time.causes
+    ]
+    return {
+        "verdict": headline(time),
+        "busy": {**_shift(time.busy), "significant": time.busy.significant},
+        "waiting": _shift(time.waiting),
+        "undecided": _shift(time.undecided),
+        "causes": causes,
     }

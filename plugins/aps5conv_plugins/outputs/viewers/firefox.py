@@ -4,48 +4,69 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
-from aps5conv.api import CallTree, Context, Frame, Module, Profile, Stack, project
+from aps5conv.api import CallTree, Context, Module, Profile, Stack, Thread
+from aps5conv_plugins.outputs.remarks import frame_facts
 from aps5conv_plugins.outputs.tables import Strings
+from aps5conv_plugins.outputs.viewers import firefox_time
+from aps5conv_plugins.outputs.viewers.firefox_tables import Frames, table
 
-# The viewer drops weights when several threads are selected, so up to here each sample gets a row of its own.
+# The viewer drops weights when several threads are selected, and draws a weighted row at one instant. So up to here
+# each sample gets a row of its own, if there are several threads or real times.
 _MOST_ROWS = 2_000_000
 _COLOURS = ("orange", "green", "purple", "yellow", "red", "brown", "magenta", "blue")
-_OTHER, _WAITING, _FIRST_MODULE = 0, 1, 2
+_INTERVAL_MARKER = 1
+
+
+class _Track(NamedTuple):
+    label: str
+    tid: int | None
+    threads: Sequence[Thread]
+    stacks: Mapping[Stack, int]
 
 
 def write(profile: Profile, context: Context) -> str:
-    frames = _Frames(profile)
-    labels = profile.thread_labels()
+    frames, strings = Frames(profile), Strings()
     tracks = [
-        (label, t.id, frames.stacks(t.stacks, t.waiting or {}))
-        for label, t in zip(labels, profile.threads, strict=True)
+        _Track(label, thread.id, [thread], frames.stacks(thread.stacks, thread.waiting or {}))
+        for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
     ]
-    tracks = [track for track in tracks if track[2]] or tracks[:1]
+    tracks = [track for track in tracks if track.stacks] or tracks[:1]
     merged: dict[Stack, int] = {}
-    for _, _, stacks in tracks:
-        for stack, count in stacks.items():
+    for track in tracks:
+        for stack, count in track.stacks.items():
             merged[stack] = merged.get(stack, 0) + count
-    row_per_sample = len(tracks) > 1 and profile.total <= _MOST_ROWS
+    row_per_sample = (len(tracks) > 1 or profile.clock is not None) and profile.total <= _MOST_ROWS
     selected = list(range(len(tracks))) if row_per_sample else [0]
     if len(tracks) > 1 and not row_per_sample:
-        tracks.insert(0, ("All threads", None, merged))
-    tids = _distinct([thread_id for _, thread_id, _ in tracks])
+        tracks.insert(0, _Track("All threads", None, profile.threads, merged))
 
-    tree = CallTree(merged)
-    interval = profile.sampling.interval_ms or 1
+    tree, interval = CallTree(merged), _interval(profile)
+    threads: list[dict[str, Any]] = []
+    for track, tid in zip(tracks, _distinct([track.tid for track in tracks]), strict=True):
+        if profile.clock and track.stacks:
+            samples = _timed_samples(track, frames, tree, row_per_sample)
+        else:
+            counts = {tree.node_of[stack]: count for stack, count in track.stacks.items()}
+            samples = _samples(counts, interval, row_per_sample)
+        markers = firefox_time.markers(profile) if profile.clock and not threads else []  # On the first track.
+        threads.append(_thread(track.label, tid, samples, _marker_table(markers, strings)))
     document = {
-        "meta": _meta(profile, frames.modules, len(tracks), selected),
+        "meta": _meta(profile, frames.modules, len(tracks), selected) | _time_meta(profile, context.settings.top),
         "libs": [_lib(module) for module in frames.modules],
         "pages": [],
-        "shared": frames.shared_tables(tree),
-        "threads": [
-            _thread(label, tid, _samples({tree.node_of[s]: n for s, n in stacks.items()}, interval, row_per_sample))
-            for (label, _, stacks), tid in zip(tracks, tids, strict=True)
-        ],
+        "shared": frames.shared_tables(tree, strings),
+        "threads": threads,
     }
     return json.dumps(document, separators=(",", ":"), check_circular=False)
+
+
+def _interval(profile: Profile) -> float:
+    clock, ticks = profile.clock, max(thread.ticks for thread in profile.threads)
+    if not profile.sampling.interval_ms and clock and clock.is_continuous and ticks:
+        return 1000 * (clock.end_s - clock.start_s) / ticks or 1
+    return profile.sampling.interval_ms or 1
 
 
 def _distinct(ids: Sequence[int | None]) -> list[int | str]:
@@ -60,99 +81,41 @@ def _distinct(ids: Sequence[int | None]) -> list[int | str]:
     return distinct
 
 
-class _Frames:
-    """One frame for each level of inlining at each source line, and a second one for a leaf that waits."""
-
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self.modules = sorted({function.module for function in profile.functions if function.module}, key=str)
-        self._rows: list[tuple[Frame, int, int, bool]] = []
-        """Each frame, its host function, its inline depth, and whether it waits."""
-        ids = {frames: self._add(frames) for frames in sorted(set(profile.frames))}
-        self._table = list(map(ids.__getitem__, profile.frames))
-        self._waiting_twin: dict[int, int] = {}
-
-    def stacks(self, every: Mapping[Stack, int], waiting: Mapping[Stack, int]) -> dict[Stack, int]:
-        stacks = project(every, self._table)
-        for stack, count in sorted(project(waiting, self._table).items()):
-            if stack[-1] not in self._waiting_twin:
-                self._waiting_twin[stack[-1]] = len(self._rows)
-                self._rows.append((*self._rows[stack[-1]][:3], True))
-            stacks[(*stack[:-1], self._waiting_twin[stack[-1]])] = count
-            stacks[stack] -= count
-            if not stacks[stack]:
-                del stacks[stack]
-        return stacks
-
-    def shared_tables(self, tree: CallTree) -> dict[str, Any]:
-        functions, rows, strings = self._profile.functions, self._rows, Strings()
-        module_index = {module: index for index, module in enumerate(self.modules)}
-        resources = [module_index[function.module] if function.module else -1 for function in functions]
-        names = [strings[name] for name in self._profile.viewer_names()]
-        files = Strings()
-        source_of = {frame.function: files[frame.file] for frame, *_ in rows if frame.file}
-        hosts = sorted({host for _, host, depth, _ in rows if depth and resources[host] >= 0})
-        symbol_of = {host: index for index, host in enumerate(hosts)}
-        category_of = [_OTHER if resource < 0 else _FIRST_MODULE + resource for resource in resources]
-        return {
-            "stackTable": _table(frame=tree.item, prefix=[None if parent < 0 else parent for parent in tree.parent]),
-            "frameTable": _table(
-                address=[start if (start := functions[row[1]].start) is not None else -1 for row in rows],
-                inlineDepth=[depth for _, _, depth, _ in rows],
-                category=[_WAITING if waits else category_of[host] for _, host, _, waits in rows],
-                subcategory=0,
-                func=[frame.function for frame, *_ in rows],
-                nativeSymbol=[symbol_of.get(host) for _, host, _, _ in rows],
-                innerWindowID=None,
-                line=[frame.line or None for frame, *_ in rows],
-                column=None,
-            ),
-            "funcTable": _table(
-                name=names,
-                isJS=False,
-                relevantForJS=False,
-                resource=resources,
-                source=list(map(source_of.get, range(len(functions)))),
-                lineNumber=None,
-                columnNumber=None,
-            ),
-            "resourceTable": _table(
-                lib=list(range(len(self.modules))), name=[strings[m.name] for m in self.modules], host=None, type=1
-            ),
-            "nativeSymbols": _table(
-                libIndex=[resources[host] for host in hosts],
-                address=[functions[host].start or 0 for host in hosts],
-                name=[names[host] for host in hosts],
-                functionSize=None,
-            ),
-            "sources": _table(filename=[strings[file] for file in files], uuid=None),
-            "stringArray": list(strings),
-        }
-
-    def _add(self, frames: Sequence[Frame]) -> Stack:
-        first = len(self._rows)
-        self._rows += [(frame, frames[0].function, depth, False) for depth, frame in enumerate(frames)]
-        return tuple(range(first, len(self._rows)))
-
-
-def _table(**columns: object) -> dict[str, Any]:
-    """The first column gives the length, and a value that is no list fills its column."""
-    length = next(len(column) for column in columns.values() if isinstance(column, list))
-    return {**{name: c if isinstance(c, list) else [c] * length for name, c in columns.items()}, "length": length}
-
-
 def _samples(counts: Mapping[int, int], interval: float, row_per_sample: bool) -> dict[str, Any]:
     if not counts:  # The viewer cannot summarise a thread without rows.
-        return {**_table(stack=[None], timeDeltas=0), "weight": [0], "weightType": "samples"}
+        return {**table(stack=[None], timeDeltas=0), "weight": [0], "weightType": "samples"}
     nodes = sorted(counts)
     if row_per_sample:
         nodes = list(chain.from_iterable(repeat(node, counts[node]) for node in nodes))
     weights = None if row_per_sample else [counts[node] for node in nodes]
     steps = [interval] * len(nodes) if weights is None else [weight * interval for weight in weights]
-    return {**_table(stack=nodes, timeDeltas=[0, *steps][:-1]), "weight": weights, "weightType": "samples"}
+    return {**table(stack=nodes, timeDeltas=[0, *steps][:-1]), "weight": weights, "weightType": "samples"}
 
 
-def _thread(name: str, tid: int | str, samples: dict[str, Any]) -> dict[str, Any]:
+def _timed_samples(track: _Track, frames: Frames, tree: CallTree, row_per_sample: bool) -> dict[str, Any]:
+    placed: list[tuple[float, int, int]] = []
+    for thread in track.threads:
+        rows = (row for row in thread.times or () if row.state != "returns")
+        nodes = ((row, tree.node_of[frames.stack_of(row)] if row.stack else None) for row in rows)
+        placed += firefox_time.placed(nodes, row_per_sample)
+    placed.sort()
+    columns = table(stack=[node for _, node, _ in placed], time=[round(time, 3) for time, _, _ in placed])
+    weights = None if row_per_sample else [weight for _, _, weight in placed]
+    return {**columns, "weight": weights, "weightType": "samples"}
+
+
+def _marker_table(markers: Sequence[firefox_time.Marker], strings: Strings) -> dict[str, Any]:
+    return table(
+        data=[marker.data for marker in markers],
+        name=[strings[marker.name] for marker in markers],
+        startTime=[round(marker.start_ms, 3) for marker in markers],
+        endTime=[round(marker.end_ms, 3) for marker in markers],
+        phase=_INTERVAL_MARKER,
+        category=0,
+    )
+
+
+def _thread(name: str, tid: int | str, samples: dict[str, Any], markers: dict[str, Any]) -> dict[str, Any]:
     return {
         "name": name,
         "isMainThread": False,
@@ -166,7 +129,7 @@ def _thread(name: str, tid: int | str, samples: dict[str, Any]) -> dict[str, Any
         "unregisterTime": None,
         "pausedRanges": [],
         "samples": samples,
-        "markers": _table(data=[], name=[], startTime=[], endTime=[], phase=[], category=[]),
+        "markers": markers,
     }
 
 
@@ -180,15 +143,14 @@ def _lib(module: Module) -> dict[str, Any]:
 def _meta(profile: Profile, modules: Sequence[Module], tracks: int, selected: list[int]) -> dict[str, Any]:
     categories = [("Other", "grey"), ("Waiting", "lightblue")]
     categories += [(module.name, _COLOURS[index % len(_COLOURS)]) for index, module in enumerate(modules)]
-    unknown_time = "" if profile.sampling.interval_ms else "; 1 ms stands for one sample"
     return {
         "version": 32,
         "preprocessedProfileVersion": 60,
-        "interval": profile.sampling.interval_ms or 1,
+        "interval": _interval(profile),
         "startTime": 0,
         "processType": 0,
         "stackwalk": 1,
-        "product": f"{profile.title} (the order of samples is not time{unknown_time})",
+        "product": f"{profile.title} ({'; '.join(_about_time(profile))})",
         "importedFrom": "aps5conv",
         "categories": [{"name": name, "color": colour, "subcategories": ["Other"]} for name, colour in categories],
         "markerSchema": [],
@@ -200,3 +162,34 @@ def _meta(profile: Profile, modules: Sequence[Module], tracks: int, selected: li
         "sourceCodeIsNotOnSearchfox": True,
         "keepProfileThreadOrder": True,
     }
+
+
+def _about_time(profile: Profile) -> list[str]:
+    """The viewer always draws a timeline, so its heading says how far to trust that."""
+    if profile.clock is None:
+        words = ["the order of samples is not time"]
+        if not profile.sampling.interval_ms:
+            words.append("1 ms stands for one sample")
+    elif longest := max((row.end_s - row.start_s for t in profile.threads for row in t.times or ()), default=0):
+        words = [f"times are right to within {longest:.1f} s"]
+    else:
+        words = ["each sample has its own time"]
+    if profile.frame_ms:
+        words.append(f"{profile.frame_ms:.2f} ms a frame")
+    return words
+
+
+def _time_meta(profile: Profile, top: int) -> dict[str, Any]:
+    meta: dict[str, Any] = {}
+    if clock := profile.clock:
+        meta["profilingStartTime"], meta["profilingEndTime"] = 1000 * clock.start_s, 1000 * clock.end_s
+        meta["markerSchema"] = firefox_time.MARKER_SCHEMA
+    # Its call tree has one weight, which is samples, so these go in the panel about the profile.
+    rows = [row for row in profile.hottest("self", top) if row.ms_per_frame is not None] if profile.frame_ms else []
+    entries = [(row.function.short_name, f"{row.ms_per_frame:.2f} ms") for row in rows]
+    if profile.frame_times:
+        entries.insert(0, ("Frame", frame_facts(profile.frame_times)))
+    if entries:
+        fields = [{"label": label, "format": "string", "value": value} for label, value in entries]
+        meta["extra"] = [{"label": "Milliseconds a frame, by self", "entries": fields}]
+    return meta

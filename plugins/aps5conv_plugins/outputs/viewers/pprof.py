@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from aps5conv.api import Context, Error, Frame, Module, ModuleReport, Profile, Stack, Thread
-from aps5conv_plugins import pprof_format
+from aps5conv_plugins import pprof_format, pprof_time
 from aps5conv_plugins.outputs.tables import Strings
 from aps5conv_plugins.outputs.viewers.wire import LengthPrefixes, number_tag, varint, varints
 from aps5conv_plugins.pprof_format import Extras
@@ -49,6 +49,9 @@ class _Writer:
         self._mapping_ids = {module: index for index, module in enumerate(self._modules, 1)}
         self._function_ids: dict[tuple[int, str], int] = {}
         self._sample_count = 0
+        self._sample_of: dict[Stack, int] = {}
+        """For the stacks that have times, the index of a sample."""
+        self._has_frame_time = any(map(profile.frame_ms_a_sample, profile.threads))
 
     def parts(self) -> Iterator[bytes]:
         head = self._new_part()
@@ -57,6 +60,8 @@ class _Writer:
             types.append(("inclusive", "count"))
         if self._period:
             types.append(("wall", "nanoseconds"))
+        if self._has_frame_time:
+            types.append(("per_frame", "nanoseconds"))
         for name, unit in types:
             head.sample_type.add(type=self._strings[name], unit=self._strings[unit])
         yield head.SerializeToString()
@@ -67,30 +72,36 @@ class _Writer:
 
     def _samples(self, thread: Thread, label: str) -> Iterator[bytes]:
         strings, ids, period = self._strings, self._ids, self._period
+        frame_ns_a_sample = (self._profile.frame_ms_a_sample(thread) or 0) * 1e6
+        is_timed = thread.times is not None
 
         @cache
-        def values_and_labels(own: int, inclusive: int, waits: bool) -> bytes:
+        def values_and_labels(own: int, inclusive: int, state: str) -> bytes:
             sample = self._scratch.sample.add(value=[own])
             if self._has_inclusive:
                 sample.value.append(inclusive)
             if period:
                 sample.value.append(own * period)
+            if self._has_frame_time:
+                sample.value.append(round(own * frame_ns_a_sample))
             sample.label.add(key=strings["thread"], str=strings[label])
             if thread.id is not None:
                 sample.label.add(key=strings["tid"], str=strings[str(thread.id)])
-            if waits:
-                sample.label.add(key=strings["state"], str=strings["waiting"])
+            if state:
+                sample.label.add(key=strings["state"], str=strings[state])
             return bytes(sample.SerializeToString())
 
         callers: Stack = ()
         caller_ids = b""
-        for stack, own, inclusive, waits in _rows(thread, self._has_inclusive):
+        for stack, own, inclusive, state in _rows(thread, self._has_inclusive):
             if stack[:-1] != callers:  # Neighbours often differ only in their leaf.
                 callers = stack[:-1]
                 caller_ids = b"".join(map(ids.__getitem__, reversed(callers)))
             location_ids = ids[stack[-1]] + caller_ids
-            sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, waits)
+            sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, state)
             yield _SAMPLE[len(sample)] + sample
+            if is_timed:
+                self._sample_of[stack] = self._sample_count
             self._sample_count += 1
 
     def _locations(self) -> Iterator[bytes]:
@@ -151,6 +162,7 @@ class _Writer:
             "sampling": asdict(profile.sampling),
             "grouping": profile.grouping,
             "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
+            "time": pprof_time.encode(profile, self._sample_of),
         }
 
 
@@ -159,18 +171,19 @@ def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int, bool]]:
-    """Each sample's stack, self count, inclusive count, and whether it waits."""
-    waiting = thread.waiting or {}
+def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int, str]]:
+    """Each sample's stack, self count, inclusive count, and its state unless it works."""
+    parts = [(state, part) for state, part in (("waiting", thread.waiting), ("undecided", thread.undecided)) if part]
     for stack, count in thread.stacks.items():
-        if waiting and (waited := waiting.get(stack)):
-            yield stack, waited, waited, True
-            count -= waited
+        for state, part in parts:
+            if in_state := part.get(stack):
+                yield stack, in_state, in_state, state
+                count -= in_state
         if count:
-            yield stack, count, count, False
+            yield stack, count, count, ""
     if has_inclusive and thread.returns:
         for location, count in thread.returns.items():
-            yield (location,), 0, count, False
+            yield (location,), 0, count, ""
 
 
 def _program_first(module: Module) -> tuple[bool, bool, str]:

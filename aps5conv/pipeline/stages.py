@@ -9,6 +9,7 @@ from aps5conv.analysis.grouping import grouped
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
 from aps5conv.analysis.threads import select_thread
 from aps5conv.analysis.waiting import mark_waiting
+from aps5conv.analysis.window import select_window
 from aps5conv.base.errors import Error
 from aps5conv.model.capture import Capture
 from aps5conv.model.profile import Profile
@@ -21,7 +22,7 @@ from aps5conv.run.plugins import Plugins
 from aps5conv.run.settings import Settings
 
 # The settings that choose which samples are read, and those that only say how to read and name them.
-_WHICH_SAMPLES = ("since", "window")
+_WHICH_SAMPLES = ("since", "frame_times")
 _HOW_TO_READ = (
     "input_format",
     "skip_bad_lines",
@@ -33,6 +34,7 @@ _HOW_TO_READ = (
     "symbol_cache",
     "offline",
     "inline",
+    "runs",
 )
 
 
@@ -52,7 +54,7 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
     for level, text in messages(profile, settings):
         say = context.warn if level == "warning" else context.note
         say(f"{side}: {text}" if side else text)
-    return replace(mark_waiting(profile), _made_with=vars(settings))
+    return _timed(replace(mark_waiting(profile), _made_with=vars(settings)), settings)
 
 
 def reuse(profile: Profile, context: Context, shared_with: Settings | None = None) -> Profile:
@@ -67,13 +69,34 @@ def reuse(profile: Profile, context: Context, shared_with: Settings | None = Non
             too_late.append(key)
     refuse_unused(settings, too_late, profile._made_with, "a Profile, which is read already", "give it to load")
     made_with = dict(profile._made_with)
+    if settings.per_frame and not (profile.frame_ms or settings.frame_ms):
+        raise Error("the keyword per_frame cannot apply to a Profile, which is read already", "give it to load")
+    if settings.window and settings.window != made_with.get("window"):
+        if profile.clock is None:
+            raise Error("the keyword window cannot apply to a Profile that has no times", "load a folder of snapshots")
+        profile = without_unused(select_window(profile, settings.window, context))
+        made_with["window"] = settings.window
     if settings.thread not in (None, made_with.get("thread")):
         profile = without_unused(select_thread(profile, str(settings.thread)))
         made_with["thread"] = settings.thread
     if settings.names not in (None, made_with.get("names")):
         profile = rewrite_functions(profile, [restyled(function, settings.names) for function in profile.functions])
         made_with["names"] = settings.names
-    return replace(profile, _made_with=made_with)
+    return _timed(replace(profile, _made_with=made_with), settings)
+
+
+def _timed(profile: Profile, settings: Settings) -> Profile:
+    """With the interval and the frame time that the user gave, or else the capture's own."""
+    threads, frame_ms = profile.threads, settings.frame_ms
+    if frame_ms:
+        threads = [replace(thread, frame_ms=None, frame_times=None) for thread in threads]
+    elif all(thread.frame_ms for thread in threads):
+        by_run = {thread.run: thread.frame_ms or 0 for thread in threads}
+        frame_ms = sum(by_run.values()) / len(by_run)
+    elif not settings.window:
+        frame_ms = profile.frame_ms
+    sampling = replace(profile.sampling, interval_ms=settings.interval or profile.sampling.interval_ms)
+    return replace(profile, threads=threads, sampling=sampling, frame_ms=frame_ms)
 
 
 def refuse_unused(
@@ -87,16 +110,14 @@ def refuse_unused(
 
 
 def answer_questions(profiles: Sequence[Profile], context: Context) -> list[Profile]:
-    """Filter, group and time the profiles. A pattern need match in only one of them."""
+    """Filter and group the profiles. A pattern need match in only one of them."""
     settings = context.settings
     answered = []
     unmatched_in_each = []
     for profile in profiles:
         profile, unmatched = apply_filters(profile, context)
         unmatched_in_each.append(unmatched)
-        profile = grouped(profile, settings.by)
-        sampling = replace(profile.sampling, interval_ms=settings.interval or profile.sampling.interval_ms)
-        answered.append(replace(profile, sampling=sampling, frame_ms=settings.frame_ms or profile.frame_ms))
+        answered.append(grouped(profile, settings.by))
     for flag in unmatched_in_each[0]:
         if all(flag in unmatched for unmatched in unmatched_in_each):
             context.warn(f"{flag} matches no frame; patterns are matched against frames as the summary spells them")

@@ -1,0 +1,139 @@
+"""Gives times to a capture's samples, from copies of it that were taken while it grew."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from aps5conv.analysis.since import thread_key
+from aps5conv.base.errors import Error
+from aps5conv.model import samples
+from aps5conv.model.capture import Capture, Location, Thread
+from aps5conv.model.clock import Clock, Stack, State, Timed, Times
+from aps5conv.model.function import UNLISTED, Frame
+from aps5conv.run.context import Context
+
+RESTARTED = "the game was started again in between: choose a window within one run"
+
+_Key = tuple[Stack, State]
+
+
+def with_times(
+    window: Capture, clock: Clock, base: Capture | None, copies: Iterable[tuple[float, Capture]], context: Context
+) -> Capture:
+    """`window` is the last copy less `base`, the copy at the clock's start. The copies come one at a time, in order."""
+    location_of = {key: index for index, key in enumerate(_location_keys(window))}
+    records = {module.name.lower(): module.records for module in window.modules if module.records}
+    series = {thread_key(thread): _Series(thread) for thread in window.threads}
+    if base:
+        for thread, counts in _counts(base, location_of):
+            if thread_key(thread) in series:
+                series[thread_key(thread)].start_from(thread, counts)
+    start, total = clock.start_s, base.total if base else 0
+    for end, copy in copies:
+        place = copy.paths[0] if copy.paths else copy.title
+        is_another_build = any(records.get(m.name.lower(), m.records) != m.records for m in copy.modules if m.records)
+        if copy.total < total or is_another_build:
+            what = "a module's identity changed" if is_another_build else f"the total fell from {total} to {copy.total}"
+            raise Error(f"{what} at this snapshot", RESTARTED, path=place)
+        for thread, counts in _counts(copy, location_of):
+            if thread_key(thread) in series and not series[thread_key(thread)].advance(start, end, thread, counts):
+                raise Error("a count fell at this snapshot, or at a later one", RESTARTED, path=place)
+        start, total = end, copy.total
+
+    if any(thread.is_partial for thread in window.threads):
+        cause = window.origin.omits or "is cut off"
+        context.note(f"{window.title} {cause}, so an address may have run earlier than its times say")
+    unlisted = len(window.locations)
+    return replace(
+        window,
+        threads=[each.finish(clock, unlisted) for each in series.values()],
+        clock=clock,
+        locations=[*window.locations, Location(None, None, False)],
+        frames=[*window.frames, (Frame(len(window.functions)),)],
+        functions=[*window.functions, UNLISTED],
+    )
+
+
+def _location_keys(capture: Capture) -> Iterator[Hashable]:
+    """What each location is, in terms that hold in any copy."""
+    names = [module.name.lower() for module in capture.modules]
+    for index, (module, rva, is_return) in enumerate(capture.locations):
+        if frames := capture.frames[index]:
+            yield tuple(capture.functions[frame.function].spelling for frame in frames), rva
+        else:
+            yield names[module or 0], rva, is_return, index in capture._guessed
+
+
+def _counts(copy: Capture, location_of: dict[Hashable, int]) -> Iterator[tuple[Thread, Counter[_Key]]]:
+    """Each thread with its counts on the window's table. A location that the window lacks is -1."""
+    moved = [location_of.get(key, -1) for key in _location_keys(copy)].__getitem__
+    for thread in copy.threads:
+        counts: Counter[_Key] = Counter()
+        for stack, count in thread.stacks.items():
+            counts[tuple(map(moved, stack)), "working"] += count
+        for location, count in (thread.returns or {}).items():
+            counts[(moved(location),), "returns"] += count
+        yield thread, counts
+
+
+class _Series:
+    """What one thread gained from each copy to the next."""
+
+    def __init__(self, window: Thread) -> None:
+        self._window = window
+        self._left: Counter[_Key] = Counter({(stack, "working"): count for stack, count in window.stacks.items()})
+        """What the window holds that has no time yet."""
+        self._left.update({((location,), "returns"): count for location, count in (window.returns or {}).items()})
+        self._known: dict[_Key, int] = {}
+        self._total = 0
+        self._rows: list[Timed] = []
+        self._gains: list[tuple[float, float, int]] = []
+        """Each stretch, with what the thread's total gained in it."""
+
+    def start_from(self, thread: Thread, counts: Counter[_Key]) -> None:
+        self._known, self._total = dict(counts), thread.total
+
+    def advance(self, start: float, end: float, thread: Thread, counts: Counter[_Key]) -> bool:
+        """False if the copy does not lie between the previous one and the last."""
+        may_lack_rows = thread.is_partial or self._window.is_partial
+        if thread.total < self._total or not (may_lack_rows or counts.keys() >= self._known.keys()):
+            return False
+        for key, count in counts.items():
+            gain = count - self._known.get(key, 0)
+            if not 0 <= gain <= self._left[key] and not may_lack_rows:
+                return False
+            if (gain := min(gain, self._left[key])) > 0:
+                self._left[key] -= gain
+                self._rows.append(Timed(start, end, key[0], gain, key[1]))
+        self._known.update(counts)
+        self._gains.append((start, end, thread.total - self._total))
+        self._total = thread.total
+        return True
+
+    def finish(self, clock: Clock, unlisted_location: int) -> Thread:
+        thread = self._window
+        # What no copy accounts for could have been sampled at any time.
+        rows = self._rows + [
+            Timed(clock.start_s, clock.end_s, s, n, state) for (s, state), n in self._left.items() if n
+        ]
+        if unlisted := samples.unlisted(thread):
+            thread = samples.with_unlisted(thread, unlisted_location)
+            rows += _spread(unlisted, (unlisted_location,), self._gains, rows)
+        return replace(thread, times=Times(rows))
+
+
+def _spread(
+    unlisted: int, stack: Stack, gains: Sequence[tuple[float, float, int]], rows: Iterable[Timed]
+) -> Iterator[Timed]:
+    """Unlisted samples fill the stretches whose rows hold less than they gained.
+
+    An address that enters a list brings its earlier samples along, so it is the earliest stretches that are short.
+    """
+    listed: dict[float, int] = defaultdict(int)
+    for row in rows:
+        if row.state != "returns":
+            listed[row.end_s] += row.samples
+    for start, end, gain in gains:
+        if (count := min(unlisted, gain - listed[end])) > 0:
+            yield Timed(start, end, stack, count)
+            unlisted -= count

@@ -1,0 +1,60 @@
+"""`--window` on a capture whose samples have times."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import TypeVar
+
+from aps5conv.base.errors import Error
+from aps5conv.model import samples
+from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.clock import Clock, Timed
+from aps5conv.run.context import Context
+
+C = TypeVar("C", bound=Capture)
+
+
+def select_window(capture: C, window: tuple[float, float], context: Context) -> C:
+    """A stretch is never split: the window's ends move to the nearest ends of stretches."""
+    place, clock = capture.paths[0] if capture.paths else capture.title, capture.clock
+    if clock is None:
+        fix = "give a folder of snapshots that aps5conv watch filled, or use --since"
+        raise Error("--window needs times, and this capture has none", fix, path=place)
+    threads = [
+        samples.select(thread, (row for row in thread.times or () if window[0] <= row.middle_s < window[1]))
+        for thread in capture.threads
+    ]
+    whole, clock = clock, _narrowed(clock, window, [row for thread in threads for row in thread.times or ()])
+    if clock is None:
+        fix = f"widen the window: the capture goes from {whole.start_s:g} s to {whole.end_s:g} s"
+        raise Error("nothing was sampled in the window", fix, path=place)
+    context.note(f"using the samples of {capture.title} from {clock.start_s:g} s to {clock.end_s:g} s")
+    ticks = _ticks(threads)
+    threads = [_with_frames_in(clock, replace(thread, ticks=ticks[thread.source])) for thread in threads]
+    return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
+
+
+def _narrowed(clock: Clock, window: tuple[float, float], rows: list[Timed]) -> Clock | None:
+    """None if the window holds nothing."""
+    hitches = tuple(hitch for hitch in clock.hitches if hitch.start_s < window[1] and window[0] < hitch.end_s)
+    if not rows and not hitches:
+        return None
+    if any(row.start_s < row.end_s for row in rows):
+        start, end = min(row.start_s for row in rows), max(row.end_s for row in rows)
+    else:
+        start, end = max(window[0], clock.start_s), min(window[1], clock.end_s)
+    return replace(clock, start_s=start, end_s=end, hitches=hitches)
+
+
+def _ticks(threads: list[Thread]) -> Counter[str]:
+    """For each merged capture, how often its sampler ran."""
+    ticks: Counter[str] = Counter()
+    for thread in threads:
+        ticks[thread.source] = max(ticks[thread.source], thread.captured)
+    return ticks
+
+
+def _with_frames_in(clock: Clock, thread: Thread) -> Thread:
+    if thread.frame_times is None:
+        return thread
+    frames = None if thread.frame_times.zero == "unknown" else thread.frame_times.between(clock.start_s, clock.end_s)
+    return replace(thread, frame_times=frames, frame_ms=frames.mean_ms if frames else None)

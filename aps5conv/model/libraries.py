@@ -1,0 +1,32 @@
+"""Which code is the system's or a language's, and so is seldom what a developer changed."""
+
+import re
+from functools import lru_cache
+
+_KERNEL_ENTRY = r"(ntdll|win32u)\.dll | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*"
+_OTHER_SYSTEM = r"(kernel32|kernelbase|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll"
+_RUNTIME = r"""(libstdc\+\+|libc\+\+(abi)?|libgcc_s\w*|libunwind|libm|ld-linux-x86-64|linux-vdso)([-.].*)?
+             | (vcruntime\w+|gdi32(full)?|combase|ole32|advapi32|bcrypt(primitives)?|winmm)\.dll"""
+_RUNTIME_FUNCTION = r"""(std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|delete).*
+                      | _*(mem(cpy|move|set|cmp|chr)|str(len|n?cmp|n?cpy)|malloc|calloc|realloc|free|chkstk(_ms)?)
+                      | _*(pthread|sem|mingw|cxa|Unwind)_\w+ | do_sema_b_wait\w* | (clock_)?nanosleep | usleep"""
+
+
+@lru_cache(1 << 12)
+def enters_the_kernel(module: str) -> bool:
+    """Whether it makes system calls. A blocked thread's innermost frame is always in such a module."""
+    return bool(re.fullmatch(_KERNEL_ENTRY, module, re.I | re.X))
+
+
+@lru_cache(1 << 12)
+def is_system(module: str) -> bool:
+    return enters_the_kernel(module) or bool(re.fullmatch(_OTHER_SYSTEM, module, re.I))
+
+
+def is_runtime(module: str) -> bool:
+    return bool(re.fullmatch(_RUNTIME, module, re.I | re.X))
+
+
+def is_runtime_function(short_name: str) -> bool:
+    """These are also linked into the program's own modules."""
+    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name, re.X))

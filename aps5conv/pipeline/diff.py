@@ -1,0 +1,94 @@
+"""`diff`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aps5conv.analysis.joining import recognise_spellings
+from aps5conv.base.errors import Error, out_of_memory_as_error
+from aps5conv.base.text import printable
+from aps5conv.model.profile import Profile
+from aps5conv.pipeline.stages import answer_questions, read_and_name, reuse
+from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
+from aps5conv.reading.content import STANDARD_STREAM
+from aps5conv.reports.comparison import Comparison, compare
+from aps5conv.run.context import Context
+from aps5conv.run.settings import Settings, several
+from aps5conv.writing.deliver import write_all
+from aps5conv.writing.descriptors import Content, Output
+from aps5conv.writing.targets import plan, protect
+
+
+@out_of_memory_as_error()
+def diff(
+    before: Paths | Profile,
+    after: Paths | Profile,
+    to: str | Iterable[str] = (),
+    out: StrPath | None = None,
+    *,
+    before_libs: Paths = (),
+    after_libs: Paths = (),
+    before_since: Paths = (),
+    after_since: Paths = (),
+    before_window: str | tuple[float, float] | None = None,
+    after_window: str | tuple[float, float] | None = None,
+    before_frame_ms: float | None = None,
+    after_frame_ms: float | None = None,
+    open: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Name each side with its own binaries, and compare them. Nothing is written unless `to` or `out` is given."""
+    registry, context = start(options)
+    if context.settings.since:
+        raise Error("--since does not say which side it is for", "use --before-since and --after-since")
+    targets = plan(several(to), out, "diff", registry, for_diff=True) if to or out else []
+    reads_files = not (isinstance(before, Profile) and isinstance(after, Profile))
+    if reads_files:
+        context = as_outputs_need(targets, context)
+    sides, places = [], []
+    for label, side, own_context in (
+        ("before", before, _for_one_side(context, before_libs, before_since, before_window, before_frame_ms)),
+        ("after", after, _for_one_side(context, after_libs, after_since, after_window, after_frame_ms)),
+    ):
+        if isinstance(side, Profile):
+            sides.append(reuse(side, own_context, shared_with=context.settings if reads_files else None))
+            places.append(side.paths[:1])
+        else:
+            paths = paths_of(side)
+            sides.append(read_and_name(paths, registry, own_context, label))
+            places.append(tuple(path for path in paths[:1] if path != STANDARD_STREAM))
+    sides = _with_different_titles(sides, places)
+    protect(targets, sides, registry, context)
+    old, new = answer_questions(recognise_spellings(sides), context)
+    comparison = compare(old, new, context)
+
+    def write(output: Output, context: Context) -> Content:
+        assert output.write_diff
+        return output.write_diff(comparison, context)
+
+    write_all(targets, write, context, open=open)
+    return comparison
+
+
+def _for_one_side(context: Context, libs: Paths, since: Paths, window: object, frame_ms: float | None) -> Context:
+    settings = vars(context.settings) | {"libs": (*several(libs or ()), *context.settings.libs), "since": since}
+    if window is not None:
+        settings["window"] = window
+    if frame_ms is not None:
+        settings |= {"frame_ms": frame_ms, "frame_times": None}
+    return replace(context, settings=Settings.from_keywords(settings))
+
+
+def _with_different_titles(sides: list[Profile], places: Sequence[tuple[Path, ...]]) -> list[Profile]:
+    """Sides of one name are told apart by their folders."""
+    if sides[0].title != sides[1].title:
+        return sides
+    titled = []
+    for side, place in zip(sides, places, strict=True):
+        if place:
+            path = Path(os.path.abspath(place[0]))
+            side = replace(side, title=printable(f"{path.parent.name}/{path.name}"))
+        titled.append(side)
+    return titled

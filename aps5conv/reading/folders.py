@@ -1,0 +1,76 @@
+"""A run folder: one that holds a capture, and perhaps its binaries, its frame times and its snapshots."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from aps5conv.base.errors import Error
+from aps5conv.base.files import read_start
+from aps5conv.base.text import listed
+from aps5conv.reading.content import binary_kind
+from aps5conv.reading.read import has_a_header, input_suffixes, read_path
+from aps5conv.reading.snapshots import Snapshots, list_snapshots, with_last_copy
+from aps5conv.run.context import Context
+from aps5conv.run.plugins import Plugins
+
+_START_BYTES = 4096
+# A game's folder may hold gigabytes, so only a few small files are read whole on the chance that they are captures.
+_MOST_FILES_TO_TRY = 50
+_LARGEST_FILE_TO_TRY = 64 << 20
+
+
+def _entries_of(folder: Path, wanted: Callable[[Path], bool]) -> list[Path]:
+    """Empty if the folder cannot be listed."""
+    try:
+        return [path for path in (folder / name for name in sorted(os.listdir(folder))) if wanted(path)]
+    except OSError:
+        return []
+
+
+def capture_in(folder: Path, plugins: Plugins, context: Context) -> Path:
+    """The one file with an input's own suffix, else the one with a header, else the one that can be read."""
+    files = _entries_of(folder, os.path.isfile)
+    suffixes = tuple(filter(None, input_suffixes(plugins)))
+    quiet = context._silenced()
+    found = [path for path in files if path.name.lower().endswith(suffixes)]
+    if not found:
+        found = [path for path in files if _has_a_header(path, plugins, quiet)]
+    if not found:
+        found = [path for path in files[:_MOST_FILES_TO_TRY] if _can_be_read(path, plugins, quiet)]
+    if not found:
+        raise Error(
+            "this folder holds no capture", "give a run's folder, or one that aps5conv watch filled", path=folder
+        )
+    if len(found) > 1:
+        names = listed([path.name for path in found])
+        raise Error(f"this folder holds several captures: {names}", "give the one that you want", path=folder)
+    return found[0]
+
+
+def snapshots_of(capture: Path, plugins: Plugins, context: Context) -> tuple[Path, Snapshots] | None:
+    """The folder beside a capture that `watch` filled with copies of it, and those together with the capture."""
+    strangers = []
+    for folder in _entries_of(capture.parent, os.path.isdir):
+        if os.access(folder, os.R_OK) and (snapshots := list_snapshots(folder)):
+            if series := with_last_copy(snapshots, capture, plugins, context):
+                return folder, series
+            strangers.append(str(folder))
+    if strangers:
+        context.note(f"the snapshots in {listed(strangers)} are not of {capture}, and are not used")
+    return None
+
+
+def _has_a_header(path: Path, plugins: Plugins, context: Context) -> bool:
+    try:
+        return has_a_header(read_start(path, _START_BYTES), path, plugins, context)
+    except (OSError, Error):
+        return False
+
+
+def _can_be_read(path: Path, plugins: Plugins, context: Context) -> bool:
+    try:
+        if os.path.getsize(path) > _LARGEST_FILE_TO_TRY or binary_kind(read_start(path, _START_BYTES)):
+            return False
+        return read_path(path, plugins, context).total > 0
+    except (OSError, Error):
+        return False

@@ -1,0 +1,1 @@
+"""Finds the frames that a game showed while a capture was sampled."""

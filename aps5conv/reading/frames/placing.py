@@ -1,0 +1,140 @@
+"""Picks a capture's run in a frame-time file, and the frames of that run that the capture covers.
+
+| The capture has              | Its frames are found by                                              |
+|------------------------------|----------------------------------------------------------------------|
+| the steady clock, as they do | that clock                                                           |
+| marks that `watch` took      | how far the file had got at each snapshot, to within one interval    |
+| another clock                | taking the first frame to be at the sampler's start                  |
+| no clock                     | taking the whole run, or with `--since` the later samples' share of it |
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from aps5conv.base.errors import Error
+from aps5conv.model.clock import Clock
+from aps5conv.model.frame_times import FrameTimes
+from aps5conv.reading.content import fetch
+from aps5conv.reading.frames.files import FrameFile
+from aps5conv.reading.frames.marks import Mark
+from aps5conv.run.context import Context
+
+_MOST_MARKS_TO_READ = 6
+# A sampler rewrites its file this often, so a capture and its run may end this far apart.
+_REWRITE_SECONDS = 20.0
+_FROM_THIS_RUN = "give --frame-times this run's file, or give --frame-ms"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extent:
+    """What is known of where a capture lies in its run."""
+
+    clock: Clock | None = None
+    marks_folder: Path | None = None
+    """The folder of its snapshots."""
+    whole_seconds: float | None = None
+    """How long the sampler ran in all."""
+    share_left_out: float = 0.0
+    """Without a clock: the share of the samples that `--since` took off the start."""
+    is_a_part: bool = False
+
+
+class Placement(NamedTuple):
+    run: FrameTimes
+    number: int
+    """From 1, among the file's runs."""
+    offset: float
+    """What to add to the file's seconds for the capture's."""
+    method: str
+    is_sure_of_the_run: bool = False
+
+
+def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], context: Context) -> Placement:
+    """Raises Error if the file cannot be this capture's."""
+    runs = file.runs(context)
+    if not runs:
+        raise Error("this file holds no frames", "let the game run for longer", path=file.path)
+    clock = extent.clock
+    marks = [mark for mark in marks if mark.file == file.path.name]
+    if clock and clock.steady_zero_s is not None and runs[-1].zero == "steady clock":
+        return _by_steady_clock(file, runs, clock, clock.steady_zero_s)
+    if clock and marks and runs[-1].zero != "unknown":
+        return _by_marks(file, runs, marks, clock, context)
+    number = _last_that_fits(runs, extent.whole_seconds)
+    run = runs[number - 1]
+    if run.zero == "unknown" and extent.is_a_part:
+        raise Error("it does not say when in the run its frames were", "leave out the window", path=file.path)
+    if clock is None or run.zero == "unknown":
+        return Placement(run, number, 0.0, "")
+    first_present = run.start_s if run.zero == "steady clock" else 0.0
+    return Placement(
+        run, number, clock.sampler_start_s - first_present, "taking the first to be at the sampler's start"
+    )
+
+
+def covered(run: FrameTimes, offset: float, extent: Extent) -> FrameTimes | None:
+    """The part of a run that the capture covers, on the capture's clock."""
+    if run.zero == "unknown":
+        return run
+    if extent.clock:
+        return run._shifted(offset).between(extent.clock.start_s, extent.clock.end_s)
+    start, end = run.start_s if run.zero == "steady clock" else 0.0, run.end_s
+    if extent.whole_seconds and end - start > extent.whole_seconds + _REWRITE_SECONDS:  # The capture is an early copy.
+        end = start + extent.whole_seconds
+    return run.between(start + extent.share_left_out * (end - start), end)
+
+
+def seconds_sampled(extent: Extent) -> float | None:
+    if extent.clock:
+        return extent.clock.end_s - extent.clock.start_s
+    return extent.whole_seconds * (1 - extent.share_left_out) if extent.whole_seconds else None
+
+
+def _last_that_fits(runs: Sequence[FrameTimes], seconds: float | None) -> int:
+    """A sampler overwrites its file, so a capture is its folder's last run unless its length says otherwise."""
+    for number in range(len(runs), 0, -1):
+        run = runs[number - 1]
+        if seconds and abs(run.seconds - seconds) <= max(0.1 * seconds, min(_REWRITE_SECONDS, 0.3 * seconds)):
+            return number
+    return len(runs)
+
+
+def _by_steady_clock(file: FrameFile, runs: Sequence[FrameTimes], clock: Clock, zero: float) -> Placement:
+    for number, run in reversed(list(enumerate(runs, 1))):
+        if run.start_s < zero + clock.end_s and zero + clock.start_s < run.end_s:
+            return Placement(run, number, -zero, "by the steady clock", is_sure_of_the_run=True)
+    raise Error("by its clock, this file is from another run or another part of it", _FROM_THIS_RUN, path=file.path)
+
+
+def _by_marks(
+    file: FrameFile, runs: Sequence[FrameTimes], marks: Sequence[Mark], clock: Clock, context: Context
+) -> Placement:
+    data = fetch(file.path)
+    # The watch's first mark is from before its first snapshot, if the file was there by then.
+    grown = [marks[0]] if marks[0].seconds > 0 else []
+    grown += [mark for previous, mark in pairwise(marks) if mark.size != previous.size]
+    if not grown:
+        problem = "this file did not grow while the capture was watched, so it is from another run"
+        raise Error(problem, _FROM_THIS_RUN, path=file.path)
+    inside = [mark for mark in grown if clock.start_s < mark.seconds <= clock.end_s + 1]
+    chosen = inside or [min(grown, key=lambda mark: abs(mark.seconds - clock.end_s))]
+    chosen = chosen[:: -max(1, len(chosen) // _MOST_MARKS_TO_READ)]
+    if not all(mark.fits(data) for mark in chosen):
+        problem = "this is not the file that was watched: it is cut off, or from another run"
+        raise Error(problem, _FROM_THIS_RUN, path=file.path)
+    reached = [(mark, file.runs(context._silenced(), data[: mark.size])) for mark in chosen]
+    number = len(reached[0][1])
+    if not 0 < number <= len(runs):
+        raise Error("no frame was shown while the capture was watched", "choose a later --window", path=file.path)
+    # At a mark, the game had got past the file's last span, and not past the span after that.
+    latest, earliest = [], [clock.sampler_start_s] if runs[number - 1].zero == "first present" else []
+    for mark, so_far in reached:
+        if len(so_far) == number:
+            last = so_far[-1].spans[-1]
+            latest.append(mark.seconds - last.end_s)
+            earliest.append(mark.seconds - last.end_s - last.seconds)
+    offset = (min(latest) + min(max(earliest), min(latest))) / 2
+    return Placement(runs[number - 1], number, offset, "by the marks that watch took", is_sure_of_the_run=True)

@@ -1,0 +1,174 @@
+"""What began when, and whether it is a steady cost or a stall.
+
+A function has an onset if, in some run of stretches, it costs half as much again a frame as in the others, beyond
+sampling noise. Without frame times it must have twice the share. It is a stall if hitches, the frames that take over
+twice the median, gained about as much time as the function did.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import correlation
+from typing import Literal
+
+from aps5conv.model.frame_times import HITCH, FrameSpan, FrameTimes
+from aps5conv.model.function import UNLISTED, Function
+from aps5conv.model.profile import Profile
+from aps5conv.reports.bursts import Burst, find_burst
+from aps5conv.reports.owners import Owners
+from aps5conv.reports.stretches import Tally
+
+_LEAST_RATIO_OF_TIME, _LEAST_RATIO_OF_SHARE = 1.5, 2.0
+_LEAST_SHARE = 0.01
+_AS_GOOD_AS_NEW = 20
+_FEWEST_FOR_A_MEDIAN = 5
+_LEAST_CORRELATION, _FEWEST_TO_CORRELATE = 0.9, 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Onset:
+    """A function that runs mostly in one part of the capture, or that stalls. Library code counts for its caller."""
+
+    function: Function
+    kind: Literal["stall", "steady"] | None
+    """None without frame times."""
+    earliest_s: float
+    latest_s: float
+    """It begins between these two. They are equal where a frame's own time tells."""
+    is_from_the_start: bool
+    end_s: float | None
+    """None if it goes on to the end."""
+    percent: float
+    """Its share of its thread's time while it lasts."""
+    ratio: float
+    """Its cost while it lasts, over its cost otherwise. Infinite if it has none otherwise."""
+    stall_ms: float | None = None
+    """For a stall: the usual length of the frames that it holds up."""
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it hardly runs at other times."""
+        return self.ratio >= _AS_GOOD_AS_NEW
+
+
+def onsets(profile: Profile, tallies: Sequence[Tally]) -> list[Onset]:
+    """Earliest first."""
+    tallies = [tally for tally in tallies if tally.ticks and tally.start_s < tally.end_s]
+    if len(tallies) < 2:
+        return []
+    series = _by_owner(profile, tallies)
+    frames = profile.frame_times if any(tally.frames for tally in tallies) else None
+    # A steady cost has as many samples as its stretch has frames, however slow other code makes them.
+    sizes = [
+        tally.ticks * frames.mean_ms / tally.frames.mean_ms if frames and tally.frames else tally.ticks
+        for tally in tallies
+    ]
+    least_ratio = _LEAST_RATIO_OF_TIME if frames else _LEAST_RATIO_OF_SHARE
+    tests = len(series) * len(tallies) ** 2 / 2
+    bursts = {}
+    for function, counts in series.items():
+        if burst := find_burst(counts, sizes, least_ratio, tests):
+            bursts[function] = burst
+    stalls = _stalls(bursts, series, tallies, frames) if frames else {}
+
+    found = []
+    for function, burst in (bursts | {function: burst for function, (burst, _) in stalls.items()}).items():
+        inside = tallies[burst.inside]
+        onset = Onset(
+            function=function,
+            kind="steady" if any(tally.frames for tally in inside) else None,
+            earliest_s=inside[0].start_s,
+            latest_s=inside[0].end_s,
+            is_from_the_start=burst.first == 0,
+            end_s=None if inside[-1] is tallies[-1] else inside[-1].end_s,
+            percent=100 * sum(series[function][burst.inside]) / sum(tally.ticks for tally in inside),
+            ratio=burst.ratio,
+        )
+        found.append(_as_stall(onset, stalls[function][1], inside[0]) if function in stalls else onset)
+    return sorted(found, key=lambda onset: (onset.earliest_s, -onset.percent, onset.function.spelling))
+
+
+def _by_owner(profile: Profile, tallies: Sequence[Tally]) -> dict[Function, list[int]]:
+    """Busy samples in each stretch, for the functions that matter in any."""
+    owners = Owners(profile.functions)
+    series: dict[int, list[int]] = defaultdict(lambda: [0] * len(tallies))
+    for index, tally in enumerate(tallies):
+        for stack, count in tally.busy.items():
+            series[stack[owners.depth(stack)]][index] += count
+    return {
+        profile.functions[owner]: counts
+        for owner, counts in series.items()
+        if profile.functions[owner] != UNLISTED
+        and any(count >= _LEAST_SHARE * tally.ticks for count, tally in zip(counts, tallies, strict=True))
+    }
+
+
+def _stalls(
+    bursts: Mapping[Function, Burst], series: Mapping[Function, list[int]], tallies: Sequence[Tally], frames: FrameTimes
+) -> dict[Function, tuple[Burst, list[FrameSpan]]]:
+    """The functions that stall, each with when it does and its hitches. A hitch's time explains only one of them."""
+    lengths = [1000 * (tally.end_s - tally.start_s) for tally in tallies]
+    found = [_hitches(tally.frames, frames.median_ms) for tally in tallies]
+    hitches, lost = [spans for spans, _ in found], [ms for _, ms in found]
+    spent = {
+        function: [length * count / tally.ticks for length, count, tally in zip(lengths, counts, tallies, strict=True)]
+        for function, counts in series.items()
+    }
+    candidates = dict(bursts)
+    for function, times in spent.items():
+        if _follows(times, lost):  # It comes and goes, perhaps all through the run.
+            active = [index for index, ms in enumerate(times) if ms]
+            burst = bursts.get(function)
+            is_more_than_its_burst = burst is None or sum(lost[burst.inside]) < 0.75 * sum(lost)
+            if is_more_than_its_burst:
+                candidates[function] = Burst(active[0], active[-1], math.inf)
+
+    def explained(function: Function) -> float:
+        """The time that hitches gained, over the time that the function gained."""
+        inside, ratio = candidates[function].inside, candidates[function].ratio
+        other_length = sum(lengths[: inside.start]) + sum(lengths[inside.stop :])
+        usual = (sum(lost) - sum(lost[inside])) * sum(lengths[inside]) / other_length if other_length else 0.0
+        return (sum(lost[inside]) - usual) / (sum(spent[function][inside]) * (1 - 1 / ratio))
+
+    stalls = {}
+    for function in sorted(candidates, key=lambda function: abs(explained(function) - 1)):
+        burst, ratio = candidates[function], explained(function)
+        spans = [span for spans in hitches[burst.inside] for span in spans]
+        if ratio >= 0.5 and spans:
+            stalls[function] = burst, spans
+            lost[burst.inside] = [ms * max(0.0, 1 - 1 / ratio) for ms in lost[burst.inside]]
+    return stalls
+
+
+def _follows(spent: Sequence[float], lost: Sequence[float]) -> bool:
+    both_vary = max(spent) - min(spent) > 1 and max(lost) - min(lost) > 1
+    return len(spent) >= _FEWEST_TO_CORRELATE and both_vary and correlation(spent, lost) >= _LEAST_CORRELATION
+
+
+def _hitches(frames: FrameTimes | None, median_of_the_run: float) -> tuple[list[FrameSpan], float]:
+    """The spans that hold a hitch, and the milliseconds that they take beyond usual frames.
+
+    A stretch that is slow throughout has none, unless it is so slow that it has only a few frames.
+    """
+    if frames is None:
+        return [], 0.0
+    usual = frames.median_ms if frames.frames >= _FEWEST_FOR_A_MEDIAN else median_of_the_run
+    spans = [span for span in frames.spans if span.longest_ms > HITCH * usual]
+    return spans, sum(max(0.0, 1000 * span.seconds - span.frames * usual) for span in spans)
+
+
+def _as_stall(onset: Onset, hitches: Sequence[FrameSpan], first: Tally) -> Onset:
+    """Its usual length is that in which half of the hitches' time is spent, which small ones hardly move."""
+    lengths = sorted(span.longest_ms for span in hitches)
+    remaining = sum(lengths) / 2
+    for usual in lengths:
+        remaining -= usual
+        if remaining <= 0:
+            break
+    onset = replace(onset, kind="stall", stall_ms=usual)
+    if first.frames and first.frames.has_each_frame:
+        start = next(span.start_s for span in hitches if span.longest_ms >= usual / 2)
+        if start <= first.end_s:
+            return replace(onset, earliest_s=start, latest_s=start)
+    return onset

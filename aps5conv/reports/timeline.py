@@ -1,0 +1,97 @@
+"""What ran in each stretch of time, beside the frame time; what began when; and the slowest frames."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aps5conv.base.errors import Error
+from aps5conv.model.frame_times import FrameTimes
+from aps5conv.model.function import UNLISTED
+from aps5conv.model.profile import Profile, Row
+from aps5conv.reports.onsets import Onset, onsets
+from aps5conv.reports.stretches import Tally, stretches, tallies
+
+_SLOWEST = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stretch:
+    start_s: float
+    end_s: float
+    label: str
+    """A hitch's own words."""
+    samples: int
+    waiting: int
+    frames: FrameTimes | None
+    hottest: list[Row]
+    """By self samples."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeline:
+    stretches: list[Stretch]
+    """In order. Where the sampler ran only in hitches, each is one."""
+    resolution_s: float
+    """How far a sample's time may be off: the usual length of the capture's own stretches. 0 for instants."""
+    onsets: list[Onset]
+    slowest: list[Stretch]
+    """The longest hitches, longest first. One has samples only if their times are fine enough to lie within it."""
+
+
+def timeline(profile: Profile, top: int = 0) -> Timeline:
+    """Each stretch gets its `top` hottest functions, or all."""
+    clock = profile.clock
+    if clock is None:
+        raise Error(f"{profile.title} has no times", "give a folder of snapshots that aps5conv watch filled")
+    tallied = stretches(profile, clock)
+    lengths = sorted(end - start for start, end in {row[:2] for t in profile.threads for row in t.times or ()})
+    slow = tallied if clock.hitches else tallies(profile, _slow_frames(profile), only_whole_rows=True)
+    slowest = sorted(slow, key=lambda tally: tally.start_s - tally.end_s)[: top or None]
+    return Timeline(
+        stretches=_described(tallied, profile, top),
+        resolution_s=lengths[len(lengths) // 2] if lengths else 0.0,
+        onsets=onsets(profile, tallied) if clock.is_continuous else [],
+        slowest=_described(slowest, profile, top),
+    )
+
+
+def _slow_frames(profile: Profile) -> list[Tally]:
+    frames = profile.frame_times
+    if frames is None or not frames.has_each_frame or frames.zero == "unknown":
+        return []
+    hitches = [span for span in frames.spans if frames.is_hitch(span) and span.frames == 1]
+    longest = sorted(hitches, key=lambda span: -span.longest_ms)[:_SLOWEST]
+    return [Tally(span.start_s, span.end_s) for span in sorted(longest)]
+
+
+def _described(tallied: Sequence[Tally], profile: Profile, top: int) -> list[Stretch]:
+    spellings: dict[int, str] = {}
+    is_continuous = profile.clock is not None and profile.clock.is_continuous
+    described = []
+    for tally in tallied:
+        own: Counter[int] = Counter()
+        for stack, count in tally.stacks.items():
+            own[stack[-1]] += count
+        ranked = [(index, count) for index, count in own.most_common() if profile.functions[index] != UNLISTED]
+        if 0 < top < len(ranked):  # Only the rows that may be shown are demangled.
+            ranked = [(index, count) for index, count in ranked if count >= ranked[top - 1][1]]
+        spellings |= {index: profile.functions[index].spelling for index, _ in ranked if index not in spellings}
+        ranked.sort(key=lambda pair: (-pair[1], spellings[pair[0]]))
+        # One mean for the whole run would hide the very changes that a timeline is for.
+        frame_ms = tally.frames.mean_ms if tally.frames and is_continuous else None
+        rows = [
+            Row(profile.functions[index], count, None, frame_ms * count / tally.ticks if frame_ms else None)
+            for index, count in ranked[: top or None]
+        ]
+        described.append(
+            Stretch(
+                start_s=tally.start_s,
+                end_s=tally.end_s,
+                label=tally.label,
+                samples=own.total(),
+                waiting=tally.waiting,
+                frames=tally.frames,
+                hottest=rows,
+            )
+        )
+    return described

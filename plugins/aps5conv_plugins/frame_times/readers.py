@@ -1,0 +1,150 @@
+"""Reads AnyPS5's frame-time files."""
+
+import json
+import re
+from itertools import pairwise
+from pathlib import PurePath
+from typing import Any
+
+from aps5conv.api import Context, FrameSpan, FrameTimes, Source
+
+# What parsing JSON, and taking a missing or mistyped field from it, can raise.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+_LOG_FIELD = re.compile(r"\b(frame|output|flip_interval_ms|\w+_at_ms)=([0-9]{1,18}(?:\.[0-9]{1,18})?)(?!\S)")
+_COMMIT_IN_NAME = re.compile(r"aps5-trace-(\w+)-\d+\.")
+_OVERLAP_SECONDS = 0.01  # Times are rounded to the millisecond.
+
+
+def read_summary(source: Source, context: Context) -> list[FrameTimes]:
+    """A line for each interval. Runs share the file, and each starts again at 0."""
+    runs: list[tuple[str, list[FrameSpan]]] = []
+    traced: list[tuple[str, FrameSpan]] = []
+    previous_end = float("inf")
+    for number, text in source.lines():
+        try:
+            line = json.loads(text)
+            start, commit = float(line.get("interval_start_s", 0)), _commit(line)
+            span = _summarised(start, line)
+        except _MALFORMED:
+            _give_up_on(source, number)
+            continue
+        if "interval_start_s" not in line:  # A traced window, which overlaps the intervals.
+            if span:
+                traced.append((commit, span))
+            continue
+        if start < previous_end - _OVERLAP_SECONDS or start == 0 or commit != runs[-1][0]:
+            runs.append((commit, []))
+        previous_end = span.end_s if span else start
+        if span:
+            runs[-1][1].append(span)
+    if not runs:
+        return [FrameTimes(spans=[span], has_each_frame=False, zero="unknown", commit=name) for name, span in traced]
+    return [FrameTimes(spans=spans, has_each_frame=False, commit=commit) for commit, spans in runs if spans]
+
+
+def read_bench(source: Source, context: Context) -> list[FrameTimes]:
+    document = _document(source)
+    try:
+        if document["format"] != "aps5-bench/1":
+            raise source.error(None, f"its format is {document['format']}", "upgrade aps5conv, or use the summary")
+        spans: list[FrameSpan] = []
+        for interval in document["intervals"]:
+            start = float(interval["start_s"])
+            if spans:  # Each frame is cut to whole microseconds, and the interval's start is rounded.
+                start = max(start, spans[-1].end_s)
+            for microseconds in filter(None, interval["frame_us"]):
+                spans.append(FrameSpan.of_one_frame(start, microseconds / 1000))
+                start = spans[-1].end_s
+        return [FrameTimes(spans=spans, has_each_frame=True, commit=_commit(document))] if spans else []
+    except _MALFORMED as failure:
+        raise source.error(None, f"this is no bench file ({failure!r})", "use the run's summary") from None
+
+
+def read_trace(source: Source, context: Context) -> list[FrameTimes]:
+    """Its microseconds count from the traced window's first present, which is seldom the run's."""
+    document = _document(source)
+    try:
+        events = document["traceEvents"] if isinstance(document, dict) else document
+        presents = [event for event in events if event.get("name") == "present" and event.get("ph") in ("i", "I")]
+        presents.sort(key=lambda event: float(event["ts"]))
+        times = [float(event["ts"]) for event in presents]
+        is_from_the_start = bool(presents) and presents[0].get("args", {}).get("present") == 0
+    except _MALFORMED as failure:
+        raise source.error(None, f"this is no trace ({failure!r})", "use the run's summary") from None
+    spans = [FrameSpan.of_one_frame(start / 1e6, (end - start) / 1000) for start, end in pairwise(times) if start < end]
+    if not spans:
+        return []
+    named = _COMMIT_IN_NAME.match(PurePath(source.name).name)
+    return [
+        FrameTimes(
+            spans=spans,
+            has_each_frame=True,
+            zero="first present" if is_from_the_start else "unknown",
+            commit=named[1] if named else "",
+        )
+    ]
+
+
+def read_log(source: Source, context: Context) -> list[FrameTimes]:
+    """A line for each flip. A run begins where the frame numbers start again."""
+    runs: list[list[FrameSpan]] = []
+    previous_frame, previous_at, output = float("inf"), None, None
+    for number, text in source.lines():
+        if "[FrameTiming]" not in text:
+            continue
+        if source.is_unfinished(number):  # Its last number may have lost digits.
+            source.cut_off(number)
+            continue
+        fields = {key: float(value) for key, value in _LOG_FIELD.findall(text)}
+        if "frame" not in fields:
+            continue
+        if output is not None and fields.get("output", output) != output and fields["frame"] > 1:
+            continue  # Another screen's flips are not frames of this one.
+        if fields["frame"] <= previous_frame:
+            runs.append([])
+            previous_at, output = None, fields.get("output")
+        stamps = [value for key, value in fields.items() if key.endswith("_at_ms")]
+        at = fields.get("flip_complete_at_ms", max(stamps, default=None))
+        ms = fields.get("flip_interval_ms")
+        if ms is None and at is not None and previous_at is not None and fields["frame"] == previous_frame + 1:
+            ms = at - previous_at
+        if ms and ms > 0:
+            end_of_last = runs[-1][-1].end_s if runs[-1] else 0.0
+            start = end_of_last if at is None else max(end_of_last, (at - ms) / 1000)
+            runs[-1].append(FrameSpan.of_one_frame(start, ms))
+        previous_frame, previous_at = fields["frame"], at
+    return [
+        FrameTimes(spans=spans, has_each_frame=True, zero="steady clock" if spans[0].start_s else "first present")
+        for spans in runs
+        if spans
+    ]
+
+
+def _summarised(start: float, line: Any) -> FrameSpan | None:
+    """None if no frame was shown."""
+    frames, ms = int(line["presents"]), float(line["window"]["ms"])
+    if not frames:
+        return None
+    mean = ms / frames
+    known = line.get("frame_ms") or {}
+    median, p90, p99, longest = sorted(float(known.get(key, mean)) for key in ("p50", "p90", "p99", "max"))
+    return FrameSpan(start, start + ms / 1000, frames, median, p90, p99, longest)
+
+
+def _give_up_on(source: Source, number: int) -> None:
+    if source.is_unfinished(number):
+        source.cut_off(number)
+    else:
+        source.reject(number, "expected a JSON object with `presents` and `window.ms`", "delete the line")
+
+
+def _commit(record: Any) -> str:
+    commit = str(record.get("commit") or "")
+    return f"{commit}-dirty" if commit and record.get("dirty") else commit
+
+
+def _document(source: Source) -> Any:
+    try:
+        return json.loads(source.data)
+    except _MALFORMED:
+        raise source.error(None, "it is cut off, or no JSON", "copy it again, or use the run's summary") from None

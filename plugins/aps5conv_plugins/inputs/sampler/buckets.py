@@ -1,0 +1,78 @@
+"""Buckets: root-first stacks for each half second in which a fork's gate was open. They are appended across runs.
+
+# overlap polls=4000 ... cadence_ms=5 bucket_ms=500
+# module ...
+# bucket 7200 begin_ns 3600000000000 samples 4
+F;F;F 4
+"""
+
+import re
+
+from aps5conv.api import Capture, Clock, Context, Source, Timed
+from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv_plugins.inputs.sampler.file import SamplerFile
+from aps5conv_plugins.inputs.sampler.timed import last_run, stack_of, whole_lines
+
+_BUCKET = re.compile(r"# *bucket +[0-9]+ +begin_ns +([0-9]{1,19}) +samples +([0-9]+)", re.I)
+_STACK = re.compile(r"(.*\S) +([0-9]+)")
+_USUAL_BUCKET_MS = 500
+
+
+def read_buckets(source: Source, context: Context) -> Capture:
+    file = SamplerFile(source, context)
+    builder, thread = file.builder, file.builder.thread()
+    lines = last_run(_runs(source), source, context)
+    begins = [int(bucket[1]) for _, text in lines if (bucket := _BUCKET.fullmatch(text))]
+    zero_ns = min(begins, default=0)
+    length, stated, end = _USUAL_BUCKET_MS / 1000, 0, 0.0
+    start = None
+    for number, text in lines:
+        if grammar.BUCKETS_HEADER.match(text):
+            length = _fields(text).get("bucket_ms", _USUAL_BUCKET_MS) / 1000
+        elif bucket := _BUCKET.fullmatch(text):
+            start = (int(bucket[1]) - zero_ns) / 1e9
+            stated, end = stated + source.count(number, bucket[2]), max(end, start + length)
+        elif grammar.RECORD_START.match(text) or (text.startswith("#") and not text.lower().startswith("# bucket ")):
+            file.comment(number, text)
+        elif (
+            start is not None
+            and (line := _STACK.fullmatch(text))
+            and (stack := stack_of(builder, line[1].split(";")[::-1]))
+        ):
+            builder.add(thread, Timed(start, min(start + length, end), stack, source.count(number, line[2])))
+        else:
+            source.reject(number, "expected `# bucket K begin_ns NS samples N` or `FRAME;FRAME;... COUNT`")
+    if thread.total < stated and not source.is_cut_off:
+        context.warn(f"{source.name}: its stacks hold {thread.total} of {stated} samples; it may be cut off")
+    return builder.build(clock=Clock(start_s=0.0, end_s=end, steady_zero_s=zero_ns / 1e9, is_continuous=False))
+
+
+def _fields(header: str) -> dict[str, float]:
+    return {key.lower(): float(value) for key, value in grammar.HEADER_FIELD.findall(header)}
+
+
+def _runs(source: Source) -> list[list[tuple[int, str]]]:
+    """The count of polls only rises within a run, and a module stays one build."""
+    flushes: list[list[tuple[int, str]]] = [[]]
+    for line in whole_lines(source):
+        if grammar.BUCKETS_HEADER.match(line[1]):
+            flushes.append([])
+        flushes[-1].append(line)
+    runs: list[list[tuple[int, str]]] = [[]]
+    polls = -1.0
+    builds: dict[str, tuple[str, str]] = {}
+    for flush in filter(None, flushes):
+        starts = (grammar.RECORD_START.match(text) for _, text in flush)
+        records = [
+            record for start in starts if start and (record := grammar.RECORD.fullmatch(start.string, start.end()))
+        ]
+        own_builds = {record[1].lower(): (record[2].lower(), record[3].lower()) for record in records}
+        own_polls = _fields(flush[0][1]).get("polls")
+        is_rebuilt = any(builds.get(name, build) != build for name, build in own_builds.items())
+        if is_rebuilt or (own_polls is not None and own_polls <= polls):
+            runs.append([])
+            builds = {}
+        polls = polls if own_polls is None else own_polls
+        builds |= own_builds
+        runs[-1] += flush
+    return runs

@@ -1,0 +1,44 @@
+"""`FILE.stacks`: a fork's commonest stacks, count first and leaf first. Frames after `~` are guesses.
+
+# 10 samples, 3 distinct chains
+5 F;F;~;F
+"""
+
+import re
+
+from aps5conv.api import Capture, CaptureBuilder, Context, Origin, Source
+from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv_plugins.inputs.sampler.timed import borrow_records, stack_of
+
+_CHAIN = re.compile(r"([0-9]+)(?: +(.*))?")
+
+
+def read_chains(source: Source, context: Context) -> Capture:
+    builder = CaptureBuilder()
+    borrow_records(builder, source, context)
+    thread = builder.thread()
+    samples, distinct, chains = None, 0, 0
+    has_guesses = False
+    for number, text in source.lines():
+        if header := grammar.CHAINS_HEADER.fullmatch(text):
+            if samples is not None:
+                raise source.error(number, "a second capture begins here", "save each one as a file of its own")
+            samples, distinct = source.count(number, header[1]), source.count(number, header[2])
+        elif text.startswith("#"):
+            continue
+        elif source.is_unfinished(number) and chains + 1 < distinct:  # Its last address may have lost digits.
+            source.cut_off(number)
+        elif (chain := _CHAIN.fullmatch(text)) and (
+            stack := stack_of(builder, chain[2].split(";") if chain[2] else [])
+        ):
+            thread.stacks[stack] = thread.stacks.get(stack, 0) + source.count(number, chain[1])
+            chains += 1
+            has_guesses = has_guesses or "~;" in text
+        else:
+            source.reject(number, "expected `COUNT FRAME;FRAME;...`")
+    if (unlisted := (samples or 0) - sum(thread.stacks.values())) > 0:
+        thread.stacks[(builder.label("[unlisted]"),)] = unlisted
+        thread.is_partial = True
+    if has_guesses:
+        context.note(f"{source.name}: callers that the sampler only guessed have a ~, and are counted apart")
+    return builder.build(origin=Origin(omits="keeps only the commonest 2,000 stacks"))

@@ -1,0 +1,154 @@
+"""What the forks' dialects share: frames, runs that were appended to one file, and module lines from a sibling."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from aps5conv.api import CaptureBuilder, Context, Error, Identity, Source, Stack, TextRules, Thread, Timed
+from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv_plugins.inputs.sampler.file import SamplerFile
+from aps5conv_plugins.inputs.sampler.text import encoding, kind_of
+
+T = TypeVar("T")
+_Records = dict[str, tuple[str, tuple[Identity, ...]]]
+"""By lower-case name, a module's name and its records."""
+
+NUMBER = r"([0-9]{1,12}(?:\.[0-9]{1,12})?)"
+_OWN_ENDING = re.compile(r"(?:\.hitches\.txt|\.stacks|\.txt)?(?:\.gz)?$", re.I)
+_ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2})+", re.I)
+_MOST_SIBLINGS = 50
+_SAME_RUN_SECONDS = 120
+_BYTES_AT_EACH_END = 1 << 17
+
+
+def stack_of(builder: CaptureBuilder, frames: Sequence[str]) -> Stack | None:
+    """The stack for frames that are leaf first, or None if one is no frame. Those after `~` are guesses."""
+    locations: list[int] = []
+    are_guesses = False
+    for frame in map(str.strip, frames):
+        if frame == "~":
+            are_guesses = True
+        elif frame.lower() == "[truncated]":
+            locations.append(builder.label(frame))
+        elif address := grammar.ADDRESS.fullmatch(frame):
+            module, rva = builder.module(address[1]), int(address[2], 16)
+            if are_guesses:
+                locations.append(builder.guessed_caller(module, rva))
+            else:
+                locations.append(builder.address(module, rva, is_return=bool(locations)))
+        else:
+            return None
+    return tuple(reversed(locations)) or (builder.label("[truncated]"),)
+
+
+def add_flat_rows(
+    builder: CaptureBuilder,
+    thread: Thread,
+    rows: Sequence[tuple[int, re.Match[str]]],
+    stretch: tuple[float, float],
+    source: Source,
+) -> None:
+    """`rows` are line numbers with their matches of FLAT_ROW."""
+    for number, row in rows:
+        own, inclusive = source.count(number, row[3]), source.count(number, row[4])
+        if inclusive < own:
+            source.reject(number, f"the inclusive count {inclusive} is below the self count {own}")
+            continue
+        module, rva = builder.module(unescape(row[1])), int(row[2], 16)
+        builder.add(thread, Timed(*stretch, (builder.address(module, rva, False),), own))
+        builder.add(thread, Timed(*stretch, (builder.address(module, rva, True),), inclusive - own, "returns"))
+
+
+def unescape(name: str) -> str:
+    """A name in which some bytes are written `\\xHH`."""
+
+    def decoded(escapes: re.Match[str]) -> str:
+        data = bytes.fromhex(escapes[0].lower().replace("\\x", ""))
+        return data.decode(encoding(data + b" "), "backslashreplace")
+
+    return _ESCAPES.sub(decoded, name)
+
+
+def last_run(runs: Sequence[list[T]], source: Source, context: Context) -> list[T]:
+    """The binaries and the other captures beside a file are those of its last run."""
+    runs = [run for run in runs if run]
+    if len(runs) > 1:
+        context.note(f"{source.name} holds {len(runs)} runs, and only the last is read")
+    return runs[-1] if runs else []
+
+
+def whole_lines(source: Source) -> Iterator[tuple[int, str]]:
+    """These files are appended to, so a last line without its end may have lost digits."""
+    for number, text in source.lines():
+        if source.is_unfinished(number):
+            source.cut_off(number)
+        else:
+            yield number, text
+
+
+def borrow_records(builder: CaptureBuilder, source: Source, context: Context) -> None:
+    """Take the module lines from the captures that the same run wrote beside this file."""
+    siblings = _siblings(source.path) if source.path else {}
+    merged: _Records = {}
+    for records in siblings.values():
+        for key, (name, identities) in records.items():
+            if merged.setdefault(key, (name, identities))[1] != identities:
+                context.warn(f"{source.name} has no module lines, and the captures beside it differ about {name}")
+                return
+    for name, identities in merged.values():
+        for identity in identities:
+            builder.record(name, identity)
+    if siblings:
+        context.note(f"{source.name} has no module lines, so those of {next(iter(siblings))} say which builds ran")
+
+
+def _siblings(path: Path) -> dict[str, _Records]:
+    """By file name: the captures that have this file's stem, or else any. Each was written when this one was."""
+    stem = _OWN_ENDING.sub("", path.name, count=1).lower()
+    own_names = {stem, f"{stem}.txt", f"{stem}.collapsed.txt"}
+    try:
+        written = os.path.getmtime(path)
+        with os.scandir(path.parent) as entries:
+            names = sorted(
+                entry.name
+                for entry in entries
+                if entry.name != path.name and entry.is_file() and _is_of_one_run(written, entry.stat().st_mtime, path)
+            )
+    except OSError:
+        return {}
+    namesakes = [name for name in names if name.lower() in own_names]
+    others = [name for name in names if name.lower().endswith(".txt")][:_MOST_SIBLINGS]
+    for candidates in (namesakes, others):
+        if found := {name: records for name in candidates if (records := _records_in(path.with_name(name)))}:
+            return found
+    return {}
+
+
+def _is_of_one_run(written: float, sibling_written: float, path: Path) -> bool:
+    """A sampler writes until the game ends. But hitches are written only when there is one, and may end long before."""
+    may_end_early = ".hitches." in path.name.lower()
+    return written - _SAME_RUN_SECONDS <= sibling_written and (
+        may_end_early or sibling_written <= written + _SAME_RUN_SECONDS
+    )
+
+
+def _records_in(path: Path) -> _Records:
+    """Module lines stand at a capture's start or at its end."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(2 * _BYTES_AT_EACH_END)
+            if file.seek(0, os.SEEK_END) > len(data):
+                file.seek(-_BYTES_AT_EACH_END, os.SEEK_END)
+                data = data[: data.rfind(b"\n")] + b"\n" + file.read().partition(b"\n")[2]
+        source = Source(data, path.name, Context(), rules=TextRules(kind_of=kind_of, encoding=encoding))
+        sibling = SamplerFile(source, Context())
+        if source.header is None:
+            return {}
+        for number, text in source.lines():
+            if grammar.RECORD_START.match(text):
+                sibling.comment(number, text)
+    except (OSError, Error):
+        return {}
+    return {module.name.lower(): (module.name, module.records) for module in sibling.builder.build().modules}

@@ -1,0 +1,81 @@
+"""A comparison as a comment for a pull request: the verdict, and only the rows that are beyond noise."""
+
+from collections.abc import Iterator
+
+from aps5conv.api import Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
+from aps5conv_plugins.outputs.remarks import MEASURES, diff_caveats
+from aps5conv_plugins.outputs.text.markup import code, table
+from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline, short, when
+
+
+def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
+    top = context.settings.top
+    if time := comparison.time:
+        yield f"### {headline(time, _name)}\n\n"
+        yield f"{_side(comparison.before, time.before_frames)} to {_side(comparison.after, time.after_frames)}\n"
+        yield from _frames(time)
+        yield from _causes(time, top)
+    else:
+        yield f"### {_side(comparison.before, None)} to {_side(comparison.after, None)}\n"
+        yield from _shares(comparison, top)
+    method = time.method if time else f"{comparison.method} in {comparison.tests} comparisons"
+    small_print = [f"only changes beyond noise are listed ({method})", *diff_caveats(comparison)]
+    # Two tildes would strike out what lies between them.
+    yield "\n<sub>" + ". ".join(map(_sentence, small_print)).replace("~", "\\~") + ".</sub>\n"
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _name(function: Function) -> str:
+    return code(short(function))
+
+
+def _side(profile: Profile, frames: FrameTimes | None) -> str:
+    facts = [f"{profile.total} samples"]
+    if profile.runs > 1:
+        facts.insert(0, f"{profile.runs} runs")
+    if frames and frames.commit:
+        facts.insert(0, f"commit {code(frames.commit)}")
+    return f"{code(profile.title)} ({', '.join(facts)})"
+
+
+def _frames(time: TimeComparison) -> Iterator[str]:
+    rows = []
+    for label, *cells in frame_rows(time):
+        prefix, is_a_thread, name = label.partition("busy in ")
+        rows.append([*(cell.replace("~", "\\~") for cell in cells), f"busy in {code(name)}" if is_a_thread else prefix])
+    return table(["Before", "After", "Change", ""], rows)
+
+
+def _causes(time: TimeComparison, top: int) -> Iterator[str]:
+    rows = []
+    for cause in time.causes:
+        name = cause_name(cause, _name)
+        rows.append(_row(cause.busy, f"{name} {when(cause.onset)}" if cause.onset else name))
+    named = {function for cause in time.causes for function in (cause.function, cause.called)}
+    for shift in time.shifts("self"):
+        # Library code is in its caller's row already.
+        if shift.busy.significant and shift.function not in named and not shift.function.is_library:
+            rows.append(_row(shift.busy, _name(shift.function)))
+    return table(["Busy ms/frame", "Before", "After", "Function"], rows[: top or None])
+
+
+def _row(shift: Shift, name: str) -> list[str]:
+    return [f"**{shift.ms:+.2f}**", f"{shift.before:.2f}", f"{shift.after:.2f}", name]
+
+
+def _shares(comparison: Comparison, top: int) -> Iterator[str]:
+    shown: set[tuple[int, int]] = set()
+    for measure in MEASURES:
+        rows = []
+        for change in sorted(comparison.changes(measure), key=lambda change: -abs(change.points)):
+            is_a_wrapper = measure == "inclusive" and (change.before, change.after) in shown
+            if change.significant and not is_a_wrapper:
+                shown.add((change.before, change.after))
+                shares = f"{change.before_percent:.1f}%", f"{change.after_percent:.1f}%"
+                rows.append([f"**{change.points:+.2f}**", *shares, _name(change.function)])
+        yield from table([f"{measure.title()} share, points", "Before", "After", "Function"], rows[: top or None])
+    if not shown:
+        yield "\nNo function's share of the samples changed beyond noise.\n"

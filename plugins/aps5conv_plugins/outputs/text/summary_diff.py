@@ -1,0 +1,70 @@
+"""A comparison as text: in milliseconds a frame where both sides have frame times, and else in shares."""
+
+from collections.abc import Iterator
+
+from aps5conv.api import Comparison, Context, FrameTimes, Profile, Shift, TimeComparison
+from aps5conv_plugins.outputs.remarks import MEASURES, diff_remarks
+from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline, when
+
+_LEAST_MS = 0.05
+_COLUMNS = "  ms/frame    before   after\n"
+
+
+def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
+    time, top = comparison.time, context.settings.top
+    if time:
+        yield f"{headline(time)}\n"
+        yield from _frames(time)
+        yield from _causes(time)
+    yield f"before: {_side(comparison.before, time.before_frames if time else None)}\n"
+    yield f"after:  {_side(comparison.after, time.after_frames if time else None)}\n"
+    yield from _times(time, top) if time else _shares(comparison, top)
+    yield from (f"{remark}\n" for remark in diff_remarks(comparison))
+
+
+def _side(profile: Profile, frames: FrameTimes | None) -> str:
+    text = f"{profile.total} samples in {profile.title}"
+    return f"{text}, at commit {frames.commit}" if frames and frames.commit else text
+
+
+def _shares(comparison: Comparison, top: int) -> Iterator[str]:
+    for measure in MEASURES:
+        if changes := comparison.changes(measure, top):
+            yield f"change in {measure} share:\n    points    before   after\n"
+        for change in changes:
+            mark = "*" if change.significant else " "
+            shares = f"{change.before_percent:6.1f}% {change.after_percent:6.1f}%"
+            yield f"  {change.points:+8.2f} {mark} {shares}  {change.function.spelling}\n"
+
+
+def _frames(time: TimeComparison) -> Iterator[str]:
+    rows = [("", "before", "after", "change"), *frame_rows(time)]
+    width = max(len(label) for label, *_ in rows)
+    for label, before, after, change in rows:
+        yield f"  {label:<{width}} {before:>8} {after:>8} {change:>8}\n"
+
+
+def _causes(time: TimeComparison) -> Iterator[str]:
+    if time.causes:
+        yield f"what explains it, each sample counted once:\n{_COLUMNS}"
+    for cause in time.causes:
+        name = cause_name(cause, lambda function: function.spelling)
+        yield _row(cause.busy, f"{name}, which {when(cause.onset)}" if cause.onset else name)
+
+
+def _times(time: TimeComparison, top: int) -> Iterator[str]:
+    for measure in MEASURES:
+        shifts = time.shifts(measure, top)
+        if top:
+            shifts = [shift for shift in shifts if abs(shift.busy.ms) >= _LEAST_MS]
+        if shifts:
+            yield f"change in busy time, {measure}:\n{_COLUMNS}"
+        yield from (_row(shift.busy, shift.function.spelling) for shift in shifts)
+    waits = [(caller, shift) for caller, shift in time.waits.items() if abs(shift.ms) >= _LEAST_MS]
+    if waits:
+        yield f"change in waiting, by caller, which is never a regression:\n{_COLUMNS}"
+    yield from (_row(shift, caller.spelling) for caller, shift in waits[: top or None])
+
+
+def _row(shift: Shift, name: str) -> str:
+    return f"  {shift.ms:+8.2f} {'*' if shift.significant else ' '} {shift.before:7.2f} {shift.after:7.2f}  {name}\n"

@@ -1,0 +1,75 @@
+"""`--to timeline`: what began when, what ran in each stretch, and the slowest frames."""
+
+from collections.abc import Iterator, Sequence
+
+from aps5conv.api import Context, Onset, Profile, Row, Stretch, percent, timeline
+from aps5conv_plugins.outputs.remarks import remarks
+from aps5conv_plugins.outputs.verdict import short, when
+
+_FUNCTIONS_A_LINE = 4
+_LEAST_PERCENT = 2.0
+
+
+def write(profile: Profile, context: Context) -> Iterator[str]:
+    top, clock = context.settings.top, profile.clock
+    assert clock
+    found = timeline(profile, top)
+    yield f"{profile.total} samples from {clock.start_s:.1f} s to {clock.end_s:.1f} s; "
+    if found.resolution_s:
+        yield f"a sample's time is known to within {found.resolution_s:.1f} s\n"
+    else:
+        yield "each has its own time\n"
+    if found.onsets:
+        yield "what began when:\n"
+        yield from (f"  {_onset(onset)}\n" for onset in found.onsets[: top or None])
+    if not clock.hitches:
+        yield from _table(found.stretches, profile)
+    if found.slowest:
+        yield f"slowest of {len(clock.hitches)} hitches:\n" if clock.hitches else "slowest frames:\n"
+        for stretch in found.slowest:
+            yield from _hitch(stretch, is_sampled=not found.resolution_s)
+    if not clock.is_continuous:
+        yield "the sampler ran only at times, so a share of the samples is no share of the time\n"
+    elif not profile.frame_times:
+        yield "without frame times a stall cannot be told from a steady cost; --per-frame reads them\n"
+    yield from (f"{remark}\n" for remark in remarks(profile))
+
+
+def _onset(onset: Onset) -> str:
+    text = f"{onset.function.spelling} {when(onset)}: {onset.percent:.1f}% of the time"
+    if not onset.is_new:
+        text += f", {onset.ratio:.1f} times its cost otherwise"
+    if onset.stall_ms:
+        return f"{text}, in frames of about {onset.stall_ms:.0f} ms"
+    return f"{text}, as a steady cost" if onset.kind == "steady" else text
+
+
+def _table(stretches: Sequence[Stretch], profile: Profile) -> Iterator[str]:
+    has_frames = any(stretch.frames for stretch in stretches)
+    in_ms = any(row.ms_per_frame is not None for stretch in stretches for row in stretch.hottest)
+    headings = f"{'from s':>8} {'to s':>8} {'samples':>8}"
+    if has_frames:
+        headings += f" {'ms/frame':>8} {'longest':>8}"
+    yield f"{headings}  hottest by self, in ms/frame\n" if in_ms else f"{headings}  hottest by self\n"
+    for stretch in stretches:
+        line = f"{stretch.start_s:8.1f} {stretch.end_s:8.1f} {stretch.samples:8d}"
+        if frames := stretch.frames:
+            line += f" {frames.mean_ms:8.1f} {max(span.longest_ms for span in frames.spans):8.1f}"
+        elif has_frames:
+            line += f" {'-':>8} {'-':>8}"
+        rows = [row for row in stretch.hottest if percent(row.samples, stretch.samples) >= _LEAST_PERCENT]
+        cells = [_cell(row, stretch) for row in (rows or stretch.hottest)[:_FUNCTIONS_A_LINE]]
+        yield f"{line}  {', '.join(cells)}".rstrip() + "\n"
+
+
+def _cell(row: Row, stretch: Stretch) -> str:
+    if row.ms_per_frame is None:
+        return f"{short(row.function)} {percent(row.samples, stretch.samples):.0f}%"
+    return f"{short(row.function)} {row.ms_per_frame:.1f}"
+
+
+def _hitch(stretch: Stretch, *, is_sampled: bool) -> Iterator[str]:
+    line = f"{1000 * (stretch.end_s - stretch.start_s):10.1f} ms at {stretch.start_s:.2f} s  {stretch.label}".rstrip()
+    yield f"{line}, {stretch.samples} samples\n" if is_sampled else f"{line}\n"
+    for row in stretch.hottest[:_FUNCTIONS_A_LINE]:
+        yield f"{row.samples:16d}  {row.function.spelling}\n"

@@ -1,0 +1,201 @@
+"""Real runs before and after a regression, against the game's own stopwatch."""
+
+import json
+import re
+import shutil
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from markdown_it import MarkdownIt
+
+import aps5conv
+from tests.support import viewers
+from tests.support.corpus import ROOT, installed_file
+from tests.support.runs import BAD, COMPACT, DRAW, GOOD, RUN_LIBS, RUNS, stopwatch
+
+FIREFOX = "npm:@firefox-devtools/profiler-cli"
+
+
+@pytest.fixture(params=["without", pytest.param("with", marks=pytest.mark.needs("wine"))])
+def system_dlls(request):
+    if request.param == "without":
+        return ["--no-system-dlls"]
+    if not (ntdll := installed_file("ntdll.dll")):
+        pytest.skip("the installed Wine is not the build that was sampled")
+    return ["--system-root", ntdll.parent]
+
+
+def assert_like_the_stopwatch(rows, key, truth):
+    for part, ms in truth.items():
+        if part != "frame":
+            found = sum(row[key] for row in rows if row["symbol"].partition("!")[2].startswith(part))
+            assert found == pytest.approx(ms, abs=1), part
+
+
+def test_the_verdict_comes_first(run):
+    verdict = run("diff", GOOD, BAD).out.splitlines()[0]
+    assert re.match(
+        r"17\.8 to 27\.0 ms a frame; Agc::Draw \+7\.\d ms; Agc::CompactCache stalls from second 16 ", verdict
+    )
+    assert re.search(r" from Agc::Changed \+2\.\d ms$", verdict)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_each_run_agrees_with_its_stopwatch(run, name):
+    found = run(RUNS[name], *RUN_LIBS, "--json").json
+    assert found["frame_ms"] == pytest.approx(stopwatch(name)["frame"], abs=0.01)
+    assert_like_the_stopwatch(found["inclusive"], "ms_per_frame", stopwatch(name))
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_diff_agrees_with_the_stopwatch(run, repeats, system_dlls):
+    names = {
+        side: [f"{build}-{n + 1}" for n in range(repeats)] for side, build in (("before", "good"), ("after", "bad"))
+    }
+    for name in names["before"] + names["after"]:
+        shutil.copytree(RUNS[name], name, copy_function=shutil.copyfile)
+    found = run("diff", "good-*", "bad-*", "--runs", *RUN_LIBS, *system_dlls, "--json").json
+    jsonschema.validate(found, json.loads((ROOT / "schemas" / "diff.schema.json").read_bytes()))
+    for side, runs in names.items():
+        assert found[side]["frame_ms"] == pytest.approx(stopwatch(*runs)["frame"], abs=0.01)
+        assert_like_the_stopwatch(found["inclusive"], f"{side}_ms_per_frame", stopwatch(*runs))
+    assert [cause["symbol"] for cause in found["causes"]] == [DRAW, COMPACT, "libAgc.prx!Agc::Changed(int)"]
+    assert sum(cause["ms_per_frame"] for cause in found["causes"]) == pytest.approx(
+        found["busy"]["ms_per_frame"], abs=1
+    )
+    assert ("assumed" in found["method"]) == (repeats == 1)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ("good-1", "bad-1", 1),
+        ("fast-1", "good-1", 1),
+        ("good-1", "fast-1", 0),
+        ("bad-1", "good-1", 0),
+        ("good-3", "good-1", 0),
+        ("good-1", "good-3", 0),
+        ("bad-2", "bad-1", 0),
+    ],
+)
+def test_the_gate(run, system_dlls, before, after, status):
+    result = run("diff", RUNS[before], RUNS[after], *RUN_LIBS, *system_dlls, "--fail-above", "1ms", "--bisect")
+    assert result.status == status, result.err
+    assert (f"aps5conv: --fail-above 1ms: {DRAW} (self) rose by" in result.err) == bool(status)
+    assert "with one run a side" in result.out
+
+
+@pytest.mark.parametrize("option", ["--hide=dll", "--by=module", "--busy"])
+def test_hiding_system_code_does_not_turn_waits_into_work(run, option):
+    arguments = [GOOD, RUNS["fast-1"], *RUN_LIBS, "--no-system-dlls", option, "--fail-above", "1ms"]
+    assert run("diff", *arguments).status == 0
+
+
+def test_a_saved_run_judges_and_tells_time_as_the_run_does(run):
+    for folder in (GOOD, BAD):
+        run(folder, "--to", "pprof")
+    for arguments in (["diff", GOOD, BAD], [BAD, "--window", "16:24"], [BAD, "--busy"]):
+        saved = [f"{each.name}.pb.gz" if each in (GOOD, BAD) else each for each in arguments]
+        text = run(*saved).out.replace(".pb.gz", "")
+        assert text == run(*arguments).out
+    assert run("bad-1.pb.gz", "--to", "timeline").out == run(BAD, "--to", "timeline").out
+
+
+def test_the_markdown_is_a_short_comment(run):
+    text = run("diff", GOOD, BAD, "--to", "markdown").out
+    html = MarkdownIt("commonmark").enable("table").render(text)
+    assert html.startswith("<h3>17.8 to 27.0 ms a frame; <code>Agc::Draw</code>")
+    assert [commit in text for commit in ("6980e1d0", "6980b33a")] == [True, True]
+    assert (html.count("<strong>"), "MixAudio" in text, "unsigned int" in text) == (3, False, False)
+
+
+def test_the_flame_graph_blames_the_culprit_and_not_its_wrappers(run):
+    run("diff", GOOD, BAD, "--to", "flamegraph")
+    redness = {}
+    for box in ElementTree.parse("diff.svg").find(".//*[@id='boxes']"):
+        red, _, blue = bytes.fromhex(box[1].get("fill")[1:])
+        redness[box[0].text.split("\n")[0]] = red - blue
+    assert max(redness, key=redness.get) == DRAW
+    assert redness["libAgc.prx!Agc::Changed(int)"] > 50
+    assert [abs(redness[name]) < 10 for name in ("app.exe!main", "libAgc.prx!drv_frame")] == [True, True]
+
+
+def test_the_timeline_puts_the_stall_at_second_16(run):
+    found = run(BAD / "watched", "--json").json
+    jsonschema.validate(found, json.loads((ROOT / "schemas" / "summary.schema.json").read_bytes()))
+    assert sum(stretch["samples"] for stretch in found["timeline"]) == found["samples"] == 7624
+    first = next(each for each in found["timeline"] if COMPACT in [row["symbol"] for row in each["self"]])
+    assert (first["start_s"], first["end_s"]) == (14.5, 16.5)
+    assert found["onsets"] == [{"symbol": COMPACT, "kind": None, "earliest_s": 14.5, "latest_s": 16.5, "end_s": None}]
+    # The watch began about 0.4 s before the game.
+    (stall,) = run(BAD, "--json").json["onsets"]
+    assert (stall["kind"], stall["earliest_s"]) == ("stall", pytest.approx(16.4, abs=0.2))
+    assert run(GOOD, "--json").json["onsets"] == []
+
+
+def test_percentiles_from_intervals_are_near_those_of_every_frame(run):
+    exact = run(BAD, "--json").json["frames"]
+    estimated = run(BAD, "--frame-times", BAD / "aps5-summary.jsonl", "--json").json["frames"]
+    assert (exact["percentiles_are_exact"], estimated["percentiles_are_exact"]) == (True, False)
+    assert (exact["median_ms"], exact["p99_ms"]) == (
+        21.23,
+        244.038,
+    )  # The 564th and the 1116th of the bench file's 1127.
+    assert [estimated[key] for key in ("median_ms", "p99_ms")] == pytest.approx([21.23, 244.038], rel=0.05)
+
+
+def test_who_waits(run, system_dlls):
+    row = next(line for line in run(GOOD, "--to", "waits", *system_dlls).out.splitlines() if "WaitVblank" in line)
+    assert float(row.split()[2]) == pytest.approx(stopwatch("good-1")["WaitVblank"], abs=1)
+    assert ("!Sleep" in row) == (system_dlls != ["--no-system-dlls"])
+
+
+def test_snapshot_folders_find_their_binaries_and_differ_in_their_labels(run):
+    found = run("diff", GOOD / "watched", BAD / "watched", "--per-frame", "--json").json
+    assert (found["before"]["title"], found["after"]["title"]) == ("good-1/watched", "bad-1/watched")
+    assert found["self"][0]["symbol"] == DRAW
+    threads = run(GOOD / "watched", BAD / "watched", "--json").json["threads"]
+    assert [thread["name"] for thread in threads] == ["good-1/watched", "bad-1/watched"]
+
+
+def test_merged_runs_give_the_mean_of_their_frames_and_not_the_sum(run):
+    found = run(GOOD, RUNS["good-2"], *RUN_LIBS, "--json").json
+    assert_like_the_stopwatch(found["inclusive"], "ms_per_frame", stopwatch("good-1", "good-2"))
+
+
+@pytest.mark.needs(FIREFOX)
+def test_the_firefox_profiler_shows_the_runs_length_frames_and_hitches(load):
+    with viewers.firefox_session(aps5conv.convert(load(BAD), "firefox")[0]) as ask:
+        length = ask("profile", "info")["context"]["rootRange"]
+        assert (length["end"] - length["start"]) / 1000 == pytest.approx(30.4, abs=0.3)
+        markers = {each["markerName"]: each["count"] for each in ask("thread", "markers", "--thread", "t-0")["byType"]}
+        assert markers["Frame"] == pytest.approx(1127, abs=1)
+        assert markers["Hitch"] >= 15  # A stall each second from 16 to 30.
+
+        def samples_in_compact_cache():
+            functions = ask("thread", "functions", "--thread", "t-0", "--limit", "0")["functions"]
+            return sum(function["selfSamples"] for function in functions if "CompactCache" in function["name"])
+
+        assert samples_in_compact_cache() > 900
+        ask("zoom", "push", "0,14")
+        assert samples_in_compact_cache() == 0
+
+
+@pytest.mark.needs("chromium", "npm:playwright-core", "npm:speedscope")
+def test_speedscope_has_time_order_and_a_mean_frame(load):
+    document = json.loads(aps5conv.convert(load(BAD), "speedscope")[0].read_bytes())
+    schema = viewers.NODE_MODULES / "speedscope/dist/release/file-format-schema.json"
+    jsonschema.validate(document, json.loads(schema.read_bytes()))
+    in_order, one_frame = document["profiles"]
+    names = [document["shared"]["frames"][stack[-1]]["name"] for stack in in_order["samples"]]
+    assert 13_500 < sum(in_order["weights"][: names.index("Agc::CompactCache()")]) < 17_000
+    assert (in_order["endValue"], one_frame["endValue"]) == pytest.approx((30_400, 26.959), rel=0.01)
+
+
+@pytest.mark.needs("pprof")
+def test_pprof_has_milliseconds_a_frame(load):
+    listing = viewers.run_pprof(aps5conv.convert(load(BAD), "pprof")[0], "-top", "-sample_index=per_frame", "-unit=ms")
+    draw = re.search(r"([\d.]+)ms .* Agc::Draw", listing)
+    assert "26.96ms total" in listing
+    assert float(draw[1]) == pytest.approx(stopwatch("bad-1")["Agc::Draw(unsigned int)"], abs=1)

@@ -1,0 +1,144 @@
+"""The forks' dialects. Their totals are counted from the files in tests/data/dialects."""
+
+import os
+
+import pytest
+
+import aps5conv
+from aps5conv.api import timeline
+from tests.reading.test_reading import FORMS
+from tests.support.corpus import BLIT, LIBS, ROOT, SMALL, SUBMIT, counts
+
+FOLDER = ROOT / "tests" / "data" / "dialects"
+A, B = "libDriver.prx+0x1100", "libDriver.prx+0x1300"
+LEAVES = {
+    "cpu.hitches.txt": {A: 2, B: 1, "?+0x7ff600001000": 1},
+    "threads.hitches.txt": {A: 1, B: 1, "ntdll.dll+0x900": 1},
+    "worker-q0-t700.txt": {A: 7, B: 2, "[truncated]": 1},
+    "cpu.txt.stacks": {"ntdll.dll+0x900": 5, A: 4, "[unlisted]": 1},
+    "overlap.txt": {A: 8, B: 2},
+    "intervals.txt": {A: 5, B: 3, "my lib.dll+0x900": 4, "[unlisted]": 1},
+}
+each_file = pytest.mark.parametrize("name", LEAVES)
+
+
+def leaves(profile):
+    return {name.lower(): own for name, (own, _) in counts(profile).items() if own}
+
+
+def right_leaves(name):
+    return {spelling.lower(): count for spelling, count in LEAVES[name].items()}
+
+
+@each_file
+@pytest.mark.parametrize(
+    "form", ["CRLF", "UTF-16 LE", "gzip", "blank lines and indents", "tabs", "letter case", "fenced"]
+)
+def test_totals_in_every_form(load, write, name, form):
+    assert leaves(load(write(FORMS[form]((FOLDER / name).read_text())))) == right_leaves(name)
+
+
+@each_file
+def test_every_format_and_the_round_trip(run, name):
+    formats = "summary,markdown,flamegraph,pprof,speedscope,firefox,collapsed"
+    assert run(FOLDER / name, "--to", formats, "-o", "out").status == 0
+    (saved,) = (path for path in os.listdir("out") if path.endswith(".pb.gz"))
+    assert run(f"out/{saved}", "--json").json == run(FOLDER / name, "--json").json
+
+
+@each_file
+def test_a_file_cut_anywhere_gives_no_count_that_the_whole_lacks(load, write, name):
+    text, right = (FOLDER / name).read_text(), right_leaves(name)
+    for size in range(len(text) // 4, len(text), 7):
+        try:
+            found = leaves(load(write(text[:size])))
+        except aps5conv.Error:
+            continue
+        assert [each for each, count in found.items() if count > right.get(each, 0) and each != "[unlisted]"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "stretches", "window", "total"),
+    [
+        ("cpu.hitches.txt", [(9.0002, 9.0417, 3), (15, 15.012, 0), (21.0007, 21.0208, 1)], "9.01:20", 2),
+        ("worker-q0-t700.txt", [(0, 10, 6), (10, 20, 4)], "9:", 4),
+        ("overlap.txt", [(0, 0.5, 4), (19.5, 20, 6)], "10:", 6),
+        ("intervals.txt", [(0, 20.004, 10), (20.004, 40.01, 3)], ":20", 10),
+    ],
+)
+def test_times_and_windows(load, name, stretches, window, total):
+    found = timeline(load(FOLDER / name)).stretches
+    assert [(each.start_s, each.end_s, each.samples) for each in found] == list(map(pytest.approx, stretches))
+    assert load(FOLDER / name, window=window).total == total
+    with pytest.raises(aps5conv.Error, match="widen the window"):
+        load(FOLDER / name, window="500:600")
+
+
+def test_the_slowest_hitches_come_first(run):
+    lines = run(FOLDER / "cpu.hitches.txt", "--to", "timeline").out.splitlines()
+    assert [line.split()[:2] for line in lines[2:7]] == [
+        ["41.5", "ms"],
+        ["2", A],
+        ["1", B],
+        ["20.1", "ms"],
+        ["1", "?+0x7ff600001000"],
+    ]
+
+
+def test_threads_keep_their_names(load):
+    assert [(t.id, t.name, t.total) for t in load(FOLDER / "intervals.txt").threads] == [
+        (700, "queue worker 0", 8),
+        (704, 'say "hi"', 5),
+    ]
+    assert [(t.id, t.name, t.total) for t in load(FOLDER / "threads.hitches.txt").threads] == [
+        (700, "queue worker 0", 2),
+        (704, "", 1),
+    ]
+
+
+def test_intervals_keep_the_last_of_a_key_and_tell_reused_ids_apart(load, write):
+    text = (FOLDER / "intervals.txt").read_text().partition("\n# interval startMs=40010")[0]
+    second = text[text.index("# interval startMs=20004") :]
+    assert load(write(text + second.replace("samples 3", "samples 4"))).total == 14
+    reused = text.replace(second, second.replace("created 134", "created 135"))
+    assert sorted(thread.total for thread in load(write(reused)).threads) == [3, 5, 5]
+
+
+@pytest.mark.parametrize("name", ["cpu.hitches.txt", "worker-q0-t700.txt", "overlap.txt", "intervals.txt"])
+def test_only_the_last_run_of_a_file_is_read(run, write, name):
+    text = (FOLDER / name).read_text()
+    result = run(write(text.replace("0x1100", "0x7777").replace("pid=88", "pid=5") + text), "--json")
+    assert ("libDriver.prx+0x7777" in result.counts, result.counts[A][0], "2 runs" in result.err) == (
+        False,
+        LEAVES[name][A],
+        True,
+    )
+
+
+def test_gated_samples_give_no_milliseconds_a_frame(run):
+    result = run(FOLDER / "overlap.txt", "--frame-times", FOLDER / "frame-timing.log", "--json")
+    assert (result.json["frame_ms"], "ms_per_frame" in result.json["self"][0]) == (pytest.approx(30), False)
+    assert "by the steady clock" in result.err
+
+
+CHAINS = """# 10 samples, 2 distinct chains
+6 libDriver.prx+0x1bc4;libDriver.prx+0x1c90
+4 libDriver.prx+0x1bc4;~;libDriver.prx+0x1c90
+"""
+
+
+def test_a_guessed_caller_is_counted_apart(load, write):
+    write(SMALL["addresses"], "cpu.txt")
+    found = counts(load(write(CHAINS, "cpu.txt.stacks"), libs=LIBS))
+    assert found == {BLIT: (10, 10), SUBMIT: (0, 6), SUBMIT.replace("!", "!~"): (0, 4)}
+
+
+def test_module_lines_come_only_from_a_sibling_of_the_same_run(load, write):
+    capture = write(CHAINS, "chains.stacks")
+    sibling = write(SMALL["stacks"], "cpu.collapsed.txt")
+    assert BLIT in counts(load(capture, libs=LIBS))
+    write(SMALL["stacks"].replace("0x68e77864", "0x1"), "other.collapsed.txt")
+    assert BLIT not in counts(load(capture, libs=LIBS))
+    os.remove("other.collapsed.txt")
+    os.utime(sibling, (0, capture.stat().st_mtime + 3600))
+    assert BLIT not in counts(load(capture, libs=LIBS))

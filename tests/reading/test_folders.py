@@ -1,0 +1,107 @@
+"""Run folders, and folders of snapshots."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import aps5conv
+from tests.support.corpus import KINDS, SMALL, TOTALS, early
+from tests.support.runs import write_snapshots
+
+QUIET = {"on_message": lambda level, text: None}
+
+
+def test_which_file_a_run_folder_stands_for(run, write):
+    write("part\tms\nframe\t17\n", "run/notes.tsv")
+    assert run("run").failed_with("no capture")
+    write("main 1\n", "run/cpu.folded")
+    assert run("run", "--json").json["samples"] == 1
+    write(SMALL["addresses"], "run/cpu.txt")
+    assert run("run", "--json").json["has_stacks"] is False
+    write(SMALL["threads"], "run/threads.txt")
+    assert run("run").failed_with("several captures: cpu.txt, threads.txt")
+    write("main 7\n", "run/cpu.collapsed.txt")
+    assert run("run", "--json").json["samples"] == 7
+    write("main 7\n", "run/other.collapsed.txt")
+    assert run("run").failed_with("cpu.collapsed.txt, other.collapsed.txt")
+
+
+def test_a_run_goes_on_after_its_watch(run, write):
+    write_snapshots("run/watched", [{"main;f": 100}] * 3)
+    write("main;f 300\nmain;late 50\n", "run/cpu.collapsed.txt")
+    last = run("run", "--json").json["timeline"][-1]
+    assert (last["start_s"], last["end_s"], last["self"]) == (30, 35, [{"symbol": "late", "count": 50}])
+
+
+def test_another_runs_snapshots_are_not_used(run, write):
+    write_snapshots("run/watched", [{"main;f": 100}] * 3)
+    write("main;g 900\n", "run/cpu.collapsed.txt")
+    result = run("run", "--json")
+    assert (result.json["samples"], "timeline" in result.json, "are not of" in result.err) == (900, False, True)
+
+
+@pytest.mark.parametrize("second_run", [("load 50", "load 120"), ("load 50\nother 200", "load 220\nother 200")])
+def test_a_restart_is_noticed(run, write, second_run):
+    for seconds, text in zip((20, 40, 70, 90), ("load 100", "load 200", *second_run), strict=True):
+        write(f"{text}\n", f"snaps/{seconds:07.1f}.txt")
+    assert run("snaps", "--window", ":").failed_with("started again")
+    assert run("snaps").failed_with("started again")
+    assert run("snaps", "--window", "70:90").status == 0
+
+
+def test_a_snapshot_that_is_cut_off_joins_the_next(run, write):
+    write_snapshots("snaps", [{"main;f": 100, "main;g": 10}] * 3)
+    write("main;f 200\nmain;g", "snaps/00020.0.txt")
+    assert [(each["end_s"], each["samples"]) for each in run("snaps", "--json").json["timeline"]] == [
+        (10, 110),
+        (30, 220),
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_capture_gets_times(run, write, kind):
+    write(early(KINDS[kind]).read_bytes(), "snaps/00020.0.txt")
+    write(KINDS[kind].read_bytes(), "snaps/00060.0.txt")
+    found = run("snaps", "--json", "--top", 0).json
+    assert sum(stretch["samples"] for stretch in found["timeline"]) == TOTALS[kind]
+    assert found["self"] == run(KINDS[kind], "--json", "--top", 0).json["self"]
+    assert run("snaps", "--to", "pprof,firefox,speedscope", "--busy").status == 0
+    assert run("snaps.pb.gz", "--json", "--top", 0).json["timeline"] == found["timeline"]
+
+
+GAINS = st.lists(
+    st.dictionaries(
+        st.sampled_from(["m;a", "m;b;a", "m;Sleep", "m;b", "ntdll.dll+0x1"]), st.integers(1, 99), min_size=1
+    ),
+    min_size=2,
+    max_size=5,
+)
+
+
+@given(GAINS, st.sampled_from([{}, {"busy": True}, {"hide": "b"}, {"focus": "^a$"}, {"by": "module"}]), st.data())
+def test_a_window_of_times_is_the_difference_of_its_snapshots(gains, question, data):
+    for old in Path("snaps").glob("*"):
+        old.unlink()
+    write_snapshots("snaps", gains)
+    first = data.draw(st.integers(1, len(gains) - 1))
+    last = data.draw(st.integers(first + 1, len(gains)))
+
+    def summary(capture, **options):
+        return json.loads(aps5conv.convert(capture, "json", "out", frame_ms=16, **QUIET, **options)[0].read_bytes())
+
+    expected = summary(f"snaps/000{last}0.0.txt", since=f"snaps/000{first}0.0.txt", **question)
+    (saved,) = aps5conv.convert("snaps", "pprof", **QUIET, **question)
+    for found in (
+        summary("snaps", window=(10 * first, 10 * last), **question),
+        summary(saved, window=(10 * first, 10 * last)),
+    ):
+        keys = ("samples", "self", "inclusive", "captured", "waiting")
+        assert [found[key] for key in keys] == [expected[key] for key in keys]
+        in_stretches = sum(
+            (Counter({row["symbol"]: row["count"] for row in each["self"]}) for each in found["timeline"]), Counter()
+        )
+        assert in_stretches == {row["symbol"]: row["count"] for row in expected["self"]}

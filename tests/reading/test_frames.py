@@ -1,0 +1,187 @@
+"""Frame times: each kind of file, the right run and window in it, and never a made-up time."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from aps5conv.api import Context, FrameSpan, FrameTimes, FrameTimeSource
+from aps5conv.hooks import Registry
+from aps5conv.reading.watch import Watcher
+from tests.support.corpus import ROOT
+from tests.support.plugins import plugin
+from tests.support.runs import bench_file, summary_lines, write_snapshots
+
+DATA = ROOT / "tests" / "data"
+SUMMARY, LOG = ((DATA / "dialects" / name).read_text() for name in ("aps5-summary.jsonl", "frame-timing.log"))
+TRACED = '{"commit":"abc","window":{"spec":"frames 5:2","ms":900.0},"presents":2}\n'
+CAPTURE = "main;f 300\nmain;g 100\n"
+
+
+def trace_file(first_present):
+    events = [{"name": "Driver.Packet", "ph": "X", "ts": 1, "dur": 5, "tid": 1}]
+    events += [
+        {"name": "present", "ph": "i", "ts": ts, "args": {"present": first_present + ts}} for ts in (50_000, 0, 20_000)
+    ]
+    return gzip.compress(json.dumps({"traceEvents": events}).encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "mean"),
+    [
+        ("aps5-summary.jsonl", SUMMARY, 20_000 / 750),
+        ("aps5-summary.jsonl", SUMMARY.encode("utf-16"), 20_000 / 750),
+        ("aps5-summary.jsonl", SUMMARY.replace("\n", f"\n{TRACED}", 1), 20_000 / 750),
+        ("aps5-summary.jsonl", summary_lines([99, 99]) + SUMMARY, 20_000 / 750),
+        ("aps5-summary.jsonl", TRACED, 450),
+        ("aps5-bench-abc-7.json.gz", bench_file([10, 20, 60]), 30),
+        ("aps5-trace-abc-7.json.gz", trace_file(900), 25),
+        ("frame-timing.log", LOG, 30),
+        ("frame-timing.log", LOG.replace("flip_interval_ms", "other"), 30),
+        ("frame-timing.log", LOG.replace("=40.000", "=90.000") + LOG, 30),
+    ],
+    ids=range(10),
+)
+def test_each_kind_of_file(run, write, name, content, mean):
+    write(CAPTURE, "run/logs/cpu.collapsed.txt")
+    write(content, f"run/{name}")
+    result = run("run/logs/cpu.collapsed.txt", "--per-frame", "--json")
+    assert (result.json["frame_ms"], result.json["self"][0]["ms_per_frame"]) == pytest.approx((mean, 0.75 * mean))
+    assert name in result.err
+    renamed = Path("run", name).rename("renamed")
+    assert run("run/logs", "--frame-times", renamed, "--json").json["frame_ms"] == pytest.approx(mean)
+
+
+def test_without_the_flag_a_file_is_only_mentioned(run, write):
+    write("not even JSON", "aps5-summary.jsonl")
+    result = run(write(CAPTURE), "--json")
+    assert (result.json["frame_ms"], result.warnings, "--per-frame" in result.err) == (None, [], True)
+    assert run("in.txt", "--per-frame").failed_with("aps5-summary.jsonl:1")
+    assert run("in.txt", "--frame-times", "in.txt").failed_with("no frame-time file")
+
+
+def test_a_strangers_frame_times(load, write, said):
+    def read(source, context):
+        spans = [FrameSpan.of_one_frame(number, float(text)) for number, text in source.lines()]
+        return [FrameTimes(spans=spans, has_each_frame=True)]
+
+    mine = plugin(FrameTimeSource(name="mine", help="", pattern="*.ms", detect=lambda source: False, read=read))
+    write(CAPTURE, "run/cpu.collapsed.txt")
+    write("10\n30\n", "run/Frames.MS")
+    assert load("run", plugins=mine).frame_ms == pytest.approx(20)
+    write("-10\n", "run/Frames.MS")
+    assert (load("run", plugins=mine).frame_ms, "cannot be right" in said[0]) == (None, True)
+
+
+@pytest.fixture
+def _snapshots():
+    write_snapshots("snaps", [{"main;f": 100}] * 6)
+
+
+@pytest.mark.usefixtures("_snapshots")
+def test_a_window_has_its_own_frames(run, write):
+    write(summary_lines([10, 10, 10, 40, 40, 40]), "aps5-summary.jsonl")
+    result = run("snaps", "--per-frame", "--window", "30:60", "--json")
+    assert (result.json["frame_ms"], "750 frames" in result.err, "30.0 s to 60.0 s" in result.err) == (40, True, True)
+    assert run("snaps/00060.0.txt", "--since", "snaps/00030.0.txt", "--per-frame", "--json").json["frame_ms"] == 40
+    late, early = write("main;f 600\n", "late.txt"), write("main;f 300\n", "early.txt")
+    assert run(late, "--since", early, "--per-frame", "--json").json["frame_ms"] == 40
+    assert run(
+        "diff", "snaps", "snaps", "--per-frame", "--before-window", ":30", "--after-window", "30:"
+    ).out.startswith("10.0 to 40.0 ms a frame; f +30.0 ms")
+
+
+@pytest.mark.usefixtures("_snapshots")
+def test_of_several_runs_the_one_of_the_captures_length(run, write):
+    write(summary_lines([20] * 6) + summary_lines([50]), "aps5-summary.jsonl")
+    result = run("snaps", "--per-frame", "--json")
+    assert (result.json["frame_ms"], "run 1 of the 2" in result.err) == (20, True)
+
+
+@pytest.mark.usefixtures("_snapshots")
+@pytest.mark.parametrize(
+    ("name", "content", "window", "words"),
+    [
+        ("aps5-summary.jsonl", summary_lines([20] * 2), "40:60", "do not cover"),
+        ("aps5-summary.jsonl", summary_lines([20] * 2), "10:60", "cover 10.0 s of the 50.0 s"),
+        ("aps5-summary.jsonl", summary_lines([20]), ":", "cover 10.0 s of the 60.0 s"),
+        ("aps5-summary.jsonl", "", ":", "no frames"),
+        ("aps5-bench-abc-7.json.gz", bench_file([20] * 3000)[:-30], ":", "cut off"),
+        ("aps5-trace-abc-7.json.gz", trace_file(900), "10:20", "when in the run"),
+    ],
+    ids=range(6),
+)
+def test_frames_that_do_not_cover_the_samples_give_no_time(run, write, name, content, window, words):
+    write(content, name)
+    assert run("snaps", "--per-frame", "--window", window).failed_with(name, words)
+
+
+def test_a_file_that_is_cut_off_is_read_as_far_as_it_is_whole(run, write):
+    write(CAPTURE, "run/cpu.collapsed.txt")
+    write(summary_lines([20, 20, 50])[:-30], "run/aps5-summary.jsonl")
+    write(bench_file([20] * 1000)[:-30], "run/aps5-bench-abc-7.json.gz")
+    result = run("run", "--json")
+    assert (result.json["frame_ms"], ["cut off" in warning for warning in result.warnings]) == (20, [True, True])
+
+
+def test_files_of_other_runs_are_pointed_out(run, write):
+    write(CAPTURE, "run/cpu.collapsed.txt")
+    summary = write(summary_lines([20, 20]), "run/aps5-summary.jsonl")
+    other = write(bench_file([40] * 500), "run/aps5-bench-abc-1.json.gz")
+    result = run("run", "--json")
+    assert (result.json["frame_ms"], "from different runs" in result.warnings[0]) == (20, True)
+    write(bench_file([10, 30] * 500), "run/aps5-bench-abc-2.json.gz")
+    result = run("run", "--json")
+    assert (result.json["frames"]["p99_ms"], result.warnings) == (30, [])
+    other.unlink()
+    Path("run/aps5-bench-abc-2.json.gz").unlink()
+    os.utime(summary, (0, summary.stat().st_mtime - 3600))
+    assert "60 minutes apart" in run("run").warnings[0]
+
+
+def watch_a_run(write, *, loading_s, earlier=""):
+    """Frames take 10 ms for 20 s and then 40 ms for 20 s. The capture is rewritten every 10 s."""
+    write(earlier, "aps5-summary.jsonl")
+    watcher = Watcher(Path("cpu.collapsed.txt"), Path("snaps"), Registry(), Context())
+    lines = summary_lines([10] * 10 + [40] * 10, seconds=2).splitlines(keepends=True)
+    for now in range(10, loading_s + 41, 10):
+        if now > loading_s:
+            write(earlier + "".join(lines[: (now - loading_s) // 2]), "aps5-summary.jsonl")
+        write(f"main;f {100 * now}\n", "cpu.collapsed.txt")
+        os.utime("cpu.collapsed.txt", (0, now))
+        assert (watcher.poll(now), watcher.poll(now + 0.1).name) == (None, f"{now:07.1f}.txt")
+
+
+def test_watch_ties_the_frames_to_the_snapshots(run, write):
+    watch_a_run(write, loading_s=30, earlier=summary_lines([99] * 7))
+    write(Path("aps5-summary.jsonl").read_text() + summary_lines([77] * 7), "aps5-summary.jsonl")
+    for window, mean in (("30:50", 10), ("50:70", 40)):
+        result = run("snaps", "--per-frame", "--window", window, "--json")
+        assert (result.json["frame_ms"], result.warnings) == (pytest.approx(mean, rel=0.05), [])
+        assert "run 2 of the 3" in result.err
+    assert run("snaps", "--per-frame", "--window", ":20").failed_with("do not cover")
+    write(summary_lines([77] * 70), "aps5-summary.jsonl")
+    assert run("snaps", "--per-frame").failed_with("not the file that was watched")
+
+
+def test_a_file_that_did_not_grow_is_another_runs(run, write):
+    write(summary_lines([20]), "aps5-summary.jsonl")
+    watcher = Watcher(Path("cpu.collapsed.txt"), Path("snaps"), Registry(), Context())
+    write(CAPTURE, "cpu.collapsed.txt")
+    assert (watcher.poll(10), watcher.poll(10.1).name) == (None, "00010.0.txt")
+    assert run("snaps", "--per-frame").failed_with("did not grow")
+
+
+def test_marks_of_version_1_open_whole(run):
+    """The folder holds `watch_a_run` with 30 s of loading. Never write it again: users keep such folders."""
+    result = run(DATA / "v1-marks", "--per-frame", "--window", "50:70", "--json")
+    assert result.json["frame_ms"] == pytest.approx(40, rel=0.05)
+
+
+def test_a_saved_profile_keeps_the_frame_time_that_was_given(run, write):
+    run(write(CAPTURE), "--frame-ms", 16, "--to", "pprof")
+    assert run("in.pb.gz", "--json").json["self"][0]["ms_per_frame"] == 12
+    assert run("in.pb.gz", "--frame-ms", 32, "--json").json["self"][0]["ms_per_frame"] == 24
+    assert run("diff", "in.pb.gz", "in.pb.gz", "--fail-above", "1ms").status == 0

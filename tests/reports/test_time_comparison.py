@@ -1,0 +1,156 @@
+"""A diff in milliseconds a frame, and its gate."""
+
+import random
+from xml.etree import ElementTree
+
+import pytest
+
+import aps5conv
+from aps5conv.hooks import Registry
+from aps5conv.reports.spread import student_tail
+from tests.support.runs import summary_lines
+
+QUIET = {"on_message": lambda level, text: None}
+SAMPLES = 7000
+
+
+def capture(ms_by_stack):
+    """The text of a capture of these milliseconds a frame, and its frame time."""
+    frame = sum(ms_by_stack.values())
+    return "".join(f"{stack} {round(SAMPLES * ms / frame)}\n" for stack, ms in ms_by_stack.items()), frame
+
+
+@pytest.fixture
+def diff(run, write):
+    def diff(before, after, *options):
+        (old, old_ms), (new, new_ms) = capture(before), capture(after)
+        times = ["--before-frame-ms", old_ms, "--after-frame-ms", new_ms]
+        return run("diff", write(old, "a.txt"), write(new, "b.txt"), *times, *options)
+
+    return diff
+
+
+@pytest.mark.parametrize(
+    ("t", "freedom", "tail"),
+    [(6.314, 1, 0.05), (4.303, 2, 0.025), (3.365, 5, 0.01), (4.144, 10, 0.001), (2.326, 999, 0.01)],
+)
+def test_students_tail_is_that_of_the_printed_tables(t, freedom, tail):
+    assert student_tail(t, freedom) == pytest.approx(tail, rel=0.002)
+
+
+def simulated_run(rng, folder, write, slower_by=0.0):
+    """The whole machine drifts by 3% from run to run, and each function by another 3%."""
+    drift = rng.gauss(1, 0.03)
+    ms = {f"main;group{rank % 3};f{rank}": 6 / rank * drift * rng.gauss(1, 0.03) for rank in range(1, 16)}
+    ms["main;group2;f2"] += slower_by
+    ms["main;Sleep"] = max(0.1, 21 - sum(ms.values()))
+    frame = sum(ms.values())
+    counts = {
+        stack: round(rng.gauss(SAMPLES * each / frame, (SAMPLES * each / frame) ** 0.5)) for stack, each in ms.items()
+    }
+    write(summary_lines([frame], seconds=30), f"{folder}/aps5-summary.jsonl")
+    return write("".join(f"{stack} {count}\n" for stack, count in counts.items()), f"{folder}/cpu.collapsed.txt").parent
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 3])
+def test_false_alarms_are_rare_and_a_real_rise_is_found(write, repeats):
+    rng, plugins = random.Random(repeats), Registry()
+
+    def fails(limit, slower_by):
+        before = [simulated_run(rng, f"a{n}", write) for n in range(repeats)]
+        after = [simulated_run(rng, f"b{n}", write, slower_by) for n in range(repeats)]
+        time = aps5conv.diff(before, after, runs=True, plugins=plugins, **QUIET).time
+        return any(rise.shift.significant for rise in time.rises(limit))
+
+    assert sum(fails(0, 0.0) for _ in range(120)) / 120 < 0.05
+    assert sum(fails(1, 1.5) for _ in range(20)) >= 19
+
+
+def test_repeats_that_disagree_widen_the_noise(run, write):
+    for name, ms in {
+        "a1": 10,
+        "a2": 10.1,
+        "a3": 9.9,
+        "b1": 13,
+        "b2": 13.1,
+        "b3": 12.9,
+        "c1": 7,
+        "c2": 19,
+        "c3": 13,
+    }.items():
+        write(summary_lines([ms + 5]), f"{name}/aps5-summary.jsonl")
+        write(capture({"main;f": ms, "main;g": 5})[0], f"{name}/cpu.collapsed.txt")
+    assert run("diff", "a?", "b?", "--runs", "--fail-above", "1ms").status == 1
+    result = run("diff", "a?", "c?", "--runs", "--fail-above", "1ms")
+    assert (result.status, "within the noise" in result.err, "could not be judged" in result.out) == (0, True, False)
+    assert [run("diff", "a?", after, "--runs", "--fail-above", 0.5).status for after in ("c2", "c?")] == [1, 0]
+
+
+def test_waiting_is_shown_apart_and_never_fails(diff):
+    result = diff({"main;f": 10, "main;pace;Sleep": 6}, {"main;f": 4, "main;pace;Sleep": 12}, "--fail-above", "0ms")
+    assert (result.status, result.out.splitlines()[0]) == (0, "16.0 to 16.0 ms a frame; f -6.0 ms")
+    assert result.out.partition("never a regression")[2].split()[4:8] == ["+6.00", "6.00", "12.00", "Sleep"]
+
+
+def test_a_rise_spread_over_many_functions_goes_to_their_caller(diff):
+    before = {"main;other": 8} | {f"main;physics;step{index}": 0.02 for index in range(100)}
+    after = {"main;other": 8} | {f"main;physics;step{index}": 0.04 for index in range(100)}
+    result = diff(before, after, "--fail-above", "1ms")
+    assert (result.status, result.out.splitlines()[0]) == (
+        1,
+        "10.0 to 12.0 ms a frame; physics and its callees +2.0 ms",
+    )
+
+
+def test_library_code_is_charged_to_each_caller_apart(diff):
+    before = {
+        "g.exe!main;g.exe!load;msvcrt.dll!memcpy": 5,
+        "g.exe!main;g.exe!draw;g.exe!std::copy<int>(int);g.exe!memmove": 1,
+    }
+    after = {
+        "g.exe!main;g.exe!load;msvcrt.dll!memcpy": 5,
+        "g.exe!main;g.exe!draw;g.exe!std::copy<int>(int);g.exe!memmove": 4,
+    }
+    assert diff(before, after).out.splitlines()[0].endswith("; std::copy from draw +3.0 ms")
+
+
+def test_the_thread_fails_though_no_function_does(diff):
+    result = diff(
+        {f"f{index}": 0.5 for index in range(20)}, {f"f{index}": 0.9 for index in range(20)}, "--fail-above", "1ms"
+    )
+    assert (result.status, "busy time rose by 8.0 ms" in result.err) == (1, True)
+
+
+def test_bisect_skips_what_cannot_be_read_or_judged(run, write, diff):
+    hidden = {"main;f": 10, "main;ntdll.dll+0x10": 1}, {"main;f": 10, "main;ntdll.dll+0x10": 9}
+    assert diff(*hidden, "--fail-above", "1ms", "--bisect").status == 125
+    result = diff(*hidden, "--fail-above", "1ms")
+    assert (result.status, "cannot judge" in result.warnings[-1]) == (0, True)
+    assert run("diff", "a.txt", "missing.txt", "--bisect", "--fail-above", 2).status == 125
+    assert run("diff", "a.txt", "b.txt", "--bisect", "--fail-above", "1ms").status == 125
+    assert run("diff", "a.txt", "b.txt", "--fail-above", "1ms").failed_with("no frame-time file")
+    assert run("diff", "a.txt", "b.txt", "--bisect", "--fail-above", "1s").failed_with("1ms")
+    assert run("diff", "a.txt", "a.txt", "--bisect", "--fail-above", 2, "--strict").status == 125
+
+
+def test_without_frame_times_it_says_once_that_shares_mislead(run, write):
+    result = run("diff", write("a 1\n"), "in.txt", "--to", "summary,markdown,json")
+    assert (result.out + result.err).count("mislead") == 1
+    assert "in.txt has no frame times" in run("diff", write("a 1\n", "b.txt"), "in.txt", "--before-frame-ms", 9).err
+
+
+def test_two_runs_cannot_share_one_runs_frames(run, write):
+    write(summary_lines([16]) + summary_lines([33], commit="def"), "aps5-summary.jsonl")
+    captures = write("f 100\n", "old.txt"), write("f 90\n", "new.txt")
+    assert run("diff", *captures, "--per-frame").failed_with("frames of one run", "--before-frame-ms")
+    assert run("diff", "old.txt", "*.txt", "--per-frame", "--runs").failed_with("frames of one run")
+    assert run("diff", *captures, "--per-frame", "--before-frame-ms", 16).out.startswith("16.0 to 33.0 ms")
+
+
+def test_the_flame_graph_shows_what_vanished(run, write):
+    before = write("main;render 2000\nmain;audio 1200\nmain;shadow 800\n", "a.txt")
+    run("diff", before, write("main;render 2500\nmain;audio 1500\n", "b.txt"), "--to", "flamegraph")
+    boxes = {box[0].text.split("\n")[0]: box for box in ElementTree.parse("diff.svg").find(".//*[@id='boxes']")}
+    red, _, blue = bytes.fromhex(boxes["shadow"][1].get("fill")[1:])
+    assert (blue > red, boxes["shadow"].get("data-real"), "gone" in boxes["shadow"][0].text) == (True, "0", True)
+    assert boxes["all"][0].text == "all\n4,000 samples"

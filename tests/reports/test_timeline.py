@@ -1,0 +1,89 @@
+"""What began when, and whether it stalls."""
+
+import random
+
+import pytest
+
+from aps5conv.api import timeline
+from tests.support.runs import bench_file, write_snapshots
+
+STEADY = {"main;draw": 1000}
+
+
+def onsets_of(profile):
+    return [
+        (each.function.name, each.kind, each.earliest_s, each.latest_s, each.end_s) for each in timeline(profile).onsets
+    ]
+
+
+def test_a_steady_cost_is_no_stall(load, write):
+    write_snapshots("snaps", [STEADY] * 3 + [{"main;draw": 400, "main;fog": 600}] * 3)
+    write(bench_file([10] * 3000 + [25] * 1200), "aps5-bench-abc-1.json.gz")
+    assert onsets_of(load("snaps", per_frame=True)) == [("fog", "steady", 30, 40, None)]
+
+
+def test_the_main_cost_grows_though_its_share_cannot(load, write):
+    write_snapshots("snaps", [STEADY] * 6)
+    write(bench_file([10] * 3000 + [20] * 1500), "aps5-bench-abc-1.json.gz")
+    assert onsets_of(load("snaps", per_frame=True)) == [("draw", "steady", 30, 40, None)]
+
+
+def test_a_stall_and_a_steady_cost_that_begin_together(load, write):
+    write_snapshots("snaps", [STEADY] * 3 + [{"main;draw": 600, "main;fog": 120, "main;flush": 280}] * 3)
+    write(bench_file([10] * 3000 + ([12] * 59 + [292]) * 30), "aps5-bench-abc-1.json.gz")
+    first_hitch = pytest.approx(30 + 59 * 0.012)
+    assert onsets_of(load("snaps", per_frame=True)) == [
+        ("fog", "steady", 30, 40, None),
+        ("flush", "stall", first_hitch, first_hitch, None),
+    ]
+
+
+def test_a_stall_that_comes_and_goes(load, write):
+    stalls = [2, 0, 5, 1, 0, 4, 0, 3]
+    write_snapshots("snaps", [{"main;draw": 1000 - 20 * n, "main;compile": 20 * n} for n in stalls])
+    write(bench_file([ms for n in stalls for ms in [200] * n + [10] * (1000 - 20 * n)]), "aps5-bench-abc-1.json.gz")
+    assert [found[:2] for found in onsets_of(load("snaps", per_frame=True))] == [("compile", "stall")]
+
+
+def test_loading_ends(load):
+    write_snapshots("snaps", [{"main;load": 1000}] * 2 + [STEADY] * 4)
+    assert onsets_of(load("snaps")) == [("load", None, 0, 10, 20), ("draw", None, 20, 30, None)]
+
+
+def test_noise_begins_nothing(load):
+    rng = random.Random(3)
+    stacks = [f"main;f{index}" for index in range(40)]
+    draws = [rng.choices(stacks, [1 / rank for rank in range(1, 41)], k=500) for _ in range(30)]
+    write_snapshots("snaps", [{stack: draw.count(stack) for stack in stacks} for draw in draws])
+    assert onsets_of(load("snaps")) == []
+
+
+def test_a_filter_leaves_each_stretch_its_own_frame(load, write):
+    write_snapshots("snaps", [{"main;a": 500, "main;b": 500}, {"main;a": 250, "main;b": 750}])
+    write(bench_file([10] * 1000 + [20] * 500), "aps5-bench-abc-1.json.gz")
+    stretches = timeline(load("snaps", per_frame=True, focus="^a$")).stretches
+    assert [row.ms_per_frame for stretch in stretches for row in stretch.hottest] == pytest.approx([5, 5])
+
+
+def test_a_capture_without_times_has_no_timeline(run, write):
+    assert run(write("a 1\n"), "--to", "timeline").failed_with("needs times", "aps5conv watch")
+    assert run("in.txt", "--window", "1:2").failed_with("--window needs times")
+    assert "timeline" not in run("in.txt", "--json").json
+
+
+def test_waits_go_to_the_first_caller_that_is_not_system_code(run, write):
+    stacks = [
+        "g.exe!main;g.exe!pace;kernelbase.dll!Sleep;ntdll.dll!NtDelayExecution 30",
+        "g.exe!main;g.exe!fence;g.exe!std::condition_variable::wait();g.exe!pthread_cond_wait;ntdll.dll+0x1 50",
+        "g.exe!main;g.exe!unknown;ntdll.dll+0x2 5",
+        "g.exe!main;g.exe!copy;msvcrt.dll+0x2 15",
+    ]
+    assert [
+        line.split(None, 2)[::2]
+        for line in run(write("\n".join(stacks) + "\n"), "--to", "waits").out.splitlines()
+        if line[0] == " "
+    ] == [
+        ["50", "g.exe!fence, in g.exe!std::condition_variable::wait()"],
+        ["30", "g.exe!pace, in kernelbase.dll!Sleep"],
+        ["5", "g.exe!unknown, in ntdll.dll"],
+    ]
