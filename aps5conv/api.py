@@ -1,6 +1,8 @@
 """All that a plugin may import. What is listed here keeps working in every later release."""
 
-from aps5conv.analysis.filters import matching
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from aps5conv.base.errors import Error
 from aps5conv.base.files import write_file
 from aps5conv.base.limits import MODULE_BYTES
@@ -18,22 +20,49 @@ from aps5conv.naming.answers import Bounds, SourceLine, Symbol, best_alias, near
 from aps5conv.naming.binary import Binary, Section, c_string
 from aps5conv.naming.descriptors import Locator, SymbolSource
 from aps5conv.naming.gate import Wanted, read_identity
-from aps5conv.pipeline.convert import profile_from_text
 from aps5conv.reading.descriptors import FrameTimeSource, Input
 from aps5conv.reading.framing import LineKind
 from aps5conv.reading.source import Source, TextRules
-from aps5conv.reports.comparison import Change, Comparison
-from aps5conv.reports.diff_tree import DiffTree, diff_tree
-from aps5conv.reports.doctor import Diagnosis, diagnose
-from aps5conv.reports.onsets import Onset
-from aps5conv.reports.time_comparison import Cause, Shift, TimeComparison
-from aps5conv.reports.timeline import Stretch, timeline
-from aps5conv.reports.tree import Branch, call_tree, caller_tree
-from aps5conv.reports.waits import waits
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Option, lazy
 from aps5conv.run.settings import Settings
 from aps5conv.writing.descriptors import Output
+
+# Every run imports this module, and most runs need none of these. They are imported on first use.
+_ON_FIRST_USE = {
+    "aps5conv.analysis.filters": ("matching",),
+    "aps5conv.pipeline.convert": ("profile_from_text",),
+    "aps5conv.reports.comparison": ("Change", "Comparison"),
+    "aps5conv.reports.diff_tree": ("DiffTree", "diff_tree"),
+    "aps5conv.reports.doctor": ("Diagnosis", "diagnose"),
+    "aps5conv.reports.onsets": ("Onset",),
+    "aps5conv.reports.time_comparison": ("Cause", "Shift", "TimeComparison"),
+    "aps5conv.reports.timeline": ("Stretch", "timeline"),
+    "aps5conv.reports.tree": ("Branch", "call_tree", "caller_tree"),
+    "aps5conv.reports.waits": ("waits",),
+}
+if TYPE_CHECKING:
+    from aps5conv.analysis.filters import matching
+    from aps5conv.pipeline.convert import profile_from_text
+    from aps5conv.reports.comparison import Change, Comparison
+    from aps5conv.reports.diff_tree import DiffTree, diff_tree
+    from aps5conv.reports.doctor import Diagnosis, diagnose
+    from aps5conv.reports.onsets import Onset
+    from aps5conv.reports.time_comparison import Cause, Shift, TimeComparison
+    from aps5conv.reports.timeline import Stretch, timeline
+    from aps5conv.reports.tree import Branch, call_tree, caller_tree
+    from aps5conv.reports.waits import waits
+else:
+
+    def __getattr__(name):
+        for module, names in _ON_FIRST_USE.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'aps5conv.api' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "MODULE_BYTES",

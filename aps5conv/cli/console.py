@@ -1,9 +1,9 @@
 """How a command shows its tables, notes and warnings."""
 
+from aps5conv.base.streams import print_bytes
 from aps5conv.base.text import plural, printable
 from aps5conv.cli.status import CHECK_FAILED, DONE, say
 from aps5conv.run.context import Level
-from aps5conv.writing.deliver import print_bytes
 
 
 class Console:

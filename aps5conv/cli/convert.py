@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
+import aps5conv
 from aps5conv.cli import options
 from aps5conv.hooks import Registry
-from aps5conv.pipeline.convert import convert
 from aps5conv.writing.descriptors import Output
 
 _USAGE = """\
@@ -48,5 +48,5 @@ def run(words: Sequence[str], registry: Registry) -> int:
     to = options.formats_of(arguments)
     if arguments.json and not arguments.to and arguments.out not in (None, "-"):
         keywords["printed"], to = "json", []  # As in symbolize_samples.py, the JSON takes the summary's place.
-    convert(arguments.captures, to, arguments.out, open=arguments.open, **keywords)
+    aps5conv.convert(arguments.captures, to, arguments.out, open=arguments.open, **keywords)
     return console.status()

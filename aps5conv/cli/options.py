@@ -6,13 +6,13 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain
+from aps5conv.base.streams import print_bytes
 from aps5conv.base.text import printable
 from aps5conv.base.version import __version__
 from aps5conv.cli.console import Console
 from aps5conv.hooks import Registry
 from aps5conv.reading.descriptors import Input
 from aps5conv.run.settings import GROUPINGS, NAME_STYLES, Settings
-from aps5conv.writing.deliver import print_bytes
 from aps5conv.writing.descriptors import Output
 
 _PLUGIN_OPTION = "plugin:"

@@ -26,6 +26,8 @@ class Location(NamedTuple):
 
 @dataclass(kw_only=True, eq=False)
 class Thread:
+    """One thread's samples. Only `model/samples.py` changes them, once a reader has made them."""
+
     id: int | None = None
     name: str = ""
     source: str = ""

@@ -41,6 +41,8 @@ class PdbIdentity(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Headers:
+    """What a PE or ELF file says of itself."""
+
     format: Literal["pe", "elf"]
     identity: Identity
     image_base: int

@@ -9,7 +9,8 @@ from aps5conv.base.files import read_start
 from aps5conv.base.text import listed
 from aps5conv.reading.content import binary_kind
 from aps5conv.reading.read import has_a_header, input_suffixes, read_path
-from aps5conv.reading.snapshots import Snapshots, list_snapshots, with_last_copy
+from aps5conv.reading.snapshot_names import Snapshots, list_snapshots
+from aps5conv.reading.snapshots import with_last_copy
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 

@@ -1,7 +1,6 @@
-"""A folder of snapshots: copies of one capture, each named by the seconds since watching began."""
+"""Reads a folder of snapshots, which are copies of one capture, as samples with times."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -9,39 +8,18 @@ from pathlib import Path
 
 from aps5conv.analysis.series import RESTARTED, with_times
 from aps5conv.analysis.since import subtract
-from aps5conv.base.errors import Error, explain
+from aps5conv.base.errors import Error
 from aps5conv.model.capture import Capture
 from aps5conv.model.clock import Clock
 from aps5conv.reading.read import read_path
+from aps5conv.reading.snapshot_names import Snapshots
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
-_NAME = re.compile(r"(\d+(?:\.\d+)?)s?(?:\.[a-z]+)?\.txt(?:\.gz)?", re.I)
 # A snapshot this early was there when watching began, so the sampler started before that.
 _ALREADY_RUNNING = 1.0
 # How far the sampler's start may lie from where its rate puts it, as a share of the time since.
 _RATE_TOLERANCE = 0.35
-
-Snapshots = dict[float, Path]
-"""By time, earliest first."""
-
-
-def snapshot_name(seconds: float) -> str:
-    return f"{seconds:07.1f}.txt"
-
-
-def list_snapshots(folder: Path) -> Snapshots:
-    try:
-        matches = filter(None, map(_NAME.fullmatch, os.listdir(folder)))
-    except OSError as failure:
-        raise Error(f"cannot list the folder: {explain(failure)}", "check its permissions", path=folder) from None
-    return dict(sorted((float(match[1]), folder / match[0]) for match in matches))
-
-
-def seconds_of(path: Path) -> float | None:
-    """When a file was saved, if it has exactly a name that `watch` gives."""
-    match = _NAME.fullmatch(path.name)
-    return float(match[1]) if match and snapshot_name(float(match[1])) == path.name else None
 
 
 def choose_window(snapshots: Snapshots, folder: Path, context: Context) -> tuple[float | None, float]:

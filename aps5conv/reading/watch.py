@@ -13,7 +13,7 @@ from aps5conv.model.capture import Capture
 from aps5conv.reading.frames.files import files_in, here_and_above
 from aps5conv.reading.frames.marks import Mark, save_marks, take_marks
 from aps5conv.reading.read import read_source, source_for
-from aps5conv.reading.snapshots import list_snapshots, snapshot_name
+from aps5conv.reading.snapshot_names import list_snapshots, snapshot_name
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 

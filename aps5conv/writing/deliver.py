@@ -1,8 +1,6 @@
 """Takes what a writer produces to a file or to standard output."""
 
-import errno
 import os
-import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -10,6 +8,7 @@ from pathlib import Path
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, cannot_write, explain_plugin
 from aps5conv.base.files import write_file
+from aps5conv.base.streams import print_bytes
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
 from aps5conv.writing.descriptors import Content, Output
@@ -54,25 +53,6 @@ def _deliver(target: Target, write: Callable[[], Content], context: Context) -> 
         context.note(f"wrote {path}; {output.how_to_open.replace('{path}', _quoted(path))}")
     else:
         context.note(f"wrote {path}")
-
-
-def print_bytes(chunks: Iterable[bytes]) -> None:
-    """Write to standard output, untouched by its encoding and line ends. A reader that has left is no error."""
-    stream = sys.stdout
-    if stream is None:
-        return
-    if not hasattr(stream, "buffer"):  # A notebook, or redirect_stdout.
-        stream.write(b"".join(chunks).decode("utf-8", "replace"))
-        return
-    try:
-        stream.flush()
-        stream.buffer.writelines(chunks)
-        stream.buffer.flush()
-    except OSError as failure:
-        # Python flushes again when it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if failure.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as EINVAL.
-            raise cannot_write(failure, "standard output", "-o") from None
 
 
 def _quoted(path: Path) -> str:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aps5conv.base.errors import Error
 from aps5conv.model.profile import Profile
-from aps5conv.reports.comparison import Comparison
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Descriptor
+
+if TYPE_CHECKING:  # Only a diff pays for importing it.
+    from aps5conv.reports.comparison import Comparison
 
 Content = str | bytes | Iterable[str] | Iterable[bytes]
 """What a writer returns or yields. Text is written as UTF-8, with its line ends as they are."""
@@ -34,7 +37,7 @@ class Output(Descriptor):
     """Whether asking for it implies `--inline`, for every format of that run."""
     shows_inclusive: bool = False
     """Whether it shows a flat capture's inclusive counts, rather than its leaves alone."""
-    write_diff: Callable[[Comparison, Context], Content] | None = None
+    write_diff: Callable[["Comparison", Context], Content] | None = None
     how_to_open: str = ""
     """Told to the user after writing. `{path}` stands for the file."""
     open: Callable[[Path, Context], None] | None = None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain_plugin
+from aps5conv.model.capture import Capture
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.validity import InvalidCaptureError, check_frame_times
 from aps5conv.reading.content import fetch
@@ -53,11 +54,17 @@ def files_in(folders: Iterable[Path], plugins: Plugins) -> list[FrameFile]:
             FrameFile(folder / name, kind)
             for kind in plugins.all(FrameTimeSource)
             for name in names
-            if fnmatchcase(name.lower(), kind.pattern)
+            if _has_name(name, kind)
         ]
         if found:
             return found
     return []
+
+
+def mention(files: Sequence[FrameFile], capture: Capture, context: Context) -> None:
+    """Tell the user of frame times that were not asked for."""
+    if files and not capture.origin.is_saved and not context.settings.frame_ms:
+        context.note(f"{files[0].path} has frame times; --per-frame gives milliseconds a frame")
 
 
 def here_and_above(folder: Path) -> Sequence[Path]:
@@ -77,9 +84,13 @@ def given_file(path: Path, plugins: Plugins, context: Context) -> FrameFile:
         except PLUGIN_FAILURES as failure:
             context.warn(f"the frame-time plugin {kind.name} failed to examine {path}: {explain_plugin(failure)}")
     for kind in kinds:
-        if fnmatchcase(path.name.lower(), kind.pattern):
+        if _has_name(path.name, kind):
             return FrameFile(path, kind)
     raise Error("this is no frame-time file", f"give one of {', '.join(kind.pattern for kind in kinds)}", path=path)
+
+
+def _has_name(name: str, kind: FrameTimeSource) -> bool:
+    return fnmatchcase(name.lower(), kind.pattern)
 
 
 def _key(run: FrameTimes) -> str:

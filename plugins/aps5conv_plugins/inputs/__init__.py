@@ -1,6 +1,7 @@
 """The built-in capture formats."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
 
@@ -11,6 +12,7 @@ def aps5conv_inputs() -> Iterable[Input]:
         kind_of=lazy("aps5conv_plugins.inputs.sampler.text:kind_of"),
         encoding=lazy("aps5conv_plugins.inputs.sampler.text:encoding"),
     )
+    is_dialect = lazy("aps5conv_plugins.inputs.sampler.detect:is_dialect")
     yield Input(
         name="pprof",
         help="a pprof profile, ours or another program's",
@@ -23,7 +25,7 @@ def aps5conv_inputs() -> Iterable[Input]:
         help="a fork's samples of slow steps, each with its time",
         priority=55,
         text=sampler_text,
-        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_hitches"),
+        detect=partial(is_dialect, "hitches"),
         read=lazy("aps5conv_plugins.inputs.sampler.hitches:read_hitches"),
     )
     yield Input(
@@ -31,7 +33,7 @@ def aps5conv_inputs() -> Iterable[Input]:
         help="a fork's stacks for each ten seconds",
         priority=55,
         text=sampler_text,
-        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_windows"),
+        detect=partial(is_dialect, "windows"),
         read=lazy("aps5conv_plugins.inputs.sampler.windows:read_windows"),
     )
     yield Input(
@@ -39,7 +41,7 @@ def aps5conv_inputs() -> Iterable[Input]:
         help="a fork's commonest stacks, with guessed callers",
         priority=55,
         text=sampler_text,
-        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_chains"),
+        detect=partial(is_dialect, "chains"),
         read=lazy("aps5conv_plugins.inputs.sampler.chains:read_chains"),
     )
     yield Input(
@@ -47,7 +49,7 @@ def aps5conv_inputs() -> Iterable[Input]:
         help="a fork's stacks for each half second",
         priority=55,
         text=sampler_text,
-        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_buckets"),
+        detect=partial(is_dialect, "buckets"),
         read=lazy("aps5conv_plugins.inputs.sampler.buckets:read_buckets"),
     )
     yield Input(
@@ -55,7 +57,7 @@ def aps5conv_inputs() -> Iterable[Input]:
         help="a fork's addresses for each thread and interval",
         priority=55,
         text=sampler_text,
-        detect=lazy("aps5conv_plugins.inputs.sampler.detect:is_intervals"),
+        detect=partial(is_dialect, "intervals"),
         read=lazy("aps5conv_plugins.inputs.sampler.intervals:read_intervals"),
     )
     yield Input(

@@ -29,7 +29,7 @@ def _tables() -> Iterator[Output]:
         to_stdout=True,
         shows_inclusive=True,
         write=lazy("aps5conv_plugins.outputs.text.json:write"),
-        write_diff=lazy("aps5conv_plugins.outputs.text.json:write_diff"),
+        write_diff=lazy("aps5conv_plugins.outputs.text.json_diff:write_diff"),
     )
     yield Output(
         name="markdown",

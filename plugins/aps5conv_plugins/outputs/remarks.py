@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from aps5conv.api import Comparison, FrameTimes, Measure, Profile, Thread, percent
-from aps5conv_plugins.outputs.verdict import caveats
+from aps5conv.api import FrameTimes, Measure, Profile, Thread, percent
 
 MEASURES: tuple[Measure, Measure] = ("self", "inclusive")
 
@@ -63,24 +62,6 @@ def busiest_threads(profile: Profile, top: int) -> list[tuple[str, Thread]]:
 def filtered(profile: Profile) -> str:
     share = percent(profile.total, profile.captured)
     return f"filtered: {profile.total} of {profile.captured} samples are left ({share:.1f}%)"
-
-
-def diff_remarks(comparison: Comparison) -> Iterator[str]:
-    if comparison.time:
-        yield f"* marks a change beyond noise ({comparison.time.method})"
-    else:
-        yield f"* marks a change beyond sampling noise ({comparison.method} in {comparison.tests} comparisons)"
-    yield from diff_caveats(comparison)
-
-
-def diff_caveats(comparison: Comparison) -> Iterator[str]:
-    if comparison.time:
-        yield from caveats(comparison.time)
-    for side, profile in (("before", comparison.before), ("after", comparison.after)):
-        if profile.total < profile.captured:
-            yield f"{side}, {filtered(profile)}"
-    if comparison.before.is_flat or comparison.after.is_flat:
-        yield "no stacks: only self counts are tested, because inclusive ones count each occurrence"
 
 
 def duration(ms: float) -> str:

@@ -1,20 +1,15 @@
-"""A comparison in time, and what began when, in the same words for every output."""
+"""What every output says of a comparison, in the same words."""
 
 from collections.abc import Callable, Iterator
 
-from aps5conv.api import Cause, FrameTimes, Function, Onset, Shift, TimeComparison
+from aps5conv.api import Cause, Comparison, FrameTimes, Function, Shift, TimeComparison
+from aps5conv_plugins.outputs.remarks import filtered
+from aps5conv_plugins.outputs.wording import short, when
 
 Spell = Callable[[Function], str]
 
 _CAUSES_IN_THE_HEADLINE = 3
 _LEAST_MS = 0.05
-
-
-def short(function: Function) -> str:
-    """The name alone, unless it says too little without its module."""
-    if function.kind == "unnamed" or function.symbol in ("[unnamed]", "[all]"):
-        return function.spelling
-    return function.short_name
 
 
 def headline(time: TimeComparison, spell: Spell = short) -> str:
@@ -38,20 +33,6 @@ def cause_name(cause: Cause, spell: Spell) -> str:
     return f"{spell(cause.function)} and its callees" if cause.is_inclusive else spell(cause.function)
 
 
-def when(onset: Onset) -> str:
-    """Words that follow a function's name, no finer than its times are."""
-    text = "runs" if onset.is_new else "costs more"
-    if onset.kind == "stall":
-        text = "stalls"
-    if onset.is_from_the_start and onset.end_s is None:
-        return f"{text} throughout"
-    if onset.earliest_s == onset.latest_s:
-        text += f" from second {int(onset.earliest_s)}"
-    elif not onset.is_from_the_start:
-        text += f" from between {onset.earliest_s:.1f} and {onset.latest_s:.1f} s"
-    return text if onset.end_s is None else f"{text} until {onset.end_s:.1f} s"
-
-
 def frame_rows(time: TimeComparison) -> Iterator[tuple[str, str, str, str]]:
     """A label, then before, after and the change."""
     yield "mean frame, ms", *_cells(time.frame)
@@ -69,7 +50,25 @@ def frame_rows(time: TimeComparison) -> Iterator[tuple[str, str, str, str]]:
             yield label, *_cells(shift)
 
 
-def caveats(time: TimeComparison) -> Iterator[str]:
+def diff_remarks(comparison: Comparison) -> Iterator[str]:
+    if comparison.time:
+        yield f"* marks a change beyond noise ({comparison.time.method})"
+    else:
+        yield f"* marks a change beyond sampling noise ({comparison.method} in {comparison.tests} comparisons)"
+    yield from diff_caveats(comparison)
+
+
+def diff_caveats(comparison: Comparison) -> Iterator[str]:
+    if comparison.time:
+        yield from _time_caveats(comparison.time)
+    for side, profile in (("before", comparison.before), ("after", comparison.after)):
+        if profile.total < profile.captured:
+            yield f"{side}, {filtered(profile)}"
+    if comparison.before.is_flat or comparison.after.is_flat:
+        yield "no stacks: only self counts are tested, because inclusive ones count each occurrence"
+
+
+def _time_caveats(time: TimeComparison) -> Iterator[str]:
     """What the comparison could not judge."""
     if min(time.runs) == 1:
         which = "a side" if max(time.runs) == 1 else "on one side"

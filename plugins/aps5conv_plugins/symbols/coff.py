@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 
 _RECORD = struct.Struct("<8sIhHBB")
 _EXTERNAL, _STATIC, _LABEL = 2, 3, 6
+_STORAGE_OF_CODE = frozenset([_EXTERNAL, _STATIC, _LABEL])
 _FUNCTION_TYPE = 0x20
 _UNWIND_ENTRY_SIZE = 12
 
@@ -48,26 +50,27 @@ class _Table:
 
     def _read(self, table: bytes, section_count: int) -> None:
         code, functions = self.code, self.functions
-        to_skip = 0
-        for field, value, number, kind, storage, auxiliaries in _RECORD.iter_unpack(table):
-            if to_skip:  # It is an auxiliary record of the symbol before it.
-                to_skip -= 1
-                continue
-            to_skip = auxiliaries
+        records = _RECORD.iter_unpack(table)
+        for field, value, number, kind, storage, auxiliaries in records:
+            if auxiliaries:  # Records that say more about this symbol follow it.
+                next(records, None)
+                if auxiliaries > 1:
+                    next(islice(records, auxiliaries - 2, None), None)
             if number not in code:
                 if not -2 <= number <= section_count:
                     raise Error(f"a symbol is in section {number}, which does not exist")
                 continue
-            section = code[number]
-            if value >= section.size or storage not in (_EXTERNAL, _STATIC, _LABEL):
+            is_function = kind == _FUNCTION_TYPE and storage != _LABEL
+            if auxiliaries and storage == _STATIC and not is_function:  # A section's own symbol.
                 continue
-            if kind == _FUNCTION_TYPE and storage != _LABEL:
+            section = code[number]
+            if value >= section.size or storage not in _STORAGE_OF_CODE:
+                continue
+            if is_function:
                 functions[number].setdefault(section.rva + value, []).append(field)
                 if storage == _STATIC:
                     self.has_statics = True
-                continue
-            is_section_symbol = storage == _STATIC and auxiliaries
-            if not is_section_symbol and (name := self._name_of_code(field)):
+            elif name := self._name_of_code(field):
                 into = self.others[number] if storage == _EXTERNAL else self.labels
                 into.setdefault(section.rva + value, []).append(name)
 

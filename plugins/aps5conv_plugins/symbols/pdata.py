@@ -17,9 +17,13 @@ def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterat
     image_size = binary.identity.size
     if impossible := next((entry for entry in entries if not entry[0] < entry[1] <= image_size), None):
         raise Error(f"the unwind entry {impossible[0]:#x}-{impossible[1]:#x} is impossible")
+    # Nearly all unwind records lie in one section and are not chained, which their first byte shows.
+    usual = binary.section_at(entries[0][2]) if entries else None
+    records, base = (binary.contents(usual), usual.rva) if usual else (b"", 0)
     for index in nearest_indexes([entry[0] for entry in entries], addresses):
         start, end, unwind = entries[index]
-        function = _function_start(binary, start, unwind)
+        is_plain = not unwind & 1 and 0 <= unwind - base <= len(records) - 4 and not records[unwind - base] & _CHAINED
+        function = start if is_plain else _function_start(binary, start, unwind)
         yield Bounds(start, end, None if function == start else function)
 
 

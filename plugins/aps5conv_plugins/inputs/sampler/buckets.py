@@ -27,7 +27,7 @@ def read_buckets(source: Source, context: Context) -> Capture:
     length, stated, end = _USUAL_BUCKET_MS / 1000, 0, 0.0
     start = None
     for number, text in lines:
-        if grammar.BUCKETS_HEADER.match(text):
+        if re.match(grammar.BUCKETS_HEADER, text):
             length = _fields(text).get("bucket_ms", _USUAL_BUCKET_MS) / 1000
         elif bucket := _BUCKET.fullmatch(text):
             start = (int(bucket[1]) - zero_ns) / 1e9
@@ -55,7 +55,7 @@ def _runs(source: Source) -> list[list[tuple[int, str]]]:
     """The count of polls only rises within a run, and a module stays one build."""
     flushes: list[list[tuple[int, str]]] = [[]]
     for line in whole_lines(source):
-        if grammar.BUCKETS_HEADER.match(line[1]):
+        if re.match(grammar.BUCKETS_HEADER, line[1]):
             flushes.append([])
         flushes[-1].append(line)
     runs: list[list[tuple[int, str]]] = [[]]

@@ -20,7 +20,7 @@ def read_chains(source: Source, context: Context) -> Capture:
     samples, distinct, chains = None, 0, 0
     has_guesses = False
     for number, text in source.lines():
-        if header := grammar.CHAINS_HEADER.fullmatch(text):
+        if header := re.match(grammar.CHAINS_HEADER, text):
             if samples is not None:
                 raise source.error(number, "a second capture begins here", "save each one as a file of its own")
             samples, distinct = source.count(number, header[1]), source.count(number, header[2])

@@ -1,7 +1,5 @@
 """Tells the samplers' formats apart by their content."""
 
-import re
-
 from aps5conv.api import Source
 from aps5conv_plugins.inputs.sampler import grammar
 from aps5conv_plugins.inputs.sampler.text import leading_header
@@ -15,28 +13,8 @@ def is_addresses(source: Source) -> bool:
     return _kind(source) == "addresses"
 
 
-def is_hitches(source: Source) -> bool:
-    return _has_header(source, grammar.HITCH_HEADING)
-
-
-def is_windows(source: Source) -> bool:
-    return _has_header(source, grammar.WINDOW_HEADING)
-
-
-def is_chains(source: Source) -> bool:
-    return _has_header(source, grammar.CHAINS_HEADER)
-
-
-def is_buckets(source: Source) -> bool:
-    return _has_header(source, grammar.BUCKETS_HEADER)
-
-
-def is_intervals(source: Source) -> bool:
-    return _has_header(source, grammar.INTERVAL_HEADER)
-
-
-def _has_header(source: Source, header: re.Pattern[str]) -> bool:
-    return bool(header.match(leading_header(source) or ""))
+def is_dialect(name: str, source: Source) -> bool:
+    return grammar.dialect_begun_by(leading_header(source) or "") == name
 
 
 def _kind(source: Source) -> str:

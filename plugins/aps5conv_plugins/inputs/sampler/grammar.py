@@ -21,13 +21,27 @@ LEAF_FIRST = re.compile(
 # What a line that is a stack, or a row, ends in.
 COUNT_AT_END = re.compile(r" [0-9]+(?:\.[0-9]*)?$")
 
-# The forks' dialects.
-HITCH_HEADING = re.compile(
-    r"hitch +(?P<number>[0-9]{1,9}) +(?P<label>.{1,200}?) +(?P<ms>[0-9]{1,9}(?:\.[0-9]+)?) +ms +at +"
-    r"(?P<at>[0-9]{1,12}(?:\.[0-9]+)?) +ms, +(?:(?P<samples>[0-9]{1,9}) +samples|caller +[0-9]+)",
-    re.I,
+# The lines with which the forks' dialects begin. Each is compiled only for a line that has its word.
+HITCH_HEADING = (
+    r"(?i)hitch +(?P<number>[0-9]{1,9}) +(?P<label>.{1,200}?) +(?P<ms>[0-9]{1,9}(?:\.[0-9]+)?) +ms +at +"
+    r"(?P<at>[0-9]{1,12}(?:\.[0-9]+)?) +ms, +(?:(?P<samples>[0-9]{1,9}) +samples|caller +[0-9]+)$"
 )
-WINDOW_HEADING = re.compile(r"# *window +[0-9]+ +at +([0-9]{1,9}(?:\.[0-9]+)?) +s: +([0-9]+) +samples", re.I)
-CHAINS_HEADER = re.compile(r"# *([0-9]+) +samples, +([0-9]+) +distinct +chains", re.I)
-BUCKETS_HEADER = re.compile(r"# *overlap +polls *=", re.I)
-INTERVAL_HEADER = re.compile(r"# *interval +startMs *=", re.I)
+WINDOW_HEADING = r"(?i)# *window +[0-9]+ +at +([0-9]{1,9}(?:\.[0-9]+)?) +s: +([0-9]+) +samples"
+CHAINS_HEADER = r"(?i)# *([0-9]+) +samples, +([0-9]+) +distinct +chains$"
+BUCKETS_HEADER = r"(?i)# *overlap +polls *="
+INTERVAL_HEADER = r"(?i)# *interval +startMs *="
+_DIALECTS = {
+    "hitches": ("hitch", HITCH_HEADING),
+    "windows": ("window", WINDOW_HEADING),
+    "chains": ("distinct", CHAINS_HEADER),
+    "buckets": ("overlap", BUCKETS_HEADER),
+    "intervals": ("startms", INTERVAL_HEADER),
+}
+
+
+def dialect_begun_by(line: str) -> str | None:
+    start = line[:100].lower()
+    for dialect, (word, pattern) in _DIALECTS.items():
+        if word in start and re.match(pattern, line):
+            return dialect
+    return None

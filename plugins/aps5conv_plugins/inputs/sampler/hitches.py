@@ -48,7 +48,7 @@ def _runs(source: Source) -> list[list[_Record]]:
     previous = -1
     record, thread_id, name = None, None, ""
     for number, text in whole_lines(source):
-        if heading := grammar.HITCH_HEADING.fullmatch(text):
+        if heading := re.match(grammar.HITCH_HEADING, text):
             if int(heading["number"]) <= previous:
                 runs.append([])
             previous, start = int(heading["number"]), float(heading["at"]) / 1000

@@ -74,7 +74,7 @@ def _runs(source: Source, context: Context) -> list[list[_Record]]:
     record = None
     incomplete: list[int] = []
     for number, text in source.lines():
-        if grammar.INTERVAL_HEADER.match(text):
+        if re.match(grammar.INTERVAL_HEADER, text):
             incomplete.append(number)
             record = _Record(_fields(text))
         elif _COMPLETE.match(text) and record:

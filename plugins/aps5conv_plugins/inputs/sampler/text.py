@@ -8,7 +8,6 @@ from aps5conv.api import LineKind, Source
 from aps5conv_plugins.inputs.sampler import grammar
 
 _CHUNK = 1 << 22
-_HEADERS = (grammar.HEADER, grammar.WINDOW_HEADING, grammar.BUCKETS_HEADER, grammar.INTERVAL_HEADER)
 _SAMPLES = re.compile(
     r"""\+0x[0-9a-f]+(?:;|\ +\d+$)     # A stack of addresses.
       | ;\S[^;]*\ \d+(?:\.\d*)?$       # A stack of names.
@@ -32,10 +31,10 @@ def encoding(data: bytes) -> str:
 
 
 def kind_of(text: str) -> LineKind:
-    if text.startswith("#"):
-        return "header" if any(header.match(text) for header in _HEADERS) else "comment"
-    if grammar.HITCH_HEADING.fullmatch(text):
+    if grammar.HEADER.match(text) or grammar.dialect_begun_by(text):
         return "header"
+    if text.startswith("#"):
+        return "comment"
     if _SAMPLES.search(text):
         return "samples"
     return "doubtful" if text.isdigit() or grammar.COUNT_AT_END.search(text) else "prose"

@@ -62,7 +62,7 @@ def _runs(source: Source) -> list[list[_Window]]:
     runs: list[list[_Window]] = [[]]
     window = None
     for number, text in whole_lines(source):
-        if heading := grammar.WINDOW_HEADING.match(text):
+        if heading := re.match(grammar.WINDOW_HEADING, text):
             end = float(heading[1])
             if runs[-1] and end <= runs[-1][-1].end_s:
                 runs.append([])

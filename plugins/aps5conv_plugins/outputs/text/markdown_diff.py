@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
-from aps5conv_plugins.outputs.remarks import MEASURES, diff_caveats
+from aps5conv_plugins.outputs.remarks import MEASURES
 from aps5conv_plugins.outputs.text.markup import code, table
-from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline, short, when
+from aps5conv_plugins.outputs.verdict import cause_name, diff_caveats, frame_rows, headline
+from aps5conv_plugins.outputs.wording import short, when
 
 
 def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:

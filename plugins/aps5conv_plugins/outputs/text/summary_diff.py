@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Comparison, Context, FrameTimes, Profile, Shift, TimeComparison
-from aps5conv_plugins.outputs.remarks import MEASURES, diff_remarks
-from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline, when
+from aps5conv_plugins.outputs.remarks import MEASURES
+from aps5conv_plugins.outputs.verdict import cause_name, diff_remarks, frame_rows, headline
+from aps5conv_plugins.outputs.wording import when
 
 _LEAST_MS = 0.05
 _COLUMNS = "  ms/frame    before   after\n"

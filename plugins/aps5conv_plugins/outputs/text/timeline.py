@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from aps5conv.api import Context, Onset, Profile, Row, Stretch, percent, timeline
 from aps5conv_plugins.outputs.remarks import remarks
-from aps5conv_plugins.outputs.verdict import short, when
+from aps5conv_plugins.outputs.wording import short, when
 
 _FUNCTIONS_A_LINE = 4
 _LEAST_PERCENT = 2.0

@@ -1,0 +1,93 @@
+"""A comparison as JSON, as schemas/diff.schema.json describes it."""
+
+from typing import Any
+
+from aps5conv.api import (
+    Change,
+    Comparison,
+    Context,
+    Measure,
+    Profile,
+    Shift,
+    TimeComparison,
+)
+from aps5conv_plugins.outputs.remarks import MEASURES
+from aps5conv_plugins.outputs.text.json_parts import as_text, frames_as_json, onset_as_json
+from aps5conv_plugins.outputs.verdict import headline
+
+
+def write_diff(comparison: Comparison, context: Context) -> str:
+    time = comparison.time
+    document: dict[str, Any] = {
+        "before": _side(comparison.before),
+        "after": _side(comparison.after),
+        "method": time.method if time else comparison.method,
+        "comparisons": comparison.tests,
+    }
+    for measure in MEASURES:
+        document[measure] = _changes(comparison, measure, context.settings.top)
+    return as_text((document | _verdict(time)) if time else document)
+
+
+def _side(profile: Profile) -> dict[str, Any]:
+    return {
+        "title": profile.title,
+        "samples": profile.total,
+        "captured": profile.captured,
+        "frame_ms": profile.frame_ms,
+        "runs": profile.runs,
+        **frames_as_json(profile.frame_times),
+    }
+
+
+def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[str, Any]]:
+    time, changes = comparison.time, comparison.changes(measure)
+    shifts = [time.of(change.function, measure) for change in changes] if time else []
+    if not any(shifts):  # A flat capture's inclusive counts have no times.
+        return list(map(_change, comparison.changes(measure, top)))
+    rows = []
+    for change, shift in zip(changes, shifts, strict=True):
+        if shift:
+            busy, waiting = shift.busy, shift.waiting
+            whole = Shift(before=busy.before + waiting.before, after=busy.after + waiting.after)
+            in_time = {"significant": busy.significant, **_shift(whole), "busy_ms_per_frame": round(busy.ms, 6)}
+            rows.append(_change(change) | in_time)
+    rows.sort(key=lambda row: -max(abs(row["ms_per_frame"]), abs(row["busy_ms_per_frame"])))
+    return sorted(rows[: top or None], key=lambda row: (-row["busy_ms_per_frame"], -row["ms_per_frame"]))
+
+
+def _change(change: Change) -> dict[str, Any]:
+    return {
+        "symbol": change.function.spelling,
+        "before": change.before,
+        "after": change.after,
+        "before_percent": round(change.before_percent, 6),
+        "after_percent": round(change.after_percent, 6),
+        "points": round(change.points, 6),
+        "significant": change.significant,
+    }
+
+
+def _shift(shift: Shift) -> dict[str, float]:
+    times = {"before_ms_per_frame": shift.before, "after_ms_per_frame": shift.after, "ms_per_frame": shift.ms}
+    return {key: round(ms, 6) for key, ms in times.items()}
+
+
+def _verdict(time: TimeComparison) -> dict[str, Any]:
+    causes = [
+        {
+            "symbol": cause.function.spelling,
+            "called": cause.called.spelling if cause.called else None,
+            "is_inclusive": cause.is_inclusive,
+            **_shift(cause.busy),
+            "onset": onset_as_json(cause.onset) if cause.onset else None,
+        }
+        for cause in time.causes
+    ]
+    return {
+        "verdict": headline(time),
+        "busy": {**_shift(time.busy), "significant": time.busy.significant},
+        "waiting": _shift(time.waiting),
+        "undecided": _shift(time.undecided),
+        "causes": causes,
+    }

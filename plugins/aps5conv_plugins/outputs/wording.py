@@ -1,0 +1,24 @@
+"""Words that a timeline and a comparison share."""
+
+from aps5conv.api import Function, Onset
+
+
+def short(function: Function) -> str:
+    """The name alone, unless it says too little without its module."""
+    if function.kind == "unnamed" or function.symbol in ("[unnamed]", "[all]"):
+        return function.spelling
+    return function.short_name
+
+
+def when(onset: Onset) -> str:
+    """Words that follow a function's name, no finer than its times are."""
+    text = "runs" if onset.is_new else "costs more"
+    if onset.kind == "stall":
+        text = "stalls"
+    if onset.is_from_the_start and onset.end_s is None:
+        return f"{text} throughout"
+    if onset.earliest_s == onset.latest_s:
+        text += f" from second {int(onset.earliest_s)}"
+    elif not onset.is_from_the_start:
+        text += f" from between {onset.earliest_s:.1f} and {onset.latest_s:.1f} s"
+    return text if onset.end_s is None else f"{text} until {onset.end_s:.1f} s"
