@@ -37,7 +37,7 @@ def test_each_recipe_runs(run, recipe):
 
 @pytest.mark.usefixtures("_in_examples")
 def test_the_python_listing_runs(capsysbinary, tmp_path):
-    with pytest.warns(aps5conv.ProfileWarning, match="libwinpthread"):
+    with pytest.warns(aps5conv.ProfileWarning, match="not found"):
         exec(listings("usage.md", "python")[0], {})
     assert b"274 libDriver.prx!drv::gpu::fetch" in capsysbinary.readouterr().out
     assert sorted(path.name for path in (tmp_path / "results").iterdir()) == ["cpu.pb.gz", "cpu.svg"]
@@ -67,6 +67,17 @@ def test_the_guides_input_gains_the_shared_reading(run, write, guide):
     assert run(capture, "--skip-bad-lines", "--unverified", "--libs", LIBS, "--json").counts == {
         "libDriver.prx!crc": (2, 2)
     }
+
+
+def test_the_guides_frame_time_source(run, write, guide):
+    write("10\n30\n", "game.lengths")
+    assert run(write("a 1\n"), "--per-frame", "--json").json["frame_ms"] == pytest.approx(20)
+
+
+def test_the_readmes_diff_says_what_it_shows(run):
+    command, shown = re.search(r"(?m)^\$ aps5conv (.*)\n(.*) \.\.\.$", PAGES[0].read_text(encoding="utf-8")).groups()
+    word, *folders = command.split()
+    assert run(word, *(ROOT / folder for folder in folders)).out.startswith(shown)
 
 
 def test_the_guides_locator(run, write, guide):
