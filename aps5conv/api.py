@@ -36,7 +36,9 @@ _ON_FIRST_USE = {
     "aps5conv.reports.diff_tree": ("DiffTree", "diff_tree"),
     "aps5conv.reports.doctor": ("Diagnosis", "diagnose"),
     "aps5conv.reports.onsets": ("Onset",),
-    "aps5conv.reports.time_comparison": ("Cause", "Shift", "TimeComparison"),
+    "aps5conv.reports.causes": ("Cause",),
+    "aps5conv.reports.shifts": ("Shift",),
+    "aps5conv.reports.time_comparison": ("TimeComparison",),
     "aps5conv.reports.timeline": ("Stretch", "timeline"),
     "aps5conv.reports.tree": ("Branch", "call_tree", "caller_tree"),
     "aps5conv.reports.waits": ("waits",),
@@ -44,11 +46,13 @@ _ON_FIRST_USE = {
 if TYPE_CHECKING:
     from aps5conv.analysis.filters import matching
     from aps5conv.pipeline.convert import profile_from_text
+    from aps5conv.reports.causes import Cause
     from aps5conv.reports.comparison import Change, Comparison
     from aps5conv.reports.diff_tree import DiffTree, diff_tree
     from aps5conv.reports.doctor import Diagnosis, diagnose
     from aps5conv.reports.onsets import Onset
-    from aps5conv.reports.time_comparison import Cause, Shift, TimeComparison
+    from aps5conv.reports.shifts import Shift
+    from aps5conv.reports.time_comparison import TimeComparison
     from aps5conv.reports.timeline import Stretch, timeline
     from aps5conv.reports.tree import Branch, call_tree, caller_tree
     from aps5conv.reports.waits import waits

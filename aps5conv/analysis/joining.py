@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
@@ -59,7 +60,33 @@ def recognise_spellings(profiles: Sequence[Profile]) -> list[Profile]:
     Text cannot say that `host!main` has a module, that `a.dll` is a group or that its root is a thread.
     """
     known = [profile for profile in profiles if not _is_mere_text(profile)]
-    return [_recognised(profile, known or profiles) if _is_mere_text(profile) else profile for profile in profiles]
+    texts = [profile for profile in profiles if _is_mere_text(profile)]
+    if not texts:
+        return list(profiles)
+    profiles = [_in_the_style_of(texts, profile) if profile in known else profile for profile in profiles]
+    known = [profile for profile in profiles if profile not in texts]
+    return [_recognised(profile, known or profiles) if profile in texts else profile for profile in profiles]
+
+
+def _in_the_style_of(texts: Sequence[Profile], profile: Profile) -> Profile:
+    """Text cannot be given other `--names`, so the profile takes on those that the text was written with."""
+    spellings = {function.spelling for text in texts for function in text.functions}
+
+    def fixed(function: Function, style: NameStyle) -> Function:
+        if function.kind not in ("named", "guess") or not function.symbol.startswith(MANGLED):
+            return function
+        name = function._replace(kind="named", style=style, given_name="").name
+        return function._replace(symbol=name, style="raw", given_name="")
+
+    def matches(functions: Sequence[Function]) -> int:
+        return sum(function.spelling in spellings for function in functions)
+
+    choices = [
+        profile.functions,
+        *([fixed(each, style) for each in profile.functions] for style in get_args(NameStyle)),
+    ]
+    best = max(choices, key=matches)
+    return profile if best is profile.functions else rewrite_functions(profile, best)
 
 
 def _is_mere_text(profile: Profile) -> bool:
@@ -94,8 +121,9 @@ def _recognised(profile: Profile, others: Sequence[Profile]) -> Profile:
 
 
 def _loosely(spelling: str) -> str:
-    """The spelling without what lines of text use to part frames from each other and from their count."""
-    return _SPACE_BEFORE_A_FINAL_NUMBER.sub("_", spelling.replace(";", ":").strip())
+    """The spelling without what text uses to part frames from each other, from a count and from a comment."""
+    spelling = _SPACE_BEFORE_A_FINAL_NUMBER.sub("_", spelling.replace(";", ":").strip())
+    return f"_{spelling}" if spelling.startswith("#") else spelling
 
 
 def _without_thread_roots(profile: Profile, others: Sequence[Profile]) -> Profile:

@@ -12,25 +12,30 @@ from aps5conv.model.capture import Capture, Grouping, Origin, Sampling, Thread
 from aps5conv.model.clock import Clock
 from aps5conv.model.function import Function
 from aps5conv.model.module import Module
-from aps5conv.run.settings import Settings
+from aps5conv.run.context import Context
 
 
-def merge(captures: Sequence[Capture], labels: Sequence[str], settings: Settings) -> Capture:
-    """One capture in which each of these keeps its own threads. Two builds of a module stay two modules."""
-    grouping = common_grouping(captures, settings.by)
+def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence[object], context: Context) -> Capture:
+    """One capture in which each of these keeps its own threads. Two builds of a module stay two modules.
+
+    They are threads of one run, unless their `run_keys` or their frames differ.
+    """
+    try:
+        grouping = common_grouping(captures, context.settings.by)
+    except Error as mismatch:
+        context.warn(f"rows are of different kinds, because {mismatch}")
+        grouping = "function"
     clock = _merged_clock(captures)
-    runs: dict[object, int] = {}
     builder = CaptureBuilder()
     modules = _Modules(builder)
+    runs: dict[object, int] = {}
     threads = []
-    for capture, label in zip(captures, labels, strict=True):
+    for capture, label, run_key in zip(captures, labels, run_keys, strict=True):
         module_ids = [modules.add(module, capture) for module in capture.modules]
         for thread in move_threads(capture, builder, module_ids):
-            # Captures are threads of one run, unless the user or their frames say otherwise.
-            run = (label if settings.runs else None, thread.frame_times.run if thread.frame_times else thread.run)
+            run = runs.setdefault((run_key, thread.frame_times.run if thread.frame_times else thread.run), len(runs))
             source = f"{label}: {thread.source}" if thread.source else label
-            times = thread.times if clock else None
-            threads.append(replace(thread, source=source, times=times, run=runs.setdefault(run, len(runs))))
+            threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
     intervals = {capture.sampling.interval_ms for capture in captures}
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
     return replace(
@@ -51,7 +56,7 @@ def common_grouping(captures: Sequence[Capture], by: Grouping) -> Grouping:
     if by == "module" or groupings == {"function", by}:
         return "function"
     coarsest = "module" if "module" in groupings else "address"
-    raise Error("the files were saved with different --by", f"pass --by {coarsest} here too, or use other files")
+    raise Error("the files are not all saved with the same --by", f"pass --by {coarsest} here too, or use other files")
 
 
 def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence[int]) -> list[Thread]:
@@ -105,6 +110,7 @@ def _merged_origin(captures: Sequence[Capture]) -> Origin:
     return replace(
         flat.origin,
         is_cut_off=any(capture.origin.is_cut_off for capture in captures),
+        lacks_samples=any(capture.origin.lacks_samples for capture in captures),
         is_saved=any(capture.origin.is_saved for capture in captures),
     )
 

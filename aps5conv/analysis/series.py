@@ -12,8 +12,6 @@ from aps5conv.model.clock import Clock, Stack, State, Timed, Times
 from aps5conv.model.function import UNLISTED, Frame
 from aps5conv.run.context import Context
 
-RESTARTED = "the game was started again in between: choose a window within one run"
-
 _Key = tuple[Stack, State]
 
 
@@ -32,12 +30,13 @@ def with_times(
     for end, copy in copies:
         place = copy.paths[0] if copy.paths else copy.title
         is_another_build = any(records.get(m.name.lower(), m.records) != m.records for m in copy.modules if m.records)
+        advice = f"the game was started again in between: choose --window :{start:g} or --window {end:g}:"
         if copy.total < total or is_another_build:
             what = "a module's identity changed" if is_another_build else f"the total fell from {total} to {copy.total}"
-            raise Error(f"{what} at this snapshot", RESTARTED, path=place)
+            raise Error(f"{what} at this snapshot", advice, path=place)
         for thread, counts in _counts(copy, location_of):
             if thread_key(thread) in series and not series[thread_key(thread)].advance(start, end, thread, counts):
-                raise Error("a count fell at this snapshot, or at a later one", RESTARTED, path=place)
+                raise Error("a count fell at this snapshot", advice, path=place)
         start, total = end, copy.total
 
     if any(thread.is_partial for thread in window.threads):
@@ -94,13 +93,13 @@ class _Series:
         self._known, self._total = dict(counts), thread.total
 
     def advance(self, start: float, end: float, thread: Thread, counts: Counter[_Key]) -> bool:
-        """False if the copy does not lie between the previous one and the last."""
+        """False if a count fell since the previous copy."""
         may_lack_rows = thread.is_partial or self._window.is_partial
         if thread.total < self._total or not (may_lack_rows or counts.keys() >= self._known.keys()):
             return False
         for key, count in counts.items():
             gain = count - self._known.get(key, 0)
-            if not 0 <= gain <= self._left[key] and not may_lack_rows:
+            if gain < 0 and not may_lack_rows:
                 return False
             if (gain := min(gain, self._left[key])) > 0:
                 self._left[key] -= gain

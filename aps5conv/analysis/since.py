@@ -82,6 +82,8 @@ def _check_same_run(late: Capture, early: Capture, if_fell: str) -> None:
     # One would have names where the other has addresses.
     if late.origin.is_saved != early.origin.is_saved and (late.reports or early.reports):
         raise Error("only one of the two files is a saved profile", _SAME_FILE, path=place)
+    if late.captured - late.total < early.captured - early.total:
+        raise Error("the two files were saved with different filters", "save both in the same way", path=place)
     if late.grouping != early.grouping:
         raise Error("the two files were saved with different --by", "save both in the same way", path=place)
     if {thread_key(thread) for thread in late.threads}.isdisjoint(map(thread_key, early.threads)):

@@ -26,7 +26,7 @@ class Error(Exception):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    def __init__(self) -> None:
+    def __init__(self, *message_when_unpickled: str) -> None:
         super().__init__("out of memory", "close other programs, or convert a shorter run")
 
 

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Sequence
 
-_BREAKS = re.compile("[\t\n\r\u2028\u2029]")
+_BREAKS = "[\t\n\r\u2028\u2029]"
 # What a terminal acts on, what reorders the text around it, and what XML or UTF-8 cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:
     """The text on one line, without control characters. Text that had any characters keeps at least one."""
     if text.isprintable():
         return text
-    return _UNPRINTABLE.sub("", _BREAKS.sub(" ", text)) or "\ufffd"
+    return re.sub(_UNPRINTABLE, "", re.sub(_BREAKS, " ", text)) or "\ufffd"
 
 
 def percent(part: float, whole: float) -> float:

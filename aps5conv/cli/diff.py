@@ -12,6 +12,7 @@ from aps5conv.cli.status import CHECK_FAILED, DONE, SKIP, say
 from aps5conv.hooks import Registry
 from aps5conv.pipeline.diff import diff
 from aps5conv.reports.comparison import HOW_TO_GET_TIME, Comparison
+from aps5conv.reports.time_comparison import Judgement
 from aps5conv.writing.descriptors import Output
 
 _DESCRIPTION = """\
@@ -73,17 +74,25 @@ def run(words: Sequence[str], registry: Registry) -> int:
     to = options.formats_of(arguments) or ([] if arguments.out else ["summary"])
     try:
         comparison = diff(arguments.before, arguments.after, to, arguments.out, open=arguments.open, **keywords)
-        status = _judge(comparison, limit, console) if limit else DONE
+        judgement = _judge(comparison, limit, console) if limit else Judgement("", has_failed=False, doubt="")
     except Error as failure:
         if not arguments.bisect:
             raise
         say(f"aps5conv: error: {failure}")
         return SKIP
-    if status == CHECK_FAILED:
-        return status
-    if arguments.bisect:  # A doubt about a commit is not a sign that it is bad.
-        return SKIP if status == SKIP or console.status() != DONE else DONE
-    return console.status()
+    if limit is None and arguments.bisect:
+        console.on_message("warning", "without --fail-above, every commit that can be read is good")
+    if limit and judgement.doubt:
+        console.on_message("warning", f"{limit.text} cannot judge this for sure: {judgement.doubt}")
+    if judgement.doubt and arguments.bisect:
+        return SKIP
+    if limit and judgement.has_failed:
+        say(f"aps5conv: {limit.text}: {judgement.finding}")
+        return CHECK_FAILED
+    if limit and judgement.finding:
+        console.on_message("note", f"{limit.text} passes: {judgement.finding}; more repeats, with --runs, would tell")
+    status = console.status()
+    return SKIP if arguments.bisect and status != DONE else status  # A warning is no sign that a commit is bad.
 
 
 def _limit(text: str) -> _Limit:
@@ -98,30 +107,17 @@ def _limit(text: str) -> _Limit:
     return _Limit(f"--fail-above {value:g}{'ms' if is_ms else ''}", value, is_ms)
 
 
-def _judge(comparison: Comparison, limit: _Limit, console: Console) -> int:
-    """SKIP if there may be a rise that cannot be judged."""
-    time = comparison.time
-    if not limit.is_ms:
-        if time:
-            console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
-        if rises := comparison.rises(limit.value):
-            measure, worst = rises[0]
-            say(f"aps5conv: {limit.text}: {worst.function.spelling} rose by {worst.points:.1f} points ({measure})")
-            return CHECK_FAILED
-        return DONE
-    if time is None:
-        raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
-    risen = time.rises(limit.value)
-    for what, shift in risen:
-        if shift.significant:
-            say(f"aps5conv: {limit.text}: {what} rose by {shift.ms:.1f} ms a frame")
-            return CHECK_FAILED
-    if time.hides_a_rise(limit.value):
-        unjudged = f"{time.undecided.ms:.1f} ms more a frame are in unnamed system code or unlisted, and may be work"
-        console.on_message("warning", f"{limit.text} cannot judge this: {unjudged}; see aps5conv doctor")
-        return SKIP
-    if risen:
-        what, shift = risen[0]
-        doubt = f"{what} rose by {shift.ms:.1f} ms a frame, which is within the noise"
-        console.on_message("note", f"{limit.text} passes: {doubt}; more repeats, with --runs, would tell")
-    return DONE
+def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement:
+    if limit.is_ms:
+        if comparison.time is None:
+            raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
+        return comparison.time.judge(limit.value)
+    if comparison.time:
+        console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
+    origins = comparison.before.origin, comparison.after.origin
+    doubt = "a capture is cut off" if any(origin.is_cut_off for origin in origins) else ""
+    if rises := comparison.rises(limit.value):
+        measure, worst = rises[0]
+        finding = f"{worst.function.spelling} rose by {worst.points:.1f} points ({measure})"
+        return Judgement(finding, has_failed=True, doubt=doubt)
+    return Judgement("", has_failed=False, doubt=doubt)

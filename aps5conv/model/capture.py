@@ -87,6 +87,8 @@ class Origin:
     """
     is_cut_off: bool = False
     """Whether it was plainly cut off. The core fills this in."""
+    lacks_samples: bool = False
+    """Whether it holds far fewer samples than it says were taken. Its threads' `ticks` are then the stated count."""
     omits: str = ""
     """For a format that leaves rows out, words that follow the file's name: `keeps only the top 10 rows`."""
     twins: tuple[Path, ...] = ()

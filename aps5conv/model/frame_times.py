@@ -9,6 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
+from aps5conv.base.text import printable
+
 HITCH = 2.0
 """A frame that takes this many times the median is a hitch."""
 _STEPS_OF_BISECTION = 40
@@ -64,10 +66,15 @@ class FrameTimes:
     """What the spans' seconds count from. In a capture they are moved to its clock, if it has one."""
     commit: str = ""
     path: Path | None = None
-    """The file that they were read from, in this run. The core fills this in, and the next two."""
+    """The file that they were read from, in this run. The core fills this in, and the rest."""
     run: str = ""
     """Equal for all the frames of one run."""
     runs_in_file: int = 1
+    is_in_doubt: bool = False
+    """Whether there was a warning that they may not be the capture's, or not all of them."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "commit", printable(self.commit))
 
     @property
     def start_s(self) -> float:
@@ -141,4 +148,10 @@ def pooled(runs: Sequence[FrameTimes]) -> FrameTimes:
         spans += run._shifted((spans[-1].end_s if spans else 0) - run.start_s).spans
     commits = dict.fromkeys(run.commit for run in runs if run.commit)
     has_each_frame = all(run.has_each_frame for run in runs)
-    return FrameTimes(spans=spans, has_each_frame=has_each_frame, zero="unknown", commit=", ".join(commits))
+    return FrameTimes(
+        spans=spans,
+        has_each_frame=has_each_frame,
+        zero="unknown",
+        commit=", ".join(commits),
+        is_in_doubt=any(run.is_in_doubt for run in runs),
+    )

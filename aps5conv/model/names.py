@@ -17,17 +17,14 @@ _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
 _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+))+\b")
 
-_TOKEN = re.compile(
-    r"""
+_TOKEN = r"""(?x)
     (?:
         \(anonymous\ namespace\) | `anonymous\ namespace'
       | \boperator\b\ ?(?: \(\) | \[\] | <=> | <<=?(?![\w:]) | >>=? | ->\*? | &&|\|\||\+\+|-- | [-+*/%^&|~!=<>,]=?
                          | ""\ ?\w+ | (?:[\w:*&\[\]]|\ (?!<))+ )
       | \{[^{}]*\} | `[\w\ ]+' | <lambda\w*> | \[abi:\w+\]
     ) | [^\s<>(){}`\[:*&]+ | .
-    """,
-    re.VERBOSE,
-)
+    """
 # Most names are of this kind once their template arguments are gone, and need no tokens.
 _INNERMOST_TEMPLATE = re.compile(r"<(?!lambda)[^<>()]*>")
 _ANGLED_OPERATOR = re.compile("operator[<> -]")
@@ -71,7 +68,7 @@ def shorten(name: str) -> str:
     prefix = ""
     depth = 0
     after_arguments = False
-    for token in _TOKEN.findall(plain):
+    for token in re.findall(_TOKEN, plain):
         if token in ("<", "("):
             depth += 1
         elif token in (">", ")") and depth:

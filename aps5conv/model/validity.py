@@ -8,10 +8,11 @@ from operator import itemgetter
 from typing import Any, get_args
 
 from aps5conv.base import limits
-from aps5conv.model.capture import Capture, Sampling, Thread
+from aps5conv.model.capture import Capture, Origin, Sampling, Thread
 from aps5conv.model.clock import Clock, Stack, State
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import KINDS
+from aps5conv.model.module import Module
 
 
 class InvalidCaptureError(Exception):
@@ -31,6 +32,7 @@ def check(capture: object) -> set[int]:
             _check_thread(thread)
             _check_times(thread, capture.clock)
         _check_sampling(capture.sampling)
+        _require(isinstance(capture.origin, Origin) and isinstance(capture.title, str), "its origin or title is wrong")
         used = capture.used_locations()
         _check_indexes(used, len(capture.locations), "a stack", "location")
         _check_locations(capture, used)
@@ -70,6 +72,7 @@ def _check_thread(thread: Thread) -> None:
     _require(all(issubclass(kind, tuple) for kind in set(map(type, thread.stacks))), "a stack is no tuple")
     _require(() not in thread.stacks, "a stack is empty")
     _require(thread.id is None or isinstance(thread.id, Integral), f"a thread's id is {thread.id!r}")
+    _require(isinstance(thread.name, str) and isinstance(thread.source, str), "a thread's name is no text")
     sizes = (thread.total, thread.captured, thread.ticks)
     _require(_are_whole(sizes) and min(sizes) >= 0, "a thread's total is negative, or no whole number")
     if thread.is_flat:
@@ -132,19 +135,25 @@ def _check_locations(capture: Capture, used: set[int]) -> None:
     _check_indexes(modules - {None}, len(capture.modules), "a location", "module")
     addresses = list(filter(None, map(itemgetter(1), locations)))
     _require(_are_whole(addresses) and min(addresses, default=0) >= 0, "an address is negative, or no whole number")
-    if None in modules:
-        nowhere = (index for index, location in enumerate(locations) if location[0] is None and not frames[index])
-        _require(used.isdisjoint(nowhere), "a location has neither a module nor frames")
+    if None in modules or len(addresses) < len(locations):
+        unknown = (index for index, (module, rva, _) in enumerate(locations) if module is None or rva is None)
+        _require(
+            all(frames[index] for index in used.intersection(unknown)), "a location has neither address nor frames"
+        )
 
 
 def _check_functions(capture: Capture) -> None:
-    indexes = {frame.function for frames in filter(None, capture.frames) for frame in frames}
-    _check_indexes(indexes, len(capture.functions), "a frame", "function")
+    frames = {frame for frames in filter(None, capture.frames) for frame in frames}
+    _check_indexes([frame.function for frame in frames], len(capture.functions), "a frame", "function")
+    for frame in frames:
+        _require(isinstance(frame.file, str) and isinstance(frame.line, Integral), "a frame's file or line is wrong")
     for function in capture.functions:
         _require(isinstance(function.symbol, str), f"a function's symbol is {function.symbol!r}")
+        _require(isinstance(function.module, Module | None), f"a function's module is {function.module!r}")
         _require(function.kind in KINDS, f"a function's kind is {function.kind!r}")
         if function.kind in ("address", "unnamed"):
             _require(isinstance(function.start, Integral), "a function has neither a name nor a start")
     for module in capture.modules:
+        _require(isinstance(module.name, str), f"a module's name is {module.name!r}")
         for size, timestamp in module.records:
             _require(_are_whole((size, timestamp or 0)), f"the identity of {module.name} is no pair of numbers")

@@ -80,6 +80,8 @@ def reuse(profile: Profile, context: Context, shared_with: Settings | None = Non
         profile = without_unused(select_thread(profile, str(settings.thread)))
         made_with["thread"] = settings.thread
     if settings.names not in (None, made_with.get("names")):
+        if profile.grouping == "address":
+            raise Error("the keyword names cannot apply to a Profile that is grouped by address", "give it to load")
         profile = rewrite_functions(profile, [restyled(function, settings.names) for function in profile.functions])
         made_with["names"] = settings.names
     return _timed(replace(profile, _made_with=made_with), settings)

@@ -13,6 +13,7 @@ from aps5conv.model.capture import Capture
 from aps5conv.reading.arguments import read_argument
 from aps5conv.reading.content import STANDARD_STREAM
 from aps5conv.reading.read import input_suffixes, stem_of
+from aps5conv.reading.snapshot_names import list_snapshots
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
@@ -59,10 +60,19 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
         captures = list(map(_without_frames, captures))
     if context.settings.runs:
         _check_own_frames(captures, paths)
-    merged = merge(captures, _labels(paths, plugins), context.settings)
+    run_keys = [path if context.settings.runs or _is_a_run_folder(path) else None for path in paths]
+    merged = merge(captures, _labels(paths, plugins), run_keys, context)
+    has_frame_time = all(has_frames) or context.settings.frame_ms
+    is_one_run = not any(thread.run for thread in merged.threads)
+    if has_frame_time and is_one_run and len({path.name for path in paths}) == 1:
+        context.warn(f"{merged.title}: their milliseconds a frame add up, as threads'; for repeats, pass diff --runs")
     if merged.total > limits.SAMPLES:
         raise Error(f"the total count is over the limit of {limits.SAMPLES:,}", "merge fewer captures")
     return merged
+
+
+def _is_a_run_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not list_snapshots(path)
 
 
 def _without_frames(capture: Capture) -> Capture:

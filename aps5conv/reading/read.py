@@ -31,7 +31,7 @@ def source_for(data: bytes, path: Path, plugins: Plugins, context: Context) -> S
 
 def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
     if source._is_blank():
-        raise source.error(None, "the file is empty", f"{GIVE_A_CAPTURE}; a sampler first writes after 20 seconds")
+        raise source.error(None, "the file is empty", f"{GIVE_A_CAPTURE}, once it has written to it")
     reader = _reader_for(source, plugins, context)
     source._use(reader.text or usual_text_rules(plugins))
     try:
@@ -49,12 +49,18 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
     if capture.total > limits.SAMPLES:
         raise source.error(None, f"the total count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
     source.check_depth(None, max(max(map(len, thread.stacks), default=0) for thread in capture.threads))
+    for thread in capture.threads:
+        if thread.is_flat and (listed := sum(thread.stacks.values())) > thread.total:
+            context.warn(f"{source.name}: self counts add up to {listed}, more than the total of {thread.total}")
     source._report(found_samples=capture.total > 0)
 
     threads = samples.with_baselines(capture.threads)
     if source.is_cut_off:
         threads = [replace(thread, is_partial=True) for thread in threads]
         capture.origin = replace(capture.origin, is_cut_off=True)
+    if clock := capture.clock:
+        hitches = tuple(hitch._replace(label=printable(hitch.label)) for hitch in clock.hitches)
+        capture.clock = replace(clock, hitches=hitches)
     capture = replace(
         capture,
         threads=threads,

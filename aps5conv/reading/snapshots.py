@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from aps5conv.analysis.series import RESTARTED, with_times
+from aps5conv.analysis.series import with_times
 from aps5conv.analysis.since import subtract
 from aps5conv.base.errors import Error
 from aps5conv.model.capture import Capture
@@ -20,6 +20,7 @@ from aps5conv.run.plugins import Plugins
 _ALREADY_RUNNING = 1.0
 # How far the sampler's start may lie from where its rate puts it, as a share of the time since.
 _RATE_TOLERANCE = 0.35
+_RESTARTED = "the game was started again in between: choose a window within one run"
 
 
 def choose_window(snapshots: Snapshots, folder: Path, context: Context) -> tuple[float | None, float]:
@@ -44,7 +45,7 @@ def read_stretch(snapshots: Snapshots, start: float | None, end: float, plugins:
     if late.clock:  # Its format has times of its own, and each copy holds all the earlier ones.
         return late if start is None else subtract(late, read_path(snapshots[start], plugins, context), context)
     early = None if start is None else read_path(snapshots[start], plugins, context)
-    window = subtract(late, early, context, if_fell=RESTARTED) if early else late
+    window = subtract(late, early, context, if_fell=_RESTARTED) if early else late
     between = [time for time in snapshots if (start is None or start < time) and time < end]
     quiet = context._silenced()
 

@@ -64,6 +64,7 @@ class Source:
         self._first_skipped: Line | None = None
         self._dropped = 0
         self._first_dropped: Line | None = None
+        self._first_kept_in_doubt: Line | None = None
 
     @property
     def is_text(self) -> bool:
@@ -78,7 +79,7 @@ class Source:
         If a line is past the limit, its start is the last one here.
         """
         if self._rules not in self._heads:
-            lines = without_framing(self._lines_within_the_limit(), self._rules.kind_of, lambda line: None)
+            lines = without_framing(self._lines_within_the_limit(), self._rules.kind_of, lambda *_: None)
             self._heads[self._rules] = list(islice(lines, _HEAD_LINES)) if self.is_text else []
         return self._heads[self._rules]
 
@@ -95,7 +96,7 @@ class Source:
         """Each line's number and text: stripped, with spaces for tabs, and without blank lines, a title or fences."""
         self._dropped, self._first_dropped = 0, None
         chunks = self._context.track(self._chunks(), f"reading {self.name}", len(self.data), len)
-        lines = without_framing(chain.from_iterable(self._batches(chunks)), self._rules.kind_of, self._drop)
+        lines = without_framing(chain.from_iterable(self._batches(chunks)), self._rules.kind_of, self._note_doubt)
         return filter(self._has_no_zeros, lines) if b"\0" in self.data else lines
 
     def error(self, number: int | None, problem: str, fix: str) -> Error:
@@ -157,13 +158,21 @@ class Source:
             number, text = self._first_dropped
             dropped = f"left out {plural(self._dropped, 'line')} around the capture"
             self._context.note(f"{self.name}:{number}: {dropped}, starting with '{excerpt(text)}'")
+        if self._first_kept_in_doubt:
+            number, text = self._first_kept_in_doubt
+            self._context.note(
+                f"{self.name}:{number}: '{excerpt(text)}' is read as samples; delete it if it is a title"
+            )
         if self.is_cut_off:
             place = self.name if self._cut_at is None else f"{self.name}:{self._cut_at}"
             self._context.warn(f"{place}: the file is cut off, and was read as far as it is whole; copy it again")
 
-    def _drop(self, line: Line) -> None:
-        self._dropped += 1
-        self._first_dropped = self._first_dropped or line
+    def _note_doubt(self, line: Line, is_kept: bool) -> None:
+        if is_kept:
+            self._first_kept_in_doubt = self._first_kept_in_doubt or line
+        else:
+            self._dropped += 1
+            self._first_dropped = self._first_dropped or line
 
     def _has_no_zeros(self, line: Line) -> bool:
         """A crash leaves blocks of zeros, which can join the halves of two lines into one that looks whole."""

@@ -21,11 +21,13 @@ from aps5conv.reading.snapshots import as_snapshot, choose_window, read_stretch
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
+_SHORTEST_INTERVAL_S = 0.001  # What AnyPS5's samplers ask for.
+
 
 def read_timed(path: Path, since: Path | None, plugins: Plugins, context: Context) -> Capture:
     if path == STANDARD_STREAM or not os.path.isdir(path):
         capture, extent = _read_file(path, since, plugins, context)
-        return _with_frames(capture, extent, path.parent, plugins, context)
+        return _with_frames(capture, extent, path, plugins, context)
     if snapshots := list_snapshots(path):
         if since:
             raise Error("--since cannot be taken off snapshots", "choose a part of them with --window", path=path)
@@ -60,6 +62,7 @@ def _read_file(path: Path, since: Path | None, plugins: Plugins, context: Contex
     stated_interval = whole.sampling.interval_ms
     return capture, Extent(
         whole_seconds=ticks * stated_interval / 1000 if stated_interval else None,
+        least_seconds=(whole.sampling.attempts or 0) * _SHORTEST_INTERVAL_S,
         share_left_out=max(0.0, 1 - ticks_left / ticks) if ticks else 0.0,
         is_a_part=is_a_part,
     )
@@ -95,13 +98,15 @@ def _read_run_folder(folder: Path, since: Path | None, plugins: Plugins, context
 
 
 def _with_frames(
-    capture: Capture, extent: Extent, folder: Path, plugins: Plugins, context: Context, *, is_run_folder: bool = False
+    capture: Capture, extent: Extent, argument: Path, plugins: Plugins, context: Context, *, is_run_folder: bool = False
 ) -> Capture:
     """Where the user asked for frames, a lack of them is an error. A run folder only offers its own."""
     settings = context.settings
+    name = str(argument) if argument != STANDARD_STREAM else capture.title
+    folder = argument if os.path.isdir(argument) else argument.parent
     has_its_own = all(thread.frame_ms for thread in capture.threads)
     if settings.frame_times:
-        return attach(capture, [given_file(settings.frame_times, plugins, context)], extent, context)
+        return attach(capture, name, [given_file(settings.frame_times, plugins, context)], extent, context)
     if settings.frame_ms or has_its_own:
         return capture
     files = files_in(here_and_above(folder), plugins)
@@ -109,10 +114,10 @@ def _with_frames(
         if not files:
             fix = "set APS5_TRACE_SUMMARY_EVERY=2 for the run, or give --frame-times FILE or --frame-ms"
             raise Error("there is no frame-time file here, or in the folder above", fix, path=folder)
-        return attach(capture, files, extent, context)
+        return attach(capture, name, files, extent, context)
     if files and is_run_folder and files[0].path.parent == folder:
         try:
-            return attach(capture, files, extent, context)
+            return attach(capture, name, files, extent, context)
         except Error as problem:
             context.warn(f"there are no milliseconds a frame: {problem}")
     else:

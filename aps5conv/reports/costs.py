@@ -27,6 +27,15 @@ class RunCosts:
     undecided_ms: float = 0.0
     busy_by_thread: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
+    @property
+    def missing_ms(self) -> float:
+        """The part of the frame whose samples the capture lacks: all of it, if it cannot tell how many."""
+        origin, threads = self.profile.origin, self.profile.threads
+        if not (origin.is_cut_off or origin.lacks_samples):
+            return 0.0
+        missing = max(1 - thread.captured / thread.ticks for thread in threads if thread.ticks)
+        return self.frame_ms * (missing if origin.lacks_samples else 1)
+
     def estimate(self, ms: float) -> Estimate:
         """The variance of a count is at most the count."""
         return Estimate(ms, ms * self.ms_a_sample)

@@ -22,6 +22,7 @@ from aps5conv.reports.stretches import Tally
 _LEAST_RATIO_OF_TIME, _LEAST_RATIO_OF_SHARE = 1.5, 2.0
 _LEAST_SHARE = 0.01
 _AS_GOOD_AS_NEW = 20
+_MOST_MISS = 0.2
 _FEWEST_FOR_A_MEDIAN = 5
 _LEAST_CORRELATION, _FEWEST_TO_CORRELATE = 0.9, 6
 
@@ -116,8 +117,9 @@ def _stalls(
         for function, counts in series.items()
     }
     candidates = dict(bursts)
+    the_like = _the_one_like(lost, spent)
     for function, times in spent.items():
-        if _follows(times, lost):  # It comes and goes, perhaps all through the run.
+        if function == the_like or _follows(times, lost):  # It stalls all through the run, or comes and goes.
             active = [index for index, ms in enumerate(times) if ms]
             burst = bursts.get(function)
             is_more_than_its_burst = burst is None or sum(lost[burst.inside]) < 0.75 * sum(lost)
@@ -139,6 +141,16 @@ def _stalls(
             stalls[function] = burst, spans
             lost[burst.inside] = [ms * max(0.0, 1 - 1 / ratio) for ms in lost[burst.inside]]
     return stalls
+
+
+def _the_one_like(lost: Sequence[float], spent: Mapping[Function, Sequence[float]]) -> Function | None:
+    """The function that takes in each stretch about the time that hitches do, if no other comes near."""
+    misses = {function: sum(abs(a - b) for a, b in zip(times, lost, strict=True)) for function, times in spent.items()}
+    ranked = sorted(misses, key=misses.__getitem__)
+    if not ranked or misses[ranked[0]] >= _MOST_MISS * sum(lost):
+        return None
+    has_a_rival = len(ranked) > 1 and misses[ranked[1]] <= 2 * misses[ranked[0]]
+    return None if has_a_rival else ranked[0]
 
 
 def _follows(spent: Sequence[float], lost: Sequence[float]) -> bool:

@@ -1,63 +1,26 @@
 """Compares two profiles in milliseconds a frame. Only busy time is judged: a game that gets faster waits more."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from aps5conv.model import libraries
 from aps5conv.model.frame_times import FrameTimes
-from aps5conv.model.function import UNLISTED, Function
+from aps5conv.model.function import Function
 from aps5conv.model.profile import Measure, Profile
 from aps5conv.reports import spread
-from aps5conv.reports.costs import RunCosts, costs_of
-from aps5conv.reports.onsets import Onset, onsets
+from aps5conv.reports.causes import Cause, causes_of
+from aps5conv.reports.costs import RunCosts
 from aps5conv.reports.owners import Owners
-from aps5conv.reports.stretches import stretches
-
-K = TypeVar("K", bound=Hashable)
-
-_MOST_CAUSES = 5
-# A cause that is smaller than this share of the largest one is not worth a place in the verdict.
-_LEAST_OF_THE_LARGEST = 0.05
-# The chance of a false alarm is shared equally by the thread, the self times and the inclusive times.
-_FAMILIES = 3
+from aps5conv.reports.shifts import FunctionShift, Shift, Sides
 
 
-@dataclass(frozen=True, kw_only=True)
-class Shift:
-    """Milliseconds a frame on each side: the means of its runs."""
-
-    before: float
-    after: float
-    significant: bool = False
-    """Whether it exceeds both sampling noise and the spread between runs."""
-
-    @property
-    def ms(self) -> float:
-        return self.after - self.before
-
-
-@dataclass(frozen=True, kw_only=True)
-class FunctionShift:
-    function: Function
-    busy: Shift
-    waiting: Shift
-    """With what perhaps waits. It is never significant."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cause:
-    """A part of the change in busy time. No sample is in two."""
-
-    function: Function
-    called: Function | None
-    """The library function, or unnamed module, in which the time is spent."""
-    is_inclusive: bool
-    """Whether the time is spread over the functions that it calls."""
-    busy: Shift
-    onset: Onset | None
-    """When it begins in the later run, if that has times and it does not run throughout."""
+class Judgement(NamedTuple):
+    finding: str
+    """The rise that failed, or else one that was within the noise, if any."""
+    has_failed: bool
+    doubt: str
+    """Why it may be wrong. Empty if nothing says so."""
 
 
 class Regression(NamedTuple):
@@ -83,6 +46,8 @@ class TimeComparison:
     waits: Mapping[Function, Shift]
     """Time that waits, or perhaps does, by its first caller that is not library code. Largest change first."""
     runs: tuple[int, int]
+    _missing: Shift
+    """Time whose samples a capture lacks."""
     _shifts: Mapping[Measure, Mapping[Function, FunctionShift]]
 
     @property
@@ -94,6 +59,10 @@ class TimeComparison:
             between_runs = f"the spread between the repeats, averaged with a usual {usual}"
         test = f"t-test of busy time on sampling noise and {between_runs}"
         return f"{test}; Bonferroni, for a {rate} chance of any false rise"
+
+    @property
+    def lacks_samples(self) -> bool:
+        return bool(self._missing.before or self._missing.after)
 
     def of(self, function: Function, measure: Measure) -> FunctionShift | None:
         return self._shifts[measure].get(function)
@@ -112,14 +81,31 @@ class TimeComparison:
         found.append(Regression("busy time", self.busy))
         return [rise for rise in found if rise.shift.ms > ms]
 
-    def hides_a_rise(self, ms: float) -> bool:
-        """Whether frames got slower by time that may be waiting or may be work."""
-        return self.frame.significant and self.frame.ms > ms and self.undecided.ms > ms
+    def judge(self, ms: float) -> Judgement:
+        """Whether busy time rose by more than `ms` a frame, and beyond noise."""
+        risen = self.rises(ms)
+        doubt = ""
+        if any(frames and frames.is_in_doubt for frames in (self.before_frames, self.after_frames)):
+            doubt = "a side's frame times are in doubt"
+        # Samples that the earlier side lacks could have been any function's.
+        sure = [rise for rise in risen if rise.shift.significant and rise.shift.ms - self._missing.before > ms]
+        if sure:
+            return Judgement(f"{sure[0].what} rose by {sure[0].shift.ms:.1f} ms a frame", has_failed=True, doubt=doubt)
+        unwaited = self.frame.ms - self.waiting.ms
+        if not doubt and self.frame.significant and unwaited > ms and self.frame.ms > ms:
+            cause = "in unnamed system code, or unlisted" if self.undecided.ms > ms else "too thinly sampled to place"
+            doubt = f"frames take {self.frame.ms:.1f} ms more, and that time is {cause}"
+        if not doubt and max(self._missing.before, self._missing.after) > ms:
+            doubt = "a capture lacks samples"
+        if risen:
+            rise = f"{risen[0].what} rose by {risen[0].shift.ms:.1f} ms a frame"
+            return Judgement(f"{rise}, which is within the noise", has_failed=False, doubt=doubt)
+        return Judgement("", has_failed=False, doubt=doubt)
 
 
 def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -> TimeComparison:
     """The profiles' functions must be joined."""
-    sides = _Sides(before, after)
+    sides = Sides(before, after)
     shifts: dict[Measure, dict[Function, FunctionShift]] = {"self": {}, "inclusive": {}}
     for measure in measures:
         shifts[measure] = sides.function_shifts(measure)
@@ -135,95 +121,15 @@ def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -
         waiting=Shift(before=idle.before - undecided.before, after=idle.after - undecided.after),
         undecided=replace(undecided, significant=False),
         threads=threads if len(threads) > 1 else {},
-        causes=_causes(sides, shifts["inclusive"]),
+        causes=causes_of(sides, shifts["inclusive"]),
         waits=_waits(sides),
         runs=(before.runs, after.runs),
+        _missing=sides.total(lambda run: run.missing_ms),
         _shifts=shifts,
     )
 
 
-class _Sides:
-    def __init__(self, before: Profile, after: Profile) -> None:
-        # If only one side can tell waits from work in a module, neither side's time in it is judged.
-        unnamed = {name for side in (before, after) for name, level in side._naming.items() if level == "none"}
-        doubted = [name for name in unnamed if libraries.enters_the_kernel(name)]
-        self.before, self.after = costs_of(before, doubted), costs_of(after, doubted)
-
-    def total(self, ms_of: Callable[[RunCosts], float], *, is_sampled: bool = True) -> Shift:
-        before, after = (
-            [run.estimate(ms_of(run)) if is_sampled else spread.Estimate(ms_of(run), 0) for run in side]
-            for side in (self.before, self.after)
-        )
-        return _shift(before, after, spread.FALSE_ALARM_RATE / _FAMILIES)
-
-    def judged(self, table_of: Callable[[RunCosts], Mapping[K, float]]) -> dict[K, Shift]:
-        """Each row has a part of its family's false alarms in proportion to its time, so small rows cost little."""
-        before, after = ([(run, table_of(run)) for run in side] for side in (self.before, self.after))
-        weights: dict[K, float] = defaultdict(float)
-        for _, table in before + after:
-            for key, ms in table.items():
-                weights[key] += ms
-        rate_a_ms = spread.FALSE_ALARM_RATE / _FAMILIES / (sum(weights.values()) or 1)
-        return {
-            key: _shift(
-                [run.estimate(table.get(key, 0.0)) for run, table in before],
-                [run.estimate(table.get(key, 0.0)) for run, table in after],
-                rate_a_ms * weight,
-            )
-            for key, weight in weights.items()
-        }
-
-    def function_shifts(self, measure: Measure) -> dict[Function, FunctionShift]:
-        busy = self.judged(lambda run: run.by_function(run.busy, measure))
-        idle = self.judged(lambda run: run.by_function(run.idle, measure))
-        none = Shift(before=0.0, after=0.0)
-        return {
-            function: FunctionShift(
-                function=function,
-                busy=busy.get(function, none),
-                waiting=replace(idle.get(function, none), significant=False),
-            )
-            for function in busy | idle
-        }
-
-
-def _shift(before: Sequence[spread.Estimate], after: Sequence[spread.Estimate], false_alarm_rate: float) -> Shift:
-    old, new = (sum(run.value for run in side) / len(side) for side in (before, after))
-    return Shift(before=old, after=new, significant=spread.chance(before, after) < false_alarm_rate)
-
-
-def _causes(sides: _Sides, inclusive: Mapping[Function, FunctionShift]) -> list[Cause]:
-    owners = {run: Owners(run.profile.functions) for run in sides.before + sides.after}
-    owned = {run: {stack: owners[run].of(stack) for stack in run.busy} for run in owners}
-
-    def by_owner(run: RunCosts) -> dict[tuple[Function, Function | None], float]:
-        totals: dict[tuple[Function, Function | None], float] = defaultdict(float)
-        for stack, ms in run.busy.items():
-            totals[owned[run][stack]] += ms
-        return totals
-
-    explained = {key: shift for key, shift in sides.judged(by_owner).items() if shift.significant}
-    causes = [
-        Cause(function=function, called=called, is_inclusive=False, busy=shift, onset=None)
-        for (function, called), shift in explained.items()
-    ]
-
-    def unexplained(run: RunCosts) -> dict[Function, float]:
-        rest = {stack: ms for stack, ms in run.busy.items() if owned[run][stack] not in explained}
-        return run.by_function(rest, "inclusive")
-
-    if any(shift.busy.significant for shift in inclusive.values()):
-        causes += _spread_cause(sides.judged(unexplained))
-    causes.sort(key=lambda cause: (-abs(cause.busy.ms), cause.function.spelling))
-    causes = [cause for cause in causes if abs(cause.busy.ms) >= _LEAST_OF_THE_LARGEST * abs(causes[0].busy.ms)]
-    began = _new_onsets(sides) if causes else {}
-    return [
-        replace(cause, onset=began.get(cause.function) if cause.busy.ms > 0 else None)
-        for cause in causes[:_MOST_CAUSES]
-    ]
-
-
-def _waits(sides: _Sides) -> dict[Function, Shift]:
+def _waits(sides: Sides) -> dict[Function, Shift]:
     def by_caller(run: RunCosts) -> dict[Function, float]:
         owners = Owners(run.profile.functions)
         totals: dict[Function, float] = defaultdict(float)
@@ -234,26 +140,3 @@ def _waits(sides: _Sides) -> dict[Function, Shift]:
 
     shifts = sorted(sides.judged(by_caller).items(), key=lambda item: (-abs(item[1].ms), item[0].spelling))
     return {caller: replace(shift, significant=False) for caller, shift in shifts}
-
-
-def _spread_cause(shifts: Mapping[Function, Shift]) -> Iterator[Cause]:
-    """A change that is spread thinly over many functions belongs to the innermost caller that holds most of it."""
-    changed = {function: shift for function, shift in shifts.items() if shift.significant and function != UNLISTED}
-    if changed:
-        largest = max(abs(shift.ms) for shift in changed.values())
-        holding = [function for function, shift in changed.items() if abs(shift.ms) >= 0.8 * largest]
-        # `shifts` is in no order of depth, but a callee's time is never more than its only caller's.
-        function = min(holding, key=lambda each: (changed[each].before + changed[each].after, each.spelling))
-        yield Cause(function=function, called=None, is_inclusive=True, busy=changed[function], onset=None)
-
-
-def _new_onsets(sides: _Sides) -> dict[Function, Onset]:
-    """From the first of the later runs that has each."""
-    found: dict[Function, Onset] = {}
-    for run in sides.after:
-        clock = run.profile.clock
-        if clock and clock.is_continuous:
-            for onset in onsets(run.profile, stretches(run.profile, clock)):
-                if onset.kind == "stall" or not onset.is_from_the_start:
-                    found.setdefault(onset.function, onset)
-    return found

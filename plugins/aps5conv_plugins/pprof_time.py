@@ -7,7 +7,7 @@ from aps5conv.api import Clock, FrameSpan, FrameTimes, Hitch, Profile, Stack, Th
 
 _STATES: Final = ("working", "waiting", "undecided", "returns")
 _DROPPED = -1
-_FRAME_FIELDS = ("has_each_frame", "zero", "commit", "run")
+_FRAME_FIELDS = ("has_each_frame", "zero", "commit", "run", "is_in_doubt")
 
 
 def encode(profile: Profile, sample_of: Mapping[Stack, int]) -> dict[str, Any]:

@@ -199,3 +199,41 @@ def test_pprof_has_milliseconds_a_frame(load):
     draw = re.search(r"([\d.]+)ms .* Agc::Draw", listing)
     assert "26.96ms total" in listing
     assert float(draw[1]) == pytest.approx(stopwatch("bad-1")["Agc::Draw(unsigned int)"], abs=1)
+
+
+def cut(path, size):
+    path.write_bytes(path.read_bytes()[:size])
+
+
+def first_lines(path, count):
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:count]))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda run: cut(run / "cpu.collapsed.txt", 3000),
+        lambda run: first_lines(run / "cpu.collapsed.txt", 30),
+        lambda run: first_lines(run / "aps5-summary.jsonl", 2),
+        lambda run: cut(run / "aps5-summary.jsonl", 4000),
+        lambda run: shutil.copy(next(BAD.glob("aps5-bench-*")), run),
+    ],
+    ids=["cut capture", "short capture", "short frames", "cut frames", "another run's frames"],
+)
+def test_bisect_skips_a_run_that_is_not_whole(run, tmp_path, spoil):
+    spoiled = tmp_path / "spoiled"
+    shutil.copytree(RUNS["good-2"], spoiled, copy_function=shutil.copyfile)
+    spoil(spoiled)
+    for sides in ((GOOD, spoiled), (spoiled, GOOD)):
+        assert run("diff", *sides, *RUN_LIBS, "--fail-above", "1ms", "--bisect").status == 125
+
+
+def test_run_folders_are_repeats_with_a_given_frame_time_too(run):
+    assert run(GOOD, RUNS["good-2"], *RUN_LIBS, "--frame-ms", 18, "--json").json["self"][0]["ms_per_frame"] < 9
+    files = [folder / "cpu.collapsed.txt" for folder in (GOOD, RUNS["good-2"])]
+    assert any("add up" in warning for warning in run(*files, "--frame-ms", 18).warnings)
+
+
+def test_a_stall_that_fills_the_window_has_no_later_start(run):
+    result = run("diff", BAD, BAD, "--before-window", ":14", "--after-window", "16:30")
+    assert "Agc::CompactCache stalls throughout" in result.out.splitlines()[0]

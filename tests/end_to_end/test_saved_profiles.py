@@ -75,8 +75,20 @@ def test_a_real_capture_does_not_differ_from_its_folded_file(run, capture, optio
 
 
 def test_names_that_a_folded_file_cannot_hold_do_not_differ(run, write):
-    run(write("main;Vec<[u8; 4]>::new 200\nmain;worker 3 100\n"), "-o", "saved.folded")
-    assert [change["points"] for change in run("diff", "in.txt", "saved.folded", "--json").json["self"]] == [0, 0]
+    run(write("main;Vec<[u8; 4]>::new 200\nmain;worker 3 100\n#<lambda>;f 5\n"), "-o", "saved.folded")
+    assert {change["points"] for change in run("diff", "in.txt", "saved.folded", "--json").json["inclusive"]} == {0}
+
+
+@pytest.mark.parametrize(("saved_with", "compared_with"), [("short", "full"), ("raw", "full"), ("full", "raw")])
+def test_a_folded_file_with_other_names_does_not_differ(run, saved_with, compared_with):
+    run(KINDS["stacks"], "--libs", LIBS, "--names", saved_with, "-o", "saved.folded")
+    changes = run("diff", KINDS["stacks"], "saved.folded", "--libs", LIBS, "--names", compared_with, "--json").json
+    assert {change["points"] for change in changes["self"] + changes["inclusive"]} == {0}
+
+
+def test_profiles_saved_with_different_filters_are_not_subtracted(run, write):
+    early = as_pprof(write("main;a 10\nmain;b 90\n"), "early", focus="^a$")
+    assert run(as_pprof(write("main;a 20\nmain;b 180\n"), "late"), "--since", early).failed_with("different filters")
 
 
 def test_waits_and_filtered_samples_are_subtracted(write):
@@ -102,7 +114,7 @@ def test_files_made_from_it_are_named_as_its_sources_are(run, write):
 
 def test_it_remembers_how_it_was_grouped(run):
     run(ADDRESSES, "--by", "module", "--to", "pprof")
-    assert run("cpu.pb.gz", ADDRESSES).failed_with("--by module")
+    assert any("--by module" in warning for warning in run("cpu.pb.gz", ADDRESSES).warnings)
     assert run("cpu.pb.gz", ADDRESSES, "--by", "module", "--json").counts["libDriver.prx"][0] % 2 == 0
 
 

@@ -49,7 +49,7 @@ def test_a_restart_is_noticed(run, write, second_run):
     for seconds, text in zip((20, 40, 70, 90), ("load 100", "load 200", *second_run), strict=True):
         write(f"{text}\n", f"snaps/{seconds:07.1f}.txt")
     assert run("snaps", "--window", ":").failed_with("started again")
-    assert run("snaps").failed_with("started again")
+    assert run("snaps").failed_with("00070.0.txt", "--window :40 or --window 70:")
     assert run("snaps", "--window", "70:90").status == 0
 
 

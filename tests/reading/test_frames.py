@@ -64,7 +64,7 @@ def test_without_the_flag_a_file_is_only_mentioned(run, write):
 
 def test_a_strangers_frame_times(load, write, said):
     def read(source, context):
-        spans = [FrameSpan.of_one_frame(number, float(text)) for number, text in source.lines()]
+        spans = [FrameSpan.of_one_frame((number - 1) * 0.01, float(text)) for number, text in source.lines()]
         return [FrameTimes(spans=spans, has_each_frame=True)]
 
     mine = plugin(FrameTimeSource(name="mine", help="", pattern="*.ms", detect=lambda source: False, read=read))
@@ -185,3 +185,28 @@ def test_a_saved_profile_keeps_the_frame_time_that_was_given(run, write):
     assert run("in.pb.gz", "--json").json["self"][0]["ms_per_frame"] == 12
     assert run("in.pb.gz", "--frame-ms", 32, "--json").json["self"][0]["ms_per_frame"] == 24
     assert run("diff", "in.pb.gz", "in.pb.gz", "--fail-above", "1ms").status == 0
+
+
+@pytest.mark.usefixtures("_snapshots")
+def test_frames_that_could_lie_anywhere_in_the_run_are_not_placed(run, write):
+    write(summary_lines([20] * 18, seconds=2), "aps5-summary.jsonl")
+    result = run("snaps", "--per-frame", "--json")
+    assert ({each["frame_ms"] for each in result.json["timeline"]}, "nothing says which" in result.err) == (
+        {None},
+        True,
+    )
+    assert run("snaps", "--per-frame", "--window", "10:30").failed_with("nothing says which")
+
+
+def test_a_bench_file_that_dropped_most_of_its_run_gives_no_time(run, write):
+    interval = {"start_s": 90, "frame_us": [20_000] * 500}
+    write(
+        json.dumps({"format": "aps5-bench/1", "intervals_dropped": 9, "intervals": [interval]}), "aps5-bench-a-1.json"
+    )
+    assert run(write(CAPTURE), "--per-frame").failed_with("10.0 s of the 100.0 s")
+
+
+def test_time_in_which_no_frame_was_shown_counts(run, write):
+    write(summary_lines([20, 1e9, 20, 1e9], commit="a\n# b"), "aps5-summary.jsonl")
+    found = run(write(CAPTURE), "--per-frame", "--json").json
+    assert (found["frame_ms"], found["frames"]["commit"]) == (40, "a # b")

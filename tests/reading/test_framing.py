@@ -27,11 +27,24 @@ from tests.support.corpus import SMALL, counts
         ("#run#3;load 5\nmain;draw 2\n", 7),
         ("#run#3 5\n# samples=5\n", 5),
         ("#samples=2\n#module a.dll 0x10 0x1\n## Run 3\nmain 2\n", 2),
+        ("Here it is\nmain;f 500\nThanks!\n```\nidle 7\n", 500),
+        ("# samples=3\n#pid 4312\nmain;f 3\n", 3),
+        ("#version 2\nmain;f 3\n", 3),
         ("main (app.py:1) 9\n 3\n", 12),
     ],
 )
 def test_what_counts(load, write, text, total):
     assert load(write(text)).total == total
+
+
+@pytest.mark.parametrize("text", ["Build 1234\nmain;f 3\n```\n", "#main;old 1234\nmain;f 3\n"])
+def test_a_line_that_counts_and_may_be_a_remark_is_pointed_out(run, write, text):
+    result = run(write(text), "--json")
+    assert (result.json["samples"], result.err.count("in.txt:1: ")) == (1237, 1)
+
+
+def test_a_title_that_a_trailing_header_refutes_is_a_warning(run, write):
+    assert "says only 3" in run(write("Build 1234\nmain;f 3\n# samples=3\n")).warnings[0]
 
 
 def test_samples_without_a_stack_are_truncated(load, write):

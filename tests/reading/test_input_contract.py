@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import aps5conv
-from aps5conv.api import CaptureBuilder, Context, Frame, Location, Origin, Sampling, Source, TextRules
+from aps5conv.api import CaptureBuilder, Clock, Context, Frame, Function, Location, Origin, Sampling, Source, TextRules
 from aps5conv.hooks import Registry
 from aps5conv.reading.watch import Watcher
 from tests.support.corpus import SMALL, counts
@@ -103,6 +103,11 @@ def with_stacks(stacks):
         (lambda capture: replace(capture, frames=[]), "frames for 0 of 1"),
         (lambda capture: replace(capture, frames=[(Frame(4),)]), "function 4"),
         (lambda capture: replace(capture, sampling=Sampling(interval_ms=float("nan"))), "interval_ms"),
+        (lambda capture: replace(capture, locations=[Location(0, None, False)]), "neither"),
+        (lambda capture: replace(capture, functions=[Function("f", "z.dll")]), "module is 'z.dll'"),
+        (lambda capture: replace(capture, functions=[Function("f")], frames=[(Frame(0, "a.c", "12"),)]), "line"),
+        (lambda capture: replace(capture, origin=None), "origin"),
+        (lambda capture: replace(capture, clock=Clock(start_s=0, end_s=1)), "timed samples"),
         (lambda capture: None, "NoneType"),
     ],
 )

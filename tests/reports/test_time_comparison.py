@@ -154,3 +154,20 @@ def test_the_flame_graph_shows_what_vanished(run, write):
     red, _, blue = bytes.fromhex(boxes["shadow"][1].get("fill")[1:])
     assert (blue > red, boxes["shadow"].get("data-real"), "gone" in boxes["shadow"][0].text) == (True, "0", True)
     assert boxes["all"][0].text == "all\n4,000 samples"
+
+
+def test_slower_frames_with_too_few_samples_are_not_called_good(run, write):
+    times = ["--before-frame-ms", 20, "--after-frame-ms", 40, "--fail-above", "1ms", "--bisect"]
+    assert run("diff", write("main;f 5\nmain;g 3\n"), "in.txt", *times).status == 125
+
+
+def test_the_verdict_names_a_wait_that_is_all_of_the_change(diff):
+    result = diff({"g.exe!main": 10, "g.exe!fence;Sleep": 1}, {"g.exe!main": 10, "g.exe!fence;g.exe!usleep": 21})
+    assert result.out.splitlines()[0].endswith("beyond noise; waiting in fence +21.0 ms")
+
+
+def test_one_frame_time_for_both_sides_leaves_the_json_judged_by_share(run, write):
+    sides = write("a 5000\nb 5000\n", "a.txt"), write("a 5300\nb 4700\n", "b.txt")
+    plain, timed = (run("diff", *sides, *flags, "--json").json for flags in ([], ["--frame-ms", 16]))
+    assert [{key: row[key] for key in plain["self"][0]} for row in timed["self"]] == plain["self"]
+    assert (timed["method"], timed["self"][0]["ms_per_frame"]) == (plain["method"], pytest.approx(0.48))

@@ -8,18 +8,17 @@ from pathlib import Path
 from aps5conv.base.errors import Error
 from aps5conv.model.capture import Capture
 from aps5conv.model.frame_times import FrameTimes
+from aps5conv.reading.frames.cover import checked_alignment, checked_cover
 from aps5conv.reading.frames.files import FrameFile
 from aps5conv.reading.frames.marks import load_marks
-from aps5conv.reading.frames.placing import Extent, Placement, covered, place, seconds_sampled
+from aps5conv.reading.frames.placing import Extent, Placement, covered, place
 from aps5conv.run.context import Context
 
 # A game writes both files until it ends, so those of one run were last changed at about the same time.
 _SAME_RUN_SECONDS = 120
-# The share of the sampled time that the frames must cover: of a whole run, of a window, and for no warning.
-_LEAST_COVER, _LEAST_COVER_OF_A_PART, _GOOD_COVER = 0.5, 0.8, 0.9
 
 
-def attach(capture: Capture, files: Sequence[FrameFile], extent: Extent, context: Context) -> Capture:
+def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Extent, context: Context) -> Capture:
     """Raises Error if none of the files has this capture's frames."""
     written = _modified(capture.paths[0]) if capture.paths else None
     marks = load_marks(extent.marks_folder) if extent.marks_folder else []
@@ -37,7 +36,8 @@ def attach(capture: Capture, files: Sequence[FrameFile], extent: Extent, context
             placement = place(file, extent, marks, context)
             frames = covered(placement.run, placement.offset, extent)
             frames = _finer(placement, frames, files[index + 1 :], extent, context) or frames
-            frames = _checked_cover(frames, placement, extent, capture.title, context)
+            frames = checked_cover(frames, placement, extent, name, context)
+            frames = checked_alignment(frames, placement, extent, context)
         except Error as problem:
             problems.append(problem)
             continue
@@ -45,10 +45,8 @@ def attach(capture: Capture, files: Sequence[FrameFile], extent: Extent, context
             context.warn(f"not used: {passed_over}")
         if not placement.is_sure_of_the_run and (apart := _seconds_apart(file, written)) > _SAME_RUN_SECONDS:
             minutes = f"{apart / 60:,.0f} minutes"
-            context.warn(
-                f"{file.path} and {capture.title} were last written {minutes} apart; check that they are one run's"
-            )
-        context.note(f"{capture.title}: {_describe(frames, placement, extent)}")
+            context.warn(f"{file.path} and {name} were last written {minutes} apart; check that they are one run's")
+        context.note(f"{name}: {_describe(frames, placement, extent)}")
         threads = [replace(thread, frame_times=frames, frame_ms=frames.mean_ms) for thread in capture.threads]
         return replace(capture, threads=threads)
     raise problems[0]
@@ -69,11 +67,14 @@ def _seconds_apart(file: FrameFile, written: float | None) -> float:
 def _finer(
     placement: Placement, coarse: FrameTimes | None, others: Sequence[FrameFile], extent: Extent, context: Context
 ) -> FrameTimes | None:
-    """Each frame's length, from another file of the same run, if that covers as much of the capture."""
+    """Each frame's length, from another file of the same run, if that covers as much of the capture.
+
+    If such files are there and all are other runs', the coarse frames come back in doubt.
+    """
     run = placement.run
     if run.has_each_frame or run.zero == "unknown":
         return None
-    foreign = []
+    foreign, has_its_own = [], False
     for file in others:
         if file.kind.is_excerpt:
             continue
@@ -85,13 +86,16 @@ def _finer(
         agreeing = [each for each in map(_from_first_present, candidates) if _agree(run, each)]
         if candidates and not agreeing:
             foreign.append(file.path)
+        has_its_own = has_its_own or bool(agreeing)
         for each in agreeing:
             frames = covered(each, placement.offset, extent)
             if frames and frames.seconds >= 0.99 * (coarse.seconds if coarse else 0):
                 return replace(frames, run=run.run, commit=run.commit, runs_in_file=run.runs_in_file)
-    if foreign:  # Where runs share a folder, it is usual for each to leave a file.
-        say = context.warn if run.runs_in_file == 1 else context.note
-        say(f"{foreign[0]} and {run.path} are from different runs; the second is used, so check that it is this run's")
+    if foreign and not has_its_own:
+        context.warn(
+            f"{foreign[0]} and {run.path} are from different runs; the second is used, so check that it is this run's"
+        )
+        return coarse and replace(coarse, is_in_doubt=True)
     return None
 
 
@@ -115,39 +119,11 @@ def _agree(coarse: FrameTimes, fine: FrameTimes) -> bool:
     return bool(shared)
 
 
-def _checked_cover(
-    frames: FrameTimes | None, placement: Placement, extent: Extent, title: str, context: Context
-) -> FrameTimes:
-    run, sampled = placement.run, seconds_sampled(extent)
-    held = f"{run.seconds:.1f} s of frames"
-    fix = "it is cut off or from another run, or the game loaded for long; give this run's file, or --frame-ms"
-    if extent.clock and run.zero != "unknown":
-        start, end = run.start_s + placement.offset, run.end_s + placement.offset
-        held = f"the frames from {start:.1f} s to {end:.1f} s"
-        fix = "choose a --window within them, or give this run's whole file"
-    if frames is None:
-        raise Error(f"it holds {held}, which do not cover the samples of {title}", fix, path=run.path)
-    if sampled is None or (extent.clock and not extent.clock.is_continuous):
-        if run.zero == "unknown":
-            context.warn(
-                f"{run.path} holds only a traced window of {run.seconds:.1f} s, which stands for the whole run"
-            )
-        return frames
-    problem = f"it holds {held}, which cover {frames.seconds:.1f} s of the {sampled:.1f} s that {title} sampled"
-    # The last interval is written only when it is over.
-    cover = (frames.seconds + min(run.spans[-1].seconds, frames.seconds / 2)) / sampled if sampled else 1.0
-    if cover < (_LEAST_COVER_OF_A_PART if extent.is_a_part else _LEAST_COVER):
-        raise Error(problem, fix, path=run.path)
-    if cover < _GOOD_COVER:
-        context.warn(f"{run.path}: {problem}; {fix}")
-    return frames
-
-
 def _describe(frames: FrameTimes, placement: Placement, extent: Extent) -> str:
     text = f"{frames.mean_ms:.2f} ms a frame, from {frames.frames:,.0f} frames in {frames.path}"
     if placement.run.runs_in_file > 1:
         text += f" (run {placement.number} of the {placement.run.runs_in_file} in {placement.run.path})"
-    if placement.method:
+    if placement.method and frames.zero != "unknown":
         return f"{text}, at {frames.start_s:.1f} s to {frames.end_s:.1f} s, {placement.method}"
     if extent.share_left_out:
         return f"{text}: the last {frames.seconds:.1f} s, by the share of the samples that --since leaves"

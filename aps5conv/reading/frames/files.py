@@ -40,7 +40,10 @@ class FrameFile(NamedTuple):
             problem = f"the frame-time plugin {self.kind.name} failed: {explain_plugin(failure)}"
             raise source.error(None, problem, "tell its author") from failure
         source._report(found_samples=bool(runs))
-        return [replace(run, path=self.path, run=_key(run), runs_in_file=len(runs)) for run in runs]
+        return [
+            replace(run, path=self.path, run=_key(run), runs_in_file=len(runs), is_in_doubt=source.is_cut_off)
+            for run in runs
+        ]
 
 
 def files_in(folders: Iterable[Path], plugins: Plugins) -> list[FrameFile]:

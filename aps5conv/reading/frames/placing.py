@@ -37,6 +37,8 @@ class Extent:
     """The folder of its snapshots."""
     whole_seconds: float | None = None
     """How long the sampler ran in all."""
+    least_seconds: float = 0.0
+    """How long it must have run, at the quickest that a sampler can be."""
     share_left_out: float = 0.0
     """Without a clock: the share of the samples that `--since` took off the start."""
     is_a_part: bool = False
@@ -63,7 +65,7 @@ def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], context: Conte
         return _by_steady_clock(file, runs, clock, clock.steady_zero_s)
     if clock and marks and runs[-1].zero != "unknown":
         return _by_marks(file, runs, marks, clock, context)
-    number = _last_that_fits(runs, extent.whole_seconds)
+    number = _last_that_fits(runs, extent)
     run = runs[number - 1]
     if run.zero == "unknown" and extent.is_a_part:
         raise Error("it does not say when in the run its frames were", "leave out the window", path=file.path)
@@ -87,14 +89,17 @@ def covered(run: FrameTimes, offset: float, extent: Extent) -> FrameTimes | None
     return run.between(start + extent.share_left_out * (end - start), end)
 
 
-def seconds_sampled(extent: Extent) -> float | None:
+def seconds_sampled(run: FrameTimes, extent: Extent) -> float | None:
     if extent.clock:
         return extent.clock.end_s - extent.clock.start_s
-    return extent.whole_seconds * (1 - extent.share_left_out) if extent.whole_seconds else None
+    # A file that has dropped its first frames still shows how long the run was.
+    whole = extent.whole_seconds or (run.end_s if run.zero == "first present" else None)
+    return whole * (1 - extent.share_left_out) if whole else None
 
 
-def _last_that_fits(runs: Sequence[FrameTimes], seconds: float | None) -> int:
+def _last_that_fits(runs: Sequence[FrameTimes], extent: Extent) -> int:
     """A sampler overwrites its file, so a capture is its folder's last run unless its length says otherwise."""
+    seconds = extent.whole_seconds
     for number in range(len(runs), 0, -1):
         run = runs[number - 1]
         if seconds and abs(run.seconds - seconds) <= max(0.1 * seconds, min(_REWRITE_SECONDS, 0.3 * seconds)):

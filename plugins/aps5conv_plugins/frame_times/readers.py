@@ -29,17 +29,16 @@ def read_summary(source: Source, context: Context) -> list[FrameTimes]:
             _give_up_on(source, number)
             continue
         if "interval_start_s" not in line:  # A traced window, which overlaps the intervals.
-            if span:
+            if span.frames:
                 traced.append((commit, span))
             continue
         if start < previous_end - _OVERLAP_SECONDS or start == 0 or commit != runs[-1][0]:
             runs.append((commit, []))
-        previous_end = span.end_s if span else start
-        if span:
-            runs[-1][1].append(span)
+        previous_end = span.end_s
+        _extend(runs[-1][1], span)
     if not runs:
         return [FrameTimes(spans=[span], has_each_frame=False, zero="unknown", commit=name) for name, span in traced]
-    return [FrameTimes(spans=spans, has_each_frame=False, commit=commit) for commit, spans in runs if spans]
+    return [FrameTimes(spans=spans, has_each_frame=False, commit=commit) for commit, spans in runs if spans[0].frames]
 
 
 def read_bench(source: Source, context: Context) -> list[FrameTimes]:
@@ -120,15 +119,23 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
     ]
 
 
-def _summarised(start: float, line: Any) -> FrameSpan | None:
-    """None if no frame was shown."""
+def _summarised(start: float, line: Any) -> FrameSpan:
     frames, ms = int(line["presents"]), float(line["window"]["ms"])
     if not frames:
-        return None
+        return FrameSpan(start, start + ms / 1000, 0, 0, 0, 0, ms)
     mean = ms / frames
     known = line.get("frame_ms") or {}
     median, p90, p99, longest = sorted(float(known.get(key, mean)) for key in ("p50", "p90", "p99", "max"))
     return FrameSpan(start, start + ms / 1000, frames, median, p90, p99, longest)
+
+
+def _extend(spans: list[FrameSpan], span: FrameSpan) -> None:
+    """An interval in which no frame was shown is part of a long frame, so it joins its neighbour."""
+    if spans and not (spans[-1].frames and span.frames):
+        last = spans.pop()
+        shown, longest = last if last.frames else span, last.longest_ms + span.longest_ms
+        span = shown._replace(start_s=last.start_s, end_s=span.end_s, longest_ms=longest)
+    spans.append(span)
 
 
 def _give_up_on(source: Source, number: int) -> None:

@@ -24,6 +24,9 @@ def headline(time: TimeComparison, spell: Spell = short) -> str:
         parts.append(f"busy time {time.busy.ms:+.1f} ms, in no one function")
     elif not time.causes:
         parts.append("no change in busy time beyond noise")
+        if time.frame.significant and time.waits:
+            caller, shift = next(iter(time.waits.items()))
+            parts.append(f"waiting in {spell(caller)} {shift.ms:+.1f} ms")
     return "; ".join(parts)
 
 
@@ -73,6 +76,8 @@ def _time_caveats(time: TimeComparison) -> Iterator[str]:
     if min(time.runs) == 1:
         which = "a side" if max(time.runs) == 1 else "on one side"
         yield f"with one run {which}, how much its runs differ could not be judged; repeat them and pass --runs"
+    if time.lacks_samples:
+        yield "a capture lacks samples, so the times of its functions are too low"
     if max(time.undecided.before, time.undecided.after) >= _LEAST_MS:
         yield "time in unnamed system code, or unlisted, is perhaps waiting and is not judged; see aps5conv doctor"
     if any(frames and not frames.has_each_frame for frames in (time.before_frames, time.after_frames)):

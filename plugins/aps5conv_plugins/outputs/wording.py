@@ -14,7 +14,7 @@ def when(onset: Onset) -> str:
     """Words that follow a function's name, no finer than its times are."""
     text = "runs" if onset.is_new else "costs more"
     if onset.kind == "stall":
-        text = "stalls"
+        text = "stalls" if onset.is_new else "stalls more"
     if onset.is_from_the_start and onset.end_s is None:
         return f"{text} throughout"
     if onset.earliest_s == onset.latest_s:

@@ -133,6 +133,14 @@ def test_a_guessed_caller_is_counted_apart(load, write):
     assert found == {BLIT: (10, 10), SUBMIT: (0, 6), SUBMIT.replace("!", "!~"): (0, 4)}
 
 
+@pytest.mark.parametrize(("age", "is_named"), [(200, True), (2000, False)])
+def test_the_last_hitch_may_be_as_old_as_the_run_and_no_older(load, write, age, is_named):
+    hitches = write("hitch 1 flip 0x0 9.00 ms at 5.0 ms, 1 samples\n  1.0 libDriver.prx+0x1bc4\n", "cpu.hitches.txt")
+    write(SMALL["stacks"].replace("samples=10", "samples=10000"), "cpu.collapsed.txt")
+    os.utime(hitches, (0, hitches.stat().st_mtime - age))
+    assert (BLIT in counts(load(hitches, libs=LIBS))) == is_named
+
+
 def test_module_lines_come_only_from_a_sibling_of_the_same_run(load, write):
     capture = write(CHAINS, "chains.stacks")
     sibling = write(SMALL["stacks"], "cpu.collapsed.txt")

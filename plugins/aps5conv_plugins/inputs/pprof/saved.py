@@ -32,8 +32,9 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
     threads = _threads(message, strings, extras, stacks)
     clock = pprof_time.decode(extras["time"], threads, stacks) if "time" in extras else None
     origin = Origin(**extras.get("origin", {}), is_saved=True)
-    if origin.is_cut_off:
-        context.warn(f"{source.name} was saved from a file that is cut off, so samples are missing")
+    if origin.is_cut_off or origin.lacks_samples:
+        cause = "is cut off" if origin.is_cut_off else "is cut off, or whose walks failed"
+        context.warn(f"{source.name} was saved from a file that {cause}, so samples are missing")
     capture = builder.build(Sampling(**extras["sampling"]), origin, clock)
     return replace(capture, threads=threads, grouping=extras.get("grouping") or _grouping_in_version_1(capture))
 

@@ -1,6 +1,7 @@
 """Collapsed stacks: `root;...;leaf COUNT`, from a sampler or from any other tool."""
 
 import re
+from dataclasses import replace
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack
 from aps5conv_plugins.inputs.sampler import grammar
@@ -15,6 +16,7 @@ _SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
 _BROKEN_ADDRESS = re.compile(
     r"\+0x[0-9a-f]+(?: +[0-9]|[ ,].{0,300}\+0x)| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I
 )
+_CLOSURE = r"#+[^ #]+#"
 _NO_STACK = "[truncated]"
 _SHORT_COUNT = 15
 _SHORT_LINE = 10_000
@@ -68,6 +70,7 @@ class _Reader:
         self.file = SamplerFile(source, context)
         self.stacks: dict[Stack, int] = {}
         self.rounded = 0
+        self.perhaps_commented_out: list[int] = []
         self._source = source
         self._from_sampler = leading_header(source) is not None
         self._callers = _Frames(self.file.builder, is_return=True, from_sampler=self._from_sampler)
@@ -80,9 +83,12 @@ class _Reader:
         previous_text: str | None = None
         previous: Stack = ()
         for number, line in source.lines():
-            if line[0] == "#" and not _has_a_hash_root(line):
-                self.file.comment(number, line)
-                continue
+            if line[0] == "#":
+                if not _has_a_hash_root(line):
+                    self.file.comment(number, line)
+                    continue
+                if not re.match(_CLOSURE, line):
+                    self.perhaps_commented_out.append(number)
             callers, _, last = line.rpartition(";")
             leaf, _, digits = last.rpartition(" ")
             count = counts[digits]
@@ -157,22 +163,38 @@ def read_collapsed(source: Source, context: Context) -> Capture:
         builder.thread().stacks = stacks
     if reader.rounded:
         context.warn(f"{source.name}: fractional counts were rounded, on {reader.rounded} of its lines")
-    capture, stated = reader.file.build(), reader.file.samples
-    if stated and capture.total < stated * 0.9 and not source.is_cut_off:
-        context.warn(
-            f"{source.name}: its stacks hold {capture.total} of {stated} samples; walks failed, or it is cut off"
+    if lines := reader.perhaps_commented_out:
+        context.note(
+            f"{source.name}:{lines[0]}: this is read as a stack whose root begins with #; for a comment, add a space"
         )
-    if stated is not None and capture.total > stated:
-        context.note(f"{source.name}: its stacks hold {capture.total} samples, and its header says only {stated}")
+    return _checked_against_the_header(reader.file.build(), reader.file, context)
+
+
+def _checked_against_the_header(capture: Capture, file: SamplerFile, context: Context) -> Capture:
+    source, stated = file.source, file.samples
+    if stated is None:
+        return capture
+    if capture.total > stated:
+        say = context.note if leading_header(source) else context.warn  # Before a header, a title may have counted.
+        say(f"{source.name}: its stacks hold {capture.total} samples, and its header says only {stated}")
+    elif capture.total < stated * 0.9 or source.is_cut_off:
+        if not source.is_cut_off:
+            context.warn(
+                f"{source.name}: its stacks hold {capture.total} of {stated} samples; walks failed, or it is cut off"
+            )
+        # The missing samples took time too, which must not go to the stacks that are left.
+        if len(capture.threads) == 1:
+            capture.threads[0].ticks = stated
+        capture.origin = replace(capture.origin, lacks_samples=True)
     return capture
 
 
 def _has_a_hash_root(line: str) -> bool:
-    """Julia names closures `#run#3`. An address or some words after the # are a line that was commented out."""
+    """Julia names closures `#run#3`. Without callees or that second #, it is a remark such as `#pid 4312`."""
     if not looks_like_a_stack(line):
         return False
     root, *callees = line.rpartition(" ")[0].split(";")
-    return "+0x" not in root.lower() and bool(callees or " " not in root.strip() or root.endswith(")"))
+    return "+0x" not in root.lower() and bool(callees or re.match(_CLOSURE, root))
 
 
 def _refuse_look_alikes(source: Source) -> None:

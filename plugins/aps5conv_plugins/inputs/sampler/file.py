@@ -28,7 +28,7 @@ class SamplerFile:
             self.source.cut_off(number)
         elif number > self._header_number > 0 and (grammar.KEYED_HEADER.match(text) or _is_bare_header(text)):
             raise self.source.error(number, "a second capture begins here", "save each one as a file of its own")
-        elif kind_of(text.lstrip("# ")) == "samples" or looks_like_a_stack(text):
+        elif number != self._header_number and (kind_of(text.lstrip("# ")) == "samples" or looks_like_a_stack(text)):
             self._commented_out.append(number)
 
     def reject(self, number: int, text: str, expected: str) -> None:

@@ -27,7 +27,7 @@ def read_addresses(source: Source, context: Context) -> Capture:
         thread.total = sum(thread.stacks.values())
     twins = _twins(source.path)
     name = twins[0].name if twins else "STEM.collapsed.txt"
-    return _finish(file, Origin(twins=twins, for_stacks=f"use the sampler's collapsed file ({name})"), context)
+    return _finish(file, Origin(twins=twins, for_stacks=f"use the sampler's collapsed file ({name})"))
 
 
 def read_threads(source: Source, context: Context) -> Capture:
@@ -54,7 +54,7 @@ def read_threads(source: Source, context: Context) -> Capture:
         twins=_twins(source.path),
         for_stacks="sample the thread into a collapsed file (STEM.collapsed.txt)",
     )
-    return _finish(file, origin, context)
+    return _finish(file, origin)
 
 
 def _flat(thread: Thread, samples: int) -> Thread:
@@ -85,11 +85,8 @@ def _twins(path: Path | None) -> tuple[Path, ...]:
     return path.with_name(f"{path.stem}.collapsed.txt"), path.with_name(f"{path.name}.collapsed.txt")
 
 
-def _finish(file: SamplerFile, origin: Origin, context: Context) -> Capture:
+def _finish(file: SamplerFile, origin: Origin) -> Capture:
     capture = file.build()
-    for thread in capture.threads:
-        if (listed := sum(thread.stacks.values())) > thread.total:
-            context.warn(f"{file.source.name}: self counts add up to {listed}, more than the total of {thread.total}")
     return replace(capture, origin=replace(origin, ending=_ending(capture)))
 
 

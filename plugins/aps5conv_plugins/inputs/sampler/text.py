@@ -8,13 +8,11 @@ from aps5conv.api import LineKind, Source
 from aps5conv_plugins.inputs.sampler import grammar
 
 _CHUNK = 1 << 22
-_SAMPLES = re.compile(
-    r"""\+0x[0-9a-f]+(?:;|\ +\d+$)     # A stack of addresses.
+_SAMPLES = r"""(?ix)
+        \+0x[0-9a-f]+(?:;|\ +\d+$)     # A stack of addresses.
       | ;\S[^;]*\ \d+(?:\.\d*)?$       # A stack of names.
       | \ 0x[0-9a-f]+\ +\d+\ +\d+$     # A flat row.
-      | ^thread\ +\d+\ +samples""",
-    re.I | re.X,
-)
+      | ^thread\ +\d+\ +samples"""
 
 
 def encoding(data: bytes) -> str:
@@ -35,7 +33,7 @@ def kind_of(text: str) -> LineKind:
         return "header"
     if text.startswith("#"):
         return "comment"
-    if _SAMPLES.search(text):
+    if re.search(_SAMPLES, text):
         return "samples"
     return "doubtful" if text.isdigit() or grammar.COUNT_AT_END.search(text) else "prose"
 

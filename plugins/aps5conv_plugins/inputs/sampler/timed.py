@@ -20,6 +20,7 @@ _OWN_ENDING = re.compile(r"(?:\.hitches\.txt|\.stacks|\.txt)?(?:\.gz)?$", re.I)
 _ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2})+", re.I)
 _MOST_SIBLINGS = 50
 _SAME_RUN_SECONDS = 120
+_LONGEST_TICK_SECONDS = 0.016
 _BYTES_AT_EACH_END = 1 << 17
 
 
@@ -105,37 +106,32 @@ def borrow_records(builder: CaptureBuilder, source: Source, context: Context) ->
 
 
 def _siblings(path: Path) -> dict[str, _Records]:
-    """By file name: the captures that have this file's stem, or else any. Each was written when this one was."""
+    """By file name: the captures that have this file's stem, or else any. Each is of this file's run."""
     stem = _OWN_ENDING.sub("", path.name, count=1).lower()
     own_names = {stem, f"{stem}.txt", f"{stem}.collapsed.txt"}
     try:
-        written = os.path.getmtime(path)
-        with os.scandir(path.parent) as entries:
-            names = sorted(
-                entry.name
-                for entry in entries
-                if entry.name != path.name and entry.is_file() and _is_of_one_run(written, entry.stat().st_mtime, path)
-            )
+        names = [name for name in sorted(os.listdir(path.parent)) if name != path.name]
     except OSError:
         return {}
     namesakes = [name for name in names if name.lower() in own_names]
     others = [name for name in names if name.lower().endswith(".txt")][:_MOST_SIBLINGS]
     for candidates in (namesakes, others):
-        if found := {name: records for name in candidates if (records := _records_in(path.with_name(name)))}:
+        if found := {name: records for name in candidates if (records := _records_in(path.with_name(name), path))}:
             return found
     return {}
 
 
-def _is_of_one_run(written: float, sibling_written: float, path: Path) -> bool:
-    """A sampler writes until the game ends. But hitches are written only when there is one, and may end long before."""
-    may_end_early = ".hitches." in path.name.lower()
-    return written - _SAME_RUN_SECONDS <= sibling_written and (
-        may_end_early or sibling_written <= written + _SAME_RUN_SECONDS
-    )
+def _is_of_one_run(path: Path, sibling: Path, ticks: int) -> bool:
+    """A sampler writes until the game ends. But the last hitch may have come at any time in the sibling's run."""
+    age = os.path.getmtime(sibling) - os.path.getmtime(path)
+    run_seconds = ticks * _LONGEST_TICK_SECONDS if ".hitches." in path.name.lower() else 0
+    return -_SAME_RUN_SECONDS <= age <= _SAME_RUN_SECONDS + run_seconds
 
 
-def _records_in(path: Path) -> _Records:
+def _records_in(path: Path, borrower: Path) -> _Records:
     """Module lines stand at a capture's start or at its end."""
+    if not os.path.isfile(path):
+        return {}
     try:
         with open(path, "rb") as file:
             data = file.read(2 * _BYTES_AT_EACH_END)
@@ -144,7 +140,7 @@ def _records_in(path: Path) -> _Records:
                 data = data[: data.rfind(b"\n")] + b"\n" + file.read().partition(b"\n")[2]
         source = Source(data, path.name, Context(), rules=TextRules(kind_of=kind_of, encoding=encoding))
         sibling = SamplerFile(source, Context())
-        if source.header is None:
+        if source.header is None or not _is_of_one_run(borrower, path, sibling.rounds or sibling.samples or 0):
             return {}
         for number, text in source.lines():
             if grammar.RECORD_START.match(text):

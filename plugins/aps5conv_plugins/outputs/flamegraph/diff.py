@@ -34,9 +34,8 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     if any(found.is_waiting):
         legend.append(("waiting, not judged", WAITING))
     title = f"{before.title} to {after.title}"
-    if comparison.time:
-        notes.insert(0, headline(comparison.time))
-    return draw(layout, look, context.options.get("title") or title, notes, legend)
+    verdict = headline(comparison.time) if comparison.time else ""
+    return draw(layout, look, context.options.get("title") or title, notes, legend, verdict)
 
 
 def _is_first_gone(found: DiffTree, node: int, parent: int) -> bool:

@@ -48,13 +48,19 @@ def draw(
     title: str,
     notes: Sequence[str],
     legend: Sequence[tuple[str, str]],
+    verdict: str = "",
 ) -> Iterator[str]:
     legend_rows = math.ceil(len(legend) / _LEGEND_COLUMNS)
+    if verdict:
+        legend_rows += 1
     top = _LEGEND_TOP + legend_rows * _ROW + _ROW + 8
     height = top + (1 + max((depth for _, depth, _, _ in layout.boxes), default=0)) * _ROW + 12
     if layout.least > 1:
         notes = [*notes, f"boxes under {layout.least:,} samples are not drawn"]
     yield from _heading(title, notes, legend, top, height)
+    if verdict:
+        y = _LEGEND_TOP + legend_rows * _ROW - 5
+        yield f'<text id="verdict" y="{y}" font-weight="600">{_text(verdict)}</text>\n'
     yield f'<g id="boxes" data-least="{layout.least}">\n'
     yield "".join(_Boxes(layout, top).elements(look))
     script = Path(__file__).with_name("interact.js").read_text(encoding="utf-8")

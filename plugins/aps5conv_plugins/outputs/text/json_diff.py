@@ -21,12 +21,18 @@ def write_diff(comparison: Comparison, context: Context) -> str:
     document: dict[str, Any] = {
         "before": _side(comparison.before),
         "after": _side(comparison.after),
-        "method": time.method if time else comparison.method,
+        "method": time.method if time and not _is_by_share(comparison) else comparison.method,
         "comparisons": comparison.tests,
     }
     for measure in MEASURES:
         document[measure] = _changes(comparison, measure, context.settings.top)
     return as_text((document | _verdict(time)) if time else document)
+
+
+def _is_by_share(comparison: Comparison) -> bool:
+    """With one `--frame-ms` for both sides, times are only shares in another unit, and rows are judged as shares."""
+    before, after = comparison.before, comparison.after
+    return before.frame_ms == after.frame_ms and not (before.frame_times or after.frame_times)
 
 
 def _side(profile: Profile) -> dict[str, Any]:
@@ -50,8 +56,12 @@ def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[st
         if shift:
             busy, waiting = shift.busy, shift.waiting
             whole = Shift(before=busy.before + waiting.before, after=busy.after + waiting.after)
-            in_time = {"significant": busy.significant, **_shift(whole), "busy_ms_per_frame": round(busy.ms, 6)}
+            in_time = {**_shift(whole), "busy_ms_per_frame": round(busy.ms, 6), "busy_significant": busy.significant}
             rows.append(_change(change) | in_time)
+    if _is_by_share(comparison):
+        shown = {change.function.spelling for change in comparison.changes(measure, top)}
+        return [row for row in rows if row["symbol"] in shown]
+    rows = [row | {"significant": row["busy_significant"]} for row in rows]
     rows.sort(key=lambda row: -max(abs(row["ms_per_frame"]), abs(row["busy_ms_per_frame"])))
     return sorted(rows[: top or None], key=lambda row: (-row["busy_ms_per_frame"], -row["ms_per_frame"]))
 

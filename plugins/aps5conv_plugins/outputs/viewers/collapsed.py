@@ -7,7 +7,7 @@ from aps5conv.api import Context, Profile
 
 _NUMBER_AT_END = re.compile(r"(?<! ) +(?=[0-9]+(?:\.[0-9]*)?$)")
 # Of the roots that begin with #, readers take only those like `#run#3` for frames.
-_COMMENT = re.compile(r"#(?![\w#]*\w(?:;|$))")
+_COMMENT = re.compile(r"(?!#+[^ #;]+#(?![^;]*\+0x))#")
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:

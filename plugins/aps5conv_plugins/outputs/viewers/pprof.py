@@ -22,7 +22,7 @@ _LOCATION_IDS = LengthPrefixes(1)  # A field of Sample.
 _ID, _ADDRESS = number_tag(1), number_tag(3)  # Fields of Location.
 _LARGEST_VALUE = (1 << 63) - 1
 _THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
-_ORIGIN_FIELDS = ("ending", "is_cut_off", "omits", "for_stacks")
+_ORIGIN_FIELDS = ("ending", "is_cut_off", "lacks_samples", "omits", "for_stacks")
 _LIBRARY = re.compile(r"\.(?:dll|s?prx|sys|drv|so)\b", re.I)
 
 

@@ -1,0 +1,62 @@
+"""Whether the frames that were picked cover what a capture sampled. If not, that is an error, or a doubt."""
+
+from dataclasses import replace
+
+from aps5conv.base.errors import Error
+from aps5conv.model.frame_times import FrameTimes
+from aps5conv.reading.frames.placing import Extent, Placement, seconds_sampled
+from aps5conv.run.context import Context
+
+# The share of the sampled time that the frames must cover: of a whole run, of a window, and for no warning.
+_LEAST_COVER, _LEAST_COVER_OF_A_PART, _GOOD_COVER = 0.5, 0.8, 0.9
+_LEAST_LENGTH_TO_LINE_UP = 0.75
+
+
+def checked_cover(
+    frames: FrameTimes | None, placement: Placement, extent: Extent, title: str, context: Context
+) -> FrameTimes:
+    run, sampled = placement.run, seconds_sampled(placement.run, extent)
+    held = f"{run.seconds:.1f} s of frames"
+    fix = "it is cut off or from another run, or the game loaded for long; give this run's file, or --frame-ms"
+    if extent.clock and run.zero != "unknown":
+        start, end = run.start_s + placement.offset, run.end_s + placement.offset
+        held = f"the frames from {start:.1f} s to {end:.1f} s"
+        if placement.is_sure_of_the_run:
+            fix = "choose a --window within them, or give this run's whole file"
+    if frames is None:
+        raise Error(f"it holds {held}, which do not cover the samples of {title}", fix, path=run.path)
+    if extent.clock and not extent.clock.is_continuous:
+        return frames
+    if run.zero == "unknown" and sampled is None:
+        context.warn(f"{run.path} holds only a traced window of {run.seconds:.1f} s, which stands for the whole run")
+        return replace(frames, is_in_doubt=True)
+    if not extent.whole_seconds and frames.seconds < _GOOD_COVER * extent.least_seconds * (1 - extent.share_left_out):
+        context.warn(f"{run.path} holds {held}, and {title} sampled for at least {extent.least_seconds:.1f} s; {fix}")
+        return replace(frames, is_in_doubt=True)
+    if not sampled:
+        return frames
+    problem = f"it holds {held}, which cover {frames.seconds:.1f} s of the {sampled:.1f} s that {title} sampled"
+    # The last interval is written only when it is over.
+    cover = (frames.seconds + min(run.spans[-1].seconds, frames.seconds / 2)) / sampled
+    if cover < (_LEAST_COVER_OF_A_PART if extent.is_a_part else _LEAST_COVER):
+        raise Error(problem, fix, path=run.path)
+    if cover < _GOOD_COVER:
+        context.warn(f"{run.path}: {problem}; {fix}")
+        return replace(frames, is_in_doubt=True)
+    return frames
+
+
+def checked_alignment(frames: FrameTimes, placement: Placement, extent: Extent, context: Context) -> FrameTimes:
+    """The first frame can be taken for the sampler's start only if the two ran for about as long."""
+    run, whole = placement.run, extent.whole_seconds
+    if placement.is_sure_of_the_run or not extent.clock or not whole or run.zero != "first present":
+        return frames
+    reached = max(run.end_s + run.spans[-1].seconds, frames.end_s - placement.offset)
+    if reached >= _LEAST_LENGTH_TO_LINE_UP * whole:
+        return frames
+    cause = "it is cut off, or the game loaded for long"
+    problem = f"it has {run.end_s:.1f} s of a run of {whole:.1f} s, and nothing says which: {cause}"
+    if extent.is_a_part:
+        raise Error(problem, "give --frame-ms, or watch a run with its frame-time file at hand", path=run.path)
+    context.warn(f"{run.path}: {problem}, so stretches get no frame times")
+    return replace(frames, zero="unknown", is_in_doubt=True)

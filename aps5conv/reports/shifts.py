@@ -1,0 +1,89 @@
+"""How a time changed from one side's runs to the other's, and whether beyond noise."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from aps5conv.model import libraries
+from aps5conv.model.function import Function
+from aps5conv.model.profile import Measure, Profile
+from aps5conv.reports import spread
+from aps5conv.reports.costs import RunCosts, costs_of
+
+K = TypeVar("K", bound=Hashable)
+
+# The chance of a false alarm is shared equally by the thread, the self times and the inclusive times.
+_FAMILIES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shift:
+    """Milliseconds a frame on each side: the means of its runs."""
+
+    before: float
+    after: float
+    significant: bool = False
+    """Whether it exceeds both sampling noise and the spread between runs."""
+
+    @property
+    def ms(self) -> float:
+        return self.after - self.before
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionShift:
+    function: Function
+    busy: Shift
+    waiting: Shift
+    """With what perhaps waits. It is never significant."""
+
+
+class Sides:
+    def __init__(self, before: Profile, after: Profile) -> None:
+        # If only one side can tell waits from work in a module, neither side's time in it is judged.
+        unnamed = {name for side in (before, after) for name, level in side._naming.items() if level == "none"}
+        doubted = [name for name in unnamed if libraries.enters_the_kernel(name)]
+        self.before, self.after = costs_of(before, doubted), costs_of(after, doubted)
+
+    def total(self, ms_of: Callable[[RunCosts], float], *, is_sampled: bool = True) -> Shift:
+        before, after = (
+            [run.estimate(ms_of(run)) if is_sampled else spread.Estimate(ms_of(run), 0) for run in side]
+            for side in (self.before, self.after)
+        )
+        return _shift(before, after, spread.FALSE_ALARM_RATE / _FAMILIES)
+
+    def judged(self, table_of: Callable[[RunCosts], Mapping[K, float]]) -> dict[K, Shift]:
+        """Each row has a part of its family's false alarms in proportion to its time, so small rows cost little."""
+        before, after = ([(run, table_of(run)) for run in side] for side in (self.before, self.after))
+        weights: dict[K, float] = defaultdict(float)
+        for _, table in before + after:
+            for key, ms in table.items():
+                weights[key] += ms
+        rate_a_ms = spread.FALSE_ALARM_RATE / _FAMILIES / (sum(weights.values()) or 1)
+        return {
+            key: _shift(
+                [run.estimate(table.get(key, 0.0)) for run, table in before],
+                [run.estimate(table.get(key, 0.0)) for run, table in after],
+                rate_a_ms * weight,
+            )
+            for key, weight in weights.items()
+        }
+
+    def function_shifts(self, measure: Measure) -> dict[Function, FunctionShift]:
+        busy = self.judged(lambda run: run.by_function(run.busy, measure))
+        idle = self.judged(lambda run: run.by_function(run.idle, measure))
+        none = Shift(before=0.0, after=0.0)
+        return {
+            function: FunctionShift(
+                function=function,
+                busy=busy.get(function, none),
+                waiting=replace(idle.get(function, none), significant=False),
+            )
+            for function in busy | idle
+        }
+
+
+def _shift(before: Sequence[spread.Estimate], after: Sequence[spread.Estimate], false_alarm_rate: float) -> Shift:
+    old, new = (sum(run.value for run in side) / len(side) for side in (before, after))
+    return Shift(before=old, after=new, significant=spread.chance(before, after) < false_alarm_rate)
