@@ -62,9 +62,9 @@ def mark_waiting(profile: Profile) -> Profile:
 
 
 def _role(function: Function) -> str:
-    in_system = function.module is not None and function.module.is_system
-    if not in_system and function.symbol.startswith(("_Z", "?")):  # C++ is most functions, and no wait.
+    if function.kind == "named" and function.symbol.startswith(("_Z", "?")):  # C++ is most functions, and no wait.
         return _WORKS
+    in_system = function.module is not None and function.module.is_system
     name = function.symbol.partition("@")[0].partition(".")[0]
     if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and _SYSTEM_WAIT.fullmatch(name)):
         return _WAITS

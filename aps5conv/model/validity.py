@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping
-from numbers import Integral
 from operator import itemgetter
 from typing import Any, get_args
 
@@ -47,8 +46,12 @@ def _require(condition: object, flaw: str) -> None:
         raise InvalidCaptureError(flaw)
 
 
+def _is_whole(number: object) -> bool:
+    return hasattr(number, "__index__")  # NumPy's integers are no `int`.
+
+
 def _are_whole(numbers: Collection[Any]) -> bool:
-    return isinstance(sum(numbers), Integral)
+    return _is_whole(sum(numbers))
 
 
 def _check_indexes(indexes: Collection[int], size: int, owner: str, table: str) -> None:
@@ -71,7 +74,7 @@ def _check_thread(thread: Thread) -> None:
         _check_counts(counts)
     _require(all(issubclass(kind, tuple) for kind in set(map(type, thread.stacks))), "a stack is no tuple")
     _require(() not in thread.stacks, "a stack is empty")
-    _require(thread.id is None or isinstance(thread.id, Integral), f"a thread's id is {thread.id!r}")
+    _require(thread.id is None or _is_whole(thread.id), f"a thread's id is {thread.id!r}")
     _require(isinstance(thread.name, str) and isinstance(thread.source, str), "a thread's name is no text")
     sizes = (thread.total, thread.captured, thread.ticks)
     _require(_are_whole(sizes) and min(sizes) >= 0, "a thread's total is negative, or no whole number")
@@ -146,13 +149,13 @@ def _check_functions(capture: Capture) -> None:
     frames = {frame for frames in filter(None, capture.frames) for frame in frames}
     _check_indexes([frame.function for frame in frames], len(capture.functions), "a frame", "function")
     for frame in frames:
-        _require(isinstance(frame.file, str) and isinstance(frame.line, Integral), "a frame's file or line is wrong")
+        _require(isinstance(frame.file, str) and _is_whole(frame.line), "a frame's file or line is wrong")
     for function in capture.functions:
         _require(isinstance(function.symbol, str), f"a function's symbol is {function.symbol!r}")
         _require(isinstance(function.module, Module | None), f"a function's module is {function.module!r}")
         _require(function.kind in KINDS, f"a function's kind is {function.kind!r}")
         if function.kind in ("address", "unnamed"):
-            _require(isinstance(function.start, Integral), "a function has neither a name nor a start")
+            _require(_is_whole(function.start), "a function has neither a name nor a start")
     for module in capture.modules:
         _require(isinstance(module.name, str), f"a module's name is {module.name!r}")
         for size, timestamp in module.records:

@@ -49,9 +49,10 @@ class FrameTable:
             function_of[verdict] = self._intern(function)
         frames_of = {verdict: (Frame(function),) for verdict, function in function_of.items()}
         raw = []
+        table = self._frames
         for index, address in lookups.items():
             if found := verdicts.get(address):
-                self._frames[index] = frames_of[found]
+                table[index] = frames_of[found]
             else:
                 raw.append((self._capture.locations[index].rva, index))
         for rva, index in sorted(raw):

@@ -39,10 +39,11 @@ def trace_file(first_present):
         ("aps5-bench-abc-7.json.gz", bench_file([10, 20, 60]), 30),
         ("aps5-trace-abc-7.json.gz", trace_file(900), 25),
         ("frame-timing.log", LOG, 30),
+        ("frame-timing.log", LOG.rstrip(), 30),
         ("frame-timing.log", LOG.replace("flip_interval_ms", "other"), 30),
         ("frame-timing.log", LOG.replace("=40.000", "=90.000") + LOG, 30),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_each_kind_of_file(run, write, name, content, mean):
     write(CAPTURE, "run/logs/cpu.collapsed.txt")

@@ -93,7 +93,9 @@ def given_file(path: Path, plugins: Plugins, context: Context) -> FrameFile:
 
 
 def _has_name(name: str, kind: FrameTimeSource) -> bool:
-    return fnmatchcase(name.lower(), kind.pattern)
+    # Most folders have no such file, and the pattern is then never compiled.
+    fixed_start = kind.pattern.partition("*")[0].partition("?")[0].partition("[")[0]
+    return name.lower().startswith(fixed_start) and fnmatchcase(name.lower(), kind.pattern)
 
 
 def _key(run: FrameTimes) -> str:

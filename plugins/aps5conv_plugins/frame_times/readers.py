@@ -91,7 +91,7 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
     for number, text in source.lines():
         if "[FrameTiming]" not in text:
             continue
-        if source.is_unfinished(number):  # Its last number may have lost digits.
+        if source.is_unfinished(number) and not re.search(r"flip_interval_ms=\S+ ", text):  # It may have lost digits.
             source.cut_off(number)
             continue
         fields = {key: float(value) for key, value in _LOG_FIELD.findall(text)}

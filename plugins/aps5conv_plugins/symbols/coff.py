@@ -80,9 +80,10 @@ class _Table:
             symbol = c_string(self._strings, int.from_bytes(field[4:], "little"))
         else:
             symbol = field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
-        if symbol.startswith(".weak."):  # `.weak.NAME.other` can be the only symbol for NAME.
-            return symbol.split(".")[2]
-        return None if symbol.startswith(".") or symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol
+        if not symbol.startswith("."):
+            return None if symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol
+        # `.weak.NAME.other` can be the only symbol for NAME.
+        return symbol.split(".")[2] if symbol.startswith(".weak.") else None
 
 
 def _names_every_unwind_entry(binary: Binary, tables: Sequence[Container[int]]) -> bool:

@@ -39,7 +39,11 @@ def read_buckets(source: Source, context: Context) -> Capture:
             and (line := _STACK.fullmatch(text))
             and (stack := stack_of(builder, line[1].split(";")[::-1]))
         ):
-            builder.add(thread, Timed(start, min(start + length, end), stack, source.count(number, line[2])))
+            count = source.count(number, line[2])
+            if source.is_unfinished(number) and thread.total + count < stated:
+                source.cut_off(number)
+            else:
+                builder.add(thread, Timed(start, min(start + length, end), stack, count))
         else:
             source.reject(number, "expected `# bucket K begin_ns NS samples N` or `FRAME;FRAME;... COUNT`")
     if thread.total < stated and not source.is_cut_off:

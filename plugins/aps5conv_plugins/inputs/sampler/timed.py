@@ -81,11 +81,16 @@ def last_run(runs: Sequence[list[T]], source: Source, context: Context) -> list[
 
 
 def whole_lines(source: Source) -> Iterator[tuple[int, str]]:
-    """These files are appended to, so a last line without its end may have lost digits."""
+    """A last line without its end may have lost digits, so it counts only if its last address is a known one."""
+    last_addresses = set()
     for number, text in source.lines():
-        if source.is_unfinished(number):
+        address = text.lower().rpartition(";")[2].rpartition(" ")[2]
+        is_known = address in last_addresses or address.startswith("?+0x")
+        ends_in_a_count = address.isdigit() and "+0x" in text  # Its reader knows what the count should be.
+        if source.is_unfinished(number) and not (("+0x" in address and is_known) or ends_in_a_count):
             source.cut_off(number)
         else:
+            last_addresses.add(address)
             yield number, text
 
 
