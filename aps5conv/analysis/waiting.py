@@ -22,8 +22,8 @@ _WAIT_ANYWHERE = re.compile(
     re.X,
 )
 # A game may well have a `Sleep` or a `poll` of its own.
-_SYSTEM_WAIT = re.compile(
-    r"""(Nt|Zw)( DelayExecution | WaitFor\w+ | SignalAndWaitForSingleObject | RemoveIoCompletion(Ex)?
+_SYSTEM_WAIT = r"""(?x)
+        (Nt|Zw)( DelayExecution | WaitFor\w+ | SignalAndWaitForSingleObject | RemoveIoCompletion(Ex)?
                | YieldExecution | (Alpc)?(Send|Request|Reply)Wait\w+ )
       | NtUser(MsgWaitForMultipleObjects(Ex)? | WaitMessage | GetMessage) | NtGdiDdDDIWaitFor\w+
       | Rtl( DelayExecution | SleepConditionVariable(CS|SRW) | p?WaitOn(Address\w*|CriticalSection)
@@ -31,9 +31,7 @@ _SYSTEM_WAIT = re.compile(
       | Sleep(Ex)? | SleepConditionVariable(CS|SRW) | SwitchToThread | WaitOnAddress | SignalObjectAndWait
       | (Msg|WSA)?WaitFor(SingleObject|MultipleObjects|MultipleEvents)(Ex)? | GetQueuedCompletionStatus(Ex)?
       | WaitMessage | GetMessage[AW] | WSAPoll | _Cnd_(timed)?wait | _Thrd_(sleep|join)
-      | _*(GI_+)?(libc_)?(sleep|pause|p?poll|p?select|sched_yield|sig(suspend|(timed)?wait)|wait(4|pid|id)|accept4?)""",
-    re.X,
-)
+      | _*(GI_+)?(libc_)?(sleep|pause|p?poll|p?select|sched_yield|sig(suspend|(timed)?wait)|wait(4|pid|id)|accept4?)"""
 _SYSTEM_CALL_HELPER = re.compile(
     r"_*(internal_)?syscall(_cancel(_arch)?)?|__wine_syscall_dispatcher|KiFastSystemCall\w*"
 )
@@ -62,11 +60,11 @@ def mark_waiting(profile: Profile) -> Profile:
 
 
 def _role(function: Function) -> str:
-    if function.kind == "named" and function.symbol.startswith(("_Z", "?")):  # C++ is most functions, and no wait.
+    if function.kind == "named" and function.symbol.startswith(("_Z", "?", "[")):  # Most are C++, which no wait is.
         return _WORKS
     in_system = function.module is not None and function.module.is_system
     name = function.symbol.partition("@")[0].partition(".")[0]
-    if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and _SYSTEM_WAIT.fullmatch(name)):
+    if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and re.fullmatch(_SYSTEM_WAIT, name)):
         return _WAITS
     if in_system and (function.kind != "named" or _SYSTEM_CALL_HELPER.fullmatch(name)):
         return _CALLER_DECIDES

@@ -38,7 +38,7 @@ def test_totals_in_every_form(load, write, name, form):
     assert leaves(load(write(FORMS[form]((FOLDER / name).read_text())))) == right_leaves(name)
 
 
-@pytest.mark.parametrize("name", ["cpu.hitches.txt", "worker-q0-t700.txt", "cpu.txt.stacks", "overlap.txt"])
+@pytest.mark.parametrize("name", ["worker-q0-t700.txt", "cpu.txt.stacks", "overlap.txt"])
 def test_a_last_line_that_is_plainly_whole_needs_no_line_end(load, write, name):
     assert leaves(load(write((FOLDER / name).read_text().rstrip()))) == right_leaves(name)
 

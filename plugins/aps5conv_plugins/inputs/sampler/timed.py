@@ -85,9 +85,9 @@ def whole_lines(source: Source) -> Iterator[tuple[int, str]]:
     last_addresses = set()
     for number, text in source.lines():
         address = text.lower().rpartition(";")[2].rpartition(" ")[2]
-        is_known = address in last_addresses or address.startswith("?+0x")
+        is_known = "+0x" in address and address in last_addresses
         ends_in_a_count = address.isdigit() and "+0x" in text  # Its reader knows what the count should be.
-        if source.is_unfinished(number) and not (("+0x" in address and is_known) or ends_in_a_count):
+        if source.is_unfinished(number) and not (is_known or ends_in_a_count):
             source.cut_off(number)
         else:
             last_addresses.add(address)
