@@ -19,7 +19,8 @@ from aps5conv.model.stacks import CallTree, project
 from aps5conv.naming.answers import Bounds, SourceLine, Symbol, best_alias, nearest_indexes
 from aps5conv.naming.binary import Binary, Section, c_string
 from aps5conv.naming.descriptors import Locator, SymbolSource
-from aps5conv.naming.gate import Wanted, read_identity
+from aps5conv.naming.gate import read_identity
+from aps5conv.naming.wanted import Wanted
 from aps5conv.reading.descriptors import FrameTimeSource, Input
 from aps5conv.reading.framing import LineKind
 from aps5conv.reading.source import Source, TextRules

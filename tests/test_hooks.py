@@ -25,7 +25,7 @@ def aps5conv_outputs():
 def test_a_plugin_is_listed_offered_and_given_its_options(run, write, install):
     install("mine", OUTPUT.format("mine"))
     assert re.search(r"output +mine +mine +1\.2 +100% mine", run("plugins").out)
-    assert "names:   coff, elf, pdb, exports" in run("plugins").out
+    assert "names:   coff, elf, pdb, breakpad, exports" in run("plugins").out
     assert run(write("a 3\n"), "--to", "nope").failed_with("mine")
     assert run("in.txt", "--to", "mine").out == "3{'loud': False, 'n': None}"
     assert run("in.txt", "--to", "mine", "--mine-loud", "--mine-n", "2").out == "3{'loud': True, 'n': 2}"

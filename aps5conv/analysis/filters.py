@@ -22,7 +22,7 @@ def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]
     A pattern is a regular expression. But text that is pasted from the summary, such as `ntdll.dll+0x5aa58` or
     `submit(int)`, would not match itself as one, and is taken literally.
     """
-    spellings = [function.spelling for function in functions] if patterns else []
+    spellings = _spellings(functions) if patterns else []
     return {index for pattern in patterns for index in _matches(spellings, pattern)}
 
 
@@ -33,7 +33,7 @@ def apply_filters(profile: Profile, context: Context) -> tuple[Profile, list[str
     if not any(asked.values()) and not settings.busy:
         return profile, []
     profile, at_address = _set_addresses_apart(profile, [each for patterns in asked.values() for each in patterns])
-    spellings = [function.spelling for function in profile.functions]
+    spellings = _spellings(profile.functions)
     found: dict[str, set[int]] = {flag: set() for flag in asked}
     unmatched = []
     for flag, patterns in asked.items():
@@ -82,8 +82,13 @@ def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Pro
     return replace(profile, functions=functions, frames=frames), found
 
 
-def _matches(spellings: Sequence[str], pattern: str) -> set[int]:
-    literal = {index for index, spelling in enumerate(spellings) if pattern in spelling}
+def _spellings(functions: Iterable[Function]) -> list[tuple[int, str]]:
+    """Each function's index with its spelling, and with that of each function that was folded into it."""
+    return [(index, each.spelling) for index, function in enumerate(functions) for each in (function, *function.twins)]
+
+
+def _matches(spellings: Sequence[tuple[int, str]], pattern: str) -> set[int]:
+    literal = {index for index, spelling in spellings if pattern in spelling}
     try:
         with warnings.catch_warnings(action="ignore"):
             expression = re.compile(pattern)
@@ -94,7 +99,7 @@ def _matches(spellings: Sequence[str], pattern: str) -> set[int]:
         raise Error(problem, "put a backslash before special characters") from None
     if (literal or pattern in ("[truncated]", "[unlisted]")) and not expression.fullmatch(pattern):
         return literal
-    return {index for index, spelling in enumerate(spellings) if expression.search(spelling)}
+    return {index for index, spelling in spellings if expression.search(spelling)}
 
 
 def _locations(profile: Profile, functions: set[int]) -> set[int]:

@@ -38,6 +38,9 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
         context.note("only one side has inlined frames, so they count for the functions that hold them")
         levels = 1
 
+    style = context.settings.names or "full"
+    folded = _folded_groups(profiles, style)
+
     def joined(function: Function) -> Function:
         name = function.module.name.lower() if function.module else ""
         module = modules.get(name)
@@ -45,8 +48,10 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
             return Function(module.name, module, kind="group")
         if name in one_sided:
             return Function("[all]", module)
-        if function.kind in ("named", "guess"):
-            return Function(_lasting_name(function, context.settings.names or "full"), module, kind=function.kind)
+        if function.kind in ("named", "guess") and not _is_a_guessed_start(function):
+            lasting = _lasting_name(function, style)
+            group = folded.get((name, lasting), (lasting,))
+            return Function(group[0], module, kind=function.kind, aliases=group[1:])
         if name in moved:
             return Function("[unnamed]", module)
         return Function(function.symbol, module, function.start, function.kind)
@@ -183,6 +188,21 @@ def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
             if not _is_mere_text(profile) or only_inlined.isdisjoint(spellings):
                 return False
     return True
+
+
+def _is_a_guessed_start(function: Function) -> bool:
+    return function.kind == "guess" and bool(re.fullmatch("sub_[0-9a-f]+", function.symbol))
+
+
+def _folded_groups(profiles: Sequence[Profile], style: NameStyle) -> dict[tuple[str, str], tuple[str, ...]]:
+    """By module and name, the names that share code in any of the profiles. They can be compared only together."""
+    groups: dict[tuple[str, str], tuple[str, ...]] = {}
+    for function in (function for profile in profiles for function in profile.functions if function.aliases):
+        module = function.module.name.lower() if function.module else ""
+        names = {_lasting_name(each, style) for each in (function, *function.twins)}
+        group = tuple(sorted(names.union(*(groups.get((module, name), ()) for name in names))))
+        groups |= {(module, name): group for name in group}
+    return groups
 
 
 def _lasting_name(function: Function, style: NameStyle) -> str:

@@ -5,6 +5,7 @@ If not, and it ends in unnamed code that makes system calls, it is undecided.
 """
 
 import re
+from collections.abc import Set
 from dataclasses import replace
 
 from aps5conv.model import libraries, samples
@@ -40,8 +41,11 @@ _SYSTEM_CALL_HELPER = re.compile(
 _WAITS, _WORKS, _CALLER_DECIDES = "waits", "works", "its caller decides"
 
 
-def mark_waiting(profile: Profile) -> Profile:
-    """Fill in each thread's `waiting` and `undecided`. Do so before frames are hidden or grouped."""
+def mark_waiting(profile: Profile, newly_named: Set[int] = frozenset()) -> Profile:
+    """Fill in each thread's `waiting` and `undecided`. Do so before frames are hidden or grouped.
+
+    A saved profile has both already, and only the stacks that end in a newly named location are looked at again.
+    """
     roles = list(map(_role, profile.functions))
     role_at = [roles[frames[0].function] if frames else _WORKS for frames in profile.frames]
 
@@ -56,13 +60,15 @@ def mark_waiting(profile: Profile) -> Profile:
         may_be_blocked = leaf.kind == "address" and leaf.module and libraries.enters_the_kernel(leaf.module.name)
         return "undecided" if may_be_blocked else "working"
 
-    return replace(profile, threads=[samples.with_states(thread, state_of) for thread in profile.threads])
+    return replace(profile, threads=[samples.with_states(thread, state_of, newly_named) for thread in profile.threads])
 
 
 def _role(function: Function) -> str:
     if function.kind == "named" and function.symbol.startswith(("_Z", "?", "[")):  # Most are C++, which no wait is.
         return _WORKS
     in_system = function.module is not None and function.module.is_system
+    if function.symbol.endswith("@plt"):  # The way to a wait is none.
+        return _WORKS
     name = function.symbol.partition("@")[0].partition(".")[0]
     if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and re.fullmatch(_SYSTEM_WAIT, name)):
         return _WAITS

@@ -9,6 +9,7 @@ from aps5conv.base.text import percent
 from aps5conv.cli import options
 from aps5conv.cli.console import columns, show
 from aps5conv.hooks import Registry
+from aps5conv.model.module import ModuleReport, Rejection
 from aps5conv.pipeline.convert import load
 from aps5conv.reports.doctor import Diagnosis, ModuleFinding, diagnose
 
@@ -30,7 +31,8 @@ def parser_for(registry: Registry) -> options.Parser:
 def run(words: Sequence[str], registry: Registry) -> int:
     arguments = parser_for(registry).parse_intermixed_args(words)
     keywords, console = options.keywords_of(arguments, registry)
-    diagnosis = diagnose(load(arguments.captures, **keywords))
+    profile = load(arguments.captures, **keywords)
+    diagnosis = diagnose(profile)
     show(json.dumps(_as_json(diagnosis), indent=2).split("\n") if arguments.json else _as_text(diagnosis))
     return console.status()
 
@@ -59,13 +61,16 @@ def _module_as_json(finding: ModuleFinding) -> dict[str, Any]:
         "identities": [record._asdict() for record in finding.module.records],
         "file": str(report.path) if report.path else None,
         "pdb": str(report.pdb_path) if report.pdb_path else None,
+        "companion": str(report.companion_path) if report.companion_path else None,
         "sources": _busiest_first(report.sources),
         "failures": report.failures,
-        "rejected": [
-            {"file": str(each.path), "reason": each.reason} for each in report.rejected + report.rejected_pdbs
-        ],
+        "rejected": [{"file": str(each.path), "reason": each.reason} for each in _rejections(report)],
         "next": finding.next_step,
     }
+
+
+def _rejections(report: ModuleReport) -> list[Rejection]:
+    return report.rejected + report.rejected_pdbs + report.rejected_companions
 
 
 def _busiest_first(sources: dict[str, int]) -> dict[str, int]:
@@ -93,8 +98,14 @@ def _details(finding: ModuleFinding) -> Iterator[tuple[str, object]]:
     yield "file", report.path
     for record in finding.module.records:
         yield "identity", str(record)
+    if report.calls_checked:
+        yield (
+            "calls",
+            f"{report.calls_checked - report.calls_missed} of {report.calls_checked} return addresses follow one",
+        )
     yield "pdb", report.pdb_path
-    for rejection in report.rejected + report.rejected_pdbs:
+    yield "companion", report.companion_path
+    for rejection in _rejections(report):
         yield "rejected", f"{rejection.path} is {rejection.reason}"
     for source, reason in report.failures.items():
         yield "failed", f"{source}: {reason}"

@@ -80,6 +80,8 @@ def add_symbol_options(parser: Parser) -> None:
     add("--symbol-server", dest="symbol_servers", action="append", metavar="URL", help="download missing DLLs and PDBs")
     add("--symbol-cache", metavar="DIR", help="keep downloads here")
     add("--offline", action="store_true", help="use the symbol cache, and no server")
+    add("--debuginfod", action="append", metavar="URL", help="download ELF debug files, as DEBUGINFOD_URLS does")
+    add("--nids", action="append", metavar="FILE", help="true names for the game's hashes, as `NID NAME` lines")
     add("--inline", action="store_true", help="add inlined frames, files and lines")
     add("--names", choices=NAME_STYLES, metavar="STYLE", help="full (default), short or raw")
 

@@ -31,6 +31,8 @@ class Function(NamedTuple):
     style: NameStyle = "raw"
     given_name: str = ""
     """The name that came with the input, if it is not the symbol."""
+    aliases: tuple[str, ...] = ()
+    """The symbols of other functions that the linker folded into this one. Its samples may be any of theirs."""
 
     @property
     def name(self) -> str:
@@ -55,6 +57,11 @@ class Function(NamedTuple):
         if self.module is None or self.kind in ("address", "group"):
             return self.name
         return f"{self.module.name}!{self.name}"
+
+    @property
+    def twins(self) -> "list[Function]":
+        """The functions that `aliases` name."""
+        return [self._replace(symbol=alias, given_name="", aliases=()) for alias in self.aliases]
 
     @property
     def is_library(self) -> bool:

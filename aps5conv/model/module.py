@@ -83,6 +83,14 @@ class ModuleReport:
     """The PDB that the file asks for."""
     pdb_path: Path | None = None
     rejected_pdbs: list[Rejection] = field(default_factory=list)
+    companion_path: Path | None = None
+    """The debug file, Breakpad file or original that was used."""
+    rejected_companions: list[Rejection] = field(default_factory=list)
+    is_guest: bool = False
+    """Whether the file is one that AnyPS5's relinker made from the game's own code."""
+    calls_checked: int = 0
+    calls_missed: int = 0
+    """Without a timestamp: the capture's return addresses in it, and those of them that follow no call in the file."""
     sources: dict[str, int] = field(default_factory=dict)
     """How many addresses each symbol source answered for."""
     failures: dict[str, str] = field(default_factory=dict)

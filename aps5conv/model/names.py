@@ -1,7 +1,7 @@
 """From a symbol to the name that people read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Literal
 
@@ -37,6 +37,8 @@ def display_name(symbol: str, style: NameStyle) -> str:
     """The symbol demangled, and without AnyPS5's `_nid_` suffixes. A symbol that is not understood stays as it is."""
     if style == "raw":
         return symbol
+    if symbol.endswith("@plt") and not symbol.endswith("@plt@plt"):
+        return display_name(symbol.removesuffix("@plt"), style) + "@plt"
     if "_nid_" in symbol:
         symbol = _NID.sub("", symbol)
     name, clones = symbol, ""
@@ -46,6 +48,23 @@ def display_name(symbol: str, style: NameStyle) -> str:
             name = _NID.sub("", demangled) if "_nid_" in demangled else demangled
             clones = "".join(f" [clone {part}]" for part in _SUFFIX_PART.findall(dot + suffix)) if dot else ""
     return (shorten(name) if style == "short" else name) + clones
+
+
+def looks_like_a_nid(symbol: str) -> bool:
+    """Whether it has the form of the hash under which a game's module exports a function. Some true names have too."""
+    return bool(re.fullmatch(r"[A-Za-z0-9+-]{10}[AEIMQUYcgkosw048](#[^@]*)?(@plt)?", symbol))
+
+
+def folded_into(symbol: str, aliases: Iterable[str]) -> tuple[str, ...]:
+    """Of the names of one piece of code, those of other functions. `free` and `__libc_free` are one function."""
+
+    def plain(name: str) -> str:
+        return without_clones(display_name(name, "full")).strip("_")
+
+    own = plain(symbol)
+    others = {plain(alias): alias for alias in sorted(aliases, reverse=True)}
+    # A PDB has a function's name both with its arguments and without.
+    return tuple(sorted(alias for name, alias in others.items() if own not in name and name not in own))
 
 
 def without_clones(name: str) -> str:
@@ -59,6 +78,8 @@ def shorten(name: str) -> str:
         return name
     if clones := _SHOWN_CLONE.search(name):
         return shorten(name[: clones.start()]) + clones[0]
+    if name.endswith(")@plt"):
+        return shorten(name.removesuffix("@plt")) + "@plt"
     if name.startswith("<"):  # Rust's `<T as Trait>::method` has nothing to spare.
         return name
     plain = name if _ANGLED_OPERATOR.search(name) else _without_templates(name)

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.clock import Stack
 from aps5conv.model.frame_times import FrameTimes, pooled
 from aps5conv.model.function import TRUNCATED, UNLISTED, Function
 from aps5conv.model.module import Module, Naming
+from aps5conv.model.names import looks_like_a_nid
 from aps5conv.model.stacks import add_up, project
 
 Measure = Literal["self", "inclusive"]
@@ -53,7 +54,7 @@ class Profile(Capture):
     """The mean frame, if it is known."""
     _naming: Mapping[str, Naming] = field(default_factory=dict, repr=False)
     """By a module's lower-case name. It is noted before any filter can hide the evidence."""
-    _made_with: Mapping[str, object] = field(default_factory=dict, repr=False)
+    _made_with: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The settings with which it was read and named."""
 
     @property
@@ -157,7 +158,7 @@ class Profile(Capture):
         for function, count in zip(self.functions, self._totals.own, strict=True):
             if function.module:
                 own[function.module] += count
-                if function.kind == "named":
+                if self._has_a_true_name(function):
                     named[function.module] += count
         ranked = sorted(own, key=lambda module: (-own[module], module.name, str(module.records)))
         return [ModuleRow(module, own[module], named[module]) for module in ranked]
@@ -188,6 +189,16 @@ class Profile(Capture):
             for index, function in enumerate(self.functions)
             if function.kind == "address" and function.module and function.module.is_system
         }
+
+    def _has_a_true_name(self, function: Function) -> bool:
+        """In a game's module or a host library that has only exports, a name of that form is a hash."""
+        if function.kind != "named":
+            return False
+        report = self.reports.get(function.module) if function.module else None
+        if report is None or report.has_symbols or not function.module:
+            return True
+        has_hashes = report.is_guest or function.module.name.lower().endswith("prx")
+        return not (has_hashes and looks_like_a_nid(function.symbol))
 
     def _samples_under(self, root: Function) -> int:
         return self._totals.inclusive[self.functions.index(root)] if root in self.functions else 0

@@ -1,6 +1,6 @@
 """The only code that changes a thread's samples, so that its counts, waits, times and totals always stay in step."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache
 from typing import TypeVar
@@ -64,23 +64,29 @@ def busy(thread: Thread) -> dict[Stack, int]:
     return _minus(_minus(thread.stacks, thread.waiting or {}), thread.undecided or {})
 
 
-def with_states(thread: Thread, state_of: Callable[[Stack], State]) -> Thread:
+def with_states(thread: Thread, state_of: Callable[[Stack], State], leaves_to_redo: Set[int] = frozenset()) -> Thread:
     """Mark each stack as working, waiting or undecided, as far as that did not come with the thread."""
+    stacks = thread.stacks
     if thread.waiting is not None and thread.undecided is not None:
-        return thread
+        if not leaves_to_redo:
+            return thread
+        stacks = {stack: count for stack, count in stacks.items() if stack[-1] in leaves_to_redo}
     marked: dict[State, dict[Stack, int]] = {"waiting": {}, "undecided": {}}
-    for stack, count in thread.stacks.items():
+    for stack, count in stacks.items():
         if (state := state_of(stack)) != "working":
             marked[state][stack] = count
-    waiting = marked["waiting"] if thread.waiting is None else thread.waiting
-    undecided = _minus(marked["undecided"], waiting)
+    waiting = marked["waiting"]
+    if thread.waiting is not None:
+        waiting = thread.waiting | {stack: count for stack, count in waiting.items() if stack[-1] in leaves_to_redo}
+    kept = {stack: count for stack, count in (thread.undecided or {}).items() if stack not in stacks}
+    undecided = _minus(kept | marked["undecided"], waiting)
 
     def with_state(row: Timed) -> Timed:
-        if row.state == "working" and row.stack in undecided:
+        if row.state in ("waiting", "returns") or row.stack not in stacks:
+            return row
+        if row.stack in undecided:
             return row._replace(state="undecided")
-        if row.state == "working" and row.stack and waiting.get(row.stack) == thread.stacks[row.stack]:
-            return row._replace(state="waiting")
-        return row
+        return row._replace(state="waiting" if waiting.get(row.stack) == stacks[row.stack] else "working")
 
     times = None if thread.times is None else Times(map(with_state, thread.times))
     return replace(thread, waiting=waiting, undecided=undecided, times=times)

@@ -1,5 +1,6 @@
 """Puts the module reports into words: the warnings of a run, and the next thing to try."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -9,15 +10,12 @@ from aps5conv.model.profile import Profile
 from aps5conv.run.context import Level
 from aps5conv.run.settings import Settings
 
-_ELSEWHERE = "pass --libs DIR, or for system DLLs --system-root DIR or --symbol-server URL"
-_NAMED_ONCE = "a saved profile is not named again, so convert the capture itself"
-_NEXT: dict[Status, str] = {
-    "not found": _ELSEWHERE,
-    "rejected": "pass --libs with a folder that holds the build that ran",
-    "ambiguous": "pass --libs with a folder that holds only the one that ran",
-    "no record": "use a capture with module lines, or pass --unverified to trust the files as they are",
-    "shared name": "rename one of them and sample again",
-}
+_NAMED_ONCE = "convert the capture itself, since a saved profile keeps the names that it has"
+_NAME_IT_NOW = "pass --libs DIR or --symbol-server URL to name them now"
+_UNNAMED: tuple[Status, ...] = ("not found", "rejected", "ambiguous", "no record", "shared name")
+_FEWEST_CALLS_TO_TRUST = 5
+# The kernel maps it into every process, and it is no file.
+_VDSO = ("linux-vdso.so.1", "linux-gate.so.1", "[vdso]")
 
 Message = tuple[Level, str]
 
@@ -28,38 +26,75 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     searched: dict[Module, ModuleReport] = {}
     for module in sorted(profile.reports, key=str):
         report = profile.reports[module]
-        (saved if report.is_saved else searched)[module] = report
+        if module.name in _VDSO and not report.accepted:
+            yield "note", f"{module.name} is the kernel's and no file, so its addresses stay unnamed"
+        else:
+            (saved if report.is_saved else searched)[module] = report
     yield from _about_saved_modules(profile, saved, settings)
     several = rebuilt(module for module in profile.modules if module.records or module.checksum is not None)
     if modules := [module for module in profile.modules if module.name.lower() in several]:
         yield "note", f"{_names(modules)}: the captures ran different builds, whose functions are counted apart"
-    yield from _about_each_module(searched)
+    yield from _about_each_module(searched, settings)
     if settings.inline and any(report.accepted for report in searched.values()) and not profile.has_lines:
-        yield "note", "--inline found no source lines; they need a PDB, or a build with -g"
-    yield from _about_missing_files(profile, searched)
-    if modules := _with_status(saved | searched, "weak"):
-        yield "note", f"{_names(modules)}: a weak match, by size alone, because the timestamp is 0"
+        yield "note", "--inline found no source lines; they need a PDB, a debug file or a build with -g"
+    yield from _about_missing_files(profile, searched, settings)
+    yield from _about_weak_matches(saved, searched)
     if modules := _with_status(saved | searched, "unverified"):
         yield "note", f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran"
 
 
-def next_step(report: ModuleReport, *, is_fully_named: bool) -> str | None:
-    """What would give this module more names, or surer ones."""
+def next_step(module: Module, report: ModuleReport, settings: Settings, *, is_fully_named: bool) -> str | None:
+    """What would give this module more names, or surer ones. It is never what the user has done already."""
+    if module.name in _VDSO and not report.accepted:
+        return None
     if report.is_saved:
+        if not report.accepted:
+            return _NAME_IT_NOW
         return None if is_fully_named else _NAMED_ONCE
     if not report.accepted:
-        return _NEXT[report.status]
+        return _for_a_file(report.status, settings)
     if report.failures:
         return "replace the damaged file with a whole copy, or mend the plugin that failed"
     if report.status == "unverified":
         return "use a capture with module lines, so that the file can be checked"
     if is_fully_named:
         return None
-    if report.pdb_name and not report.pdb_path:
-        return f"put this build's {report.pdb_name} beside it or in --libs, or pass --symbol-server URL"
+    if report.is_guest and not report.companion_path:
+        original = "put the unstripped ELF that it was relinked from in --libs"
+        return original if settings.nids else f"{original}, or for its exports pass --nids FILE"
+    if report.pdb_name and not report.pdb_path and not report.companion_path:
+        beside = f"put this build's {report.pdb_name} beside it or in --libs"
+        return beside if _has_servers(settings) else f"{beside}, or pass --symbol-server URL"
     if report.has_symbols:
         return "the rest has no symbol in this file; --by address shows where the samples are"
-    return "it has no symbol table: sample a build that is not stripped, if there is one"
+    return "it has no symbol table: put this build's debug file or unstripped twin beside it or in --libs"
+
+
+def _has_servers(settings: Settings) -> bool:
+    return bool(settings.symbol_servers) or "://" in os.environ.get("_NT_SYMBOL_PATH", "")
+
+
+def _for_a_file(status: Status, settings: Settings) -> str:
+    """Advice for a module that no file has named."""
+    pass_libs = "add to --libs" if settings.libs else "pass --libs with"
+    match status:
+        case "rejected":
+            return f"{pass_libs} a folder that holds the build that ran"
+        case "ambiguous":
+            return "let --libs hold only the one that ran"
+        case "no record":
+            return "use a capture with module lines, or pass --unverified to trust the files as they are"
+        case "shared name":
+            return "rename one of them and sample again"
+    untried = []
+    if not settings.system_root:
+        untried.append("--system-root DIR")
+    if not _has_servers(settings):
+        untried.append("--symbol-server URL")
+    elif settings.offline:
+        untried.append("no --offline")
+    advice = "add their folder to --libs" if settings.libs else "pass --libs DIR"
+    return f"{advice}, or for system DLLs {' or '.join(untried)}" if untried else advice
 
 
 def _with_status(reports: Mapping[Module, ModuleReport], status: Status) -> list[Module]:
@@ -69,20 +104,38 @@ def _with_status(reports: Mapping[Module, ModuleReport], status: Status) -> list
 def _about_saved_modules(
     profile: Profile, reports: Mapping[Module, ModuleReport], settings: Settings
 ) -> Iterator[Message]:
-    for status in _NEXT:
+    for status in _UNNAMED:
         if modules := _with_status(reports, status):
             names, share = _by_share(modules, profile)
-            yield "warning", f"{names}: saved without names ({status}), {share}; {_NAMED_ONCE}"
+            fix = _NAME_IT_NOW if profile.grouping == "function" else _NAMED_ONCE
+            yield "warning", f"{names}: saved without names ({status}), {share}; {fix}"
     if modules := [module for module, report in reports.items() if report.failures]:
         yield "warning", f"{_names(modules)}: names may be missing, because a source failed; {_NAMED_ONCE}"
     if reports and settings.inline and not profile.has_lines:
         yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
 
 
-def _about_each_module(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+def _about_weak_matches(
+    saved: Mapping[Module, ModuleReport], searched: Mapping[Module, ModuleReport]
+) -> Iterator[Message]:
+    weak = "a weak match, because the timestamp is 0"
+    if modules := _with_status(saved, "weak"):
+        yield "note", f"{_names(modules)}: {weak}"
+    modules = _with_status(searched, "weak")
+    has_calls = [m for m in modules if searched[m].calls_checked - searched[m].calls_missed >= _FEWEST_CALLS_TO_TRUST]
+    if has_calls:
+        yield "note", f"{_names(has_calls)}: {weak}; the size and the places of calls agree"
+    if others := [module for module in modules if module not in has_calls]:
+        yield (
+            "note",
+            f"{_names(others)}: {weak}, by size alone: there are too few return addresses to tell builds apart",
+        )
+
+
+def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Settings) -> Iterator[Message]:
     by_failed_sources: dict[tuple[str, ...], list[Module]] = defaultdict(list)
     for module, report in reports.items():
-        if problem := _problem(module, report):
+        if problem := _problem(module, report, settings):
             yield "warning", f"{module.name}: {problem}"
         if report.path and report.path.name.lower() != module.name.lower():
             yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
@@ -93,7 +146,9 @@ def _about_each_module(reports: Mapping[Module, ModuleReport]) -> Iterator[Messa
         yield "warning", f"{_names(modules)}: names may be missing, because {reasons}"
 
 
-def _about_missing_files(profile: Profile, reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+def _about_missing_files(
+    profile: Profile, reports: Mapping[Module, ModuleReport], settings: Settings
+) -> Iterator[Message]:
     if modules := _with_status(reports, "no record"):
         cause = f"{profile.title} has no module lines for them that say which build ran"
         fix = "pass --unverified to trust the files as they are"
@@ -103,7 +158,7 @@ def _about_missing_files(profile: Profile, reports: Mapping[Module, ModuleReport
         yield "warning", f"{_names(modules)}: addresses are not named, because {cause}; {fix}"
     if modules := _with_status(reports, "not found"):
         names, share = _by_share(modules, profile)
-        yield "warning", f"not found: {names}, {share}; {_ELSEWHERE}"
+        yield "warning", f"not found: {names}, {share}; {_for_a_file('not found', settings)}"
 
 
 def _by_share(modules: Sequence[Module], profile: Profile) -> tuple[str, str]:
@@ -113,18 +168,29 @@ def _by_share(modules: Sequence[Module], profile: Profile) -> tuple[str, str]:
     return _names(sorted(modules, key=lambda module: -own[module])), f"with {share:.1f}% of the samples"
 
 
-def _problem(module: Module, report: ModuleReport) -> str | None:
+def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | None:
     if report.status == "shared name":
         records = "; ".join(map(str, module.records))
-        return f"not named, because two loaded modules share this name ({records}); {_NEXT[report.status]}"
+        return (
+            f"not named, because two loaded modules share this name ({records}); {_for_a_file(report.status, settings)}"
+        )
     if report.status == "ambiguous":
         paths = listed([str(rejection.path) for rejection in report.rejected if rejection.cause == "other"])
-        return f"not named: it is ambiguous which of these different files ran: {paths}; {_NEXT[report.status]}"
+        fix = _for_a_file(report.status, settings)
+        return f"not named: it is ambiguous which of these different files ran: {paths}; {fix}"
     if report.status == "rejected":
         recorded = f"the capture has {module.identity}, but " if module.identity else ""
-        return f"not named: {recorded}{_most_telling(report.rejected)}; {_NEXT[report.status]}"
-    if report.rejected_pdbs and not report.pdb_path:
+        return f"not named: {recorded}{_most_telling(report.rejected)}; {_for_a_file(report.status, settings)}"
+    if report.calls_missed and 2 * report.calls_missed >= report.calls_checked:
+        strays = f"{report.calls_missed} of its {report.calls_checked} return addresses follow no call in {report.path}"
+        return f"its names may be another build's: {strays}; check that it is the one that ran"
+    if report.pdb_path or report.companion_path:
+        return None
+    if report.rejected_pdbs:
         return f"its PDB is not used: {_most_telling(report.rejected_pdbs)}; put this build's PDB beside it"
+    # Another program in --libs may well be as large as a guest's original.
+    if telling := [each for each in report.rejected_companions if each.cause != "other" or "several" in each.reason]:
+        return f"its debug file is not used: {_most_telling(telling)}; put this build's beside it"
     return None
 
 

@@ -12,6 +12,8 @@ class Bounds(NamedTuple):
     end: int
     function_start: int | None = None
     """Where that function starts, if this is a part split off it."""
+    is_guess: bool = False
+    """A guess refutes no name. It serves only where nothing is surer, and is spelled `~sub_1a2b0`."""
 
 
 class Symbol(NamedTuple):
@@ -29,6 +31,8 @@ class Symbol(NamedTuple):
     end: int
     name: str
     evidence: Literal["sized", "nearest", "label", "sparse"] = "sized"
+    aliases: tuple[str, ...] = ()
+    """All the names of this code. The core tells those of functions that the linker folded from mere synonyms."""
 
 
 class SourceLine(NamedTuple):

@@ -56,6 +56,10 @@ class Headers:
     """The name that the linker gave it."""
     pdb_name: str | None = None
     pdb_identity: PdbIdentity | None = None
+    build_id: bytes | None = None
+    """An ELF file's GNU build id."""
+    segments: tuple[Section, ...] = ()
+    """An ELF file's loaded segments."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,6 +72,12 @@ class Binary(Headers):
     data: bytes = field(repr=False)
     pdb: bytes | None = field(default=None, repr=False)
     """Its PDB, checked by GUID and age."""
+    breakpad: bytes | None = field(default=None, repr=False)
+    """Its Breakpad symbol file, checked by its id."""
+    debug: "Binary | None" = field(default=None, repr=False)
+    """Its separate debug file, or a guest's original. See `SymbolSource.reads_debug_files`."""
+    debug_bias: int = 0
+    """What to add to that file's addresses for this one's."""
 
     def section_at(self, rva: int) -> Section | None:
         for section in self.sections:

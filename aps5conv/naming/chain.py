@@ -2,12 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from operator import index
 from typing import NamedTuple, TypeVar
 
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
+from aps5conv.model import libraries
 from aps5conv.model.function import Kind
 from aps5conv.model.module import ModuleReport
+from aps5conv.model.names import folded_into
 from aps5conv.naming.answers import Bounds, SourceLine, Symbol
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import SymbolSource
@@ -15,6 +18,7 @@ from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
 
 T = TypeVar("T")
+A = TypeVar("A")
 
 
 class Verdict(NamedTuple):
@@ -24,6 +28,7 @@ class Verdict(NamedTuple):
     start: int
     kind: Kind
     source: str
+    aliases: tuple[str, ...] = ()
 
 
 class Chain:
@@ -39,6 +44,7 @@ class Chain:
         self._edges: list[int] = []
         """Where they start or end."""
         self._bounds_are_missing = False
+        self._guessed_bounds: dict[int, tuple[Bounds, str]] = {}
 
     def functions(self, addresses: Sequence[int]) -> dict[int, Verdict]:
         """The function of each address that anything is known of. `addresses` are sorted and distinct."""
@@ -59,6 +65,7 @@ class Chain:
                 verdict = Verdict("", bounds.start, "unnamed", source)
                 covered = [address for address in covered if address not in guesses]
             verdicts.update(dict.fromkeys(covered, verdict))
+        self._add_guessed_bounds(verdicts, uncertain)
         for parent in parents.difference(addresses):
             verdicts.pop(parent, None)
         return verdicts
@@ -69,7 +76,7 @@ class Chain:
             remaining = [address for address in addresses if address not in found]
             if not source.inlines or not remaining:
                 continue
-            answers = self._ask(source, source.inlines, remaining, _checked_inlines) or {}
+            answers = dict(reversed(self._ask(source, source.inlines, remaining, _checked_inlines) or []))
             answered = {address: answers[address] for address in remaining if answers.get(address)}
             if answered:
                 self._report.sources[source.name] = self._report.sources.get(source.name, 0) + len(answered)
@@ -82,11 +89,29 @@ class Chain:
                 answers = self._ask(source, source.bounds, addresses, _checked_bounds)
                 self._bounds_are_missing |= answers is None
                 for bounds in answers or ():
-                    self._bounds.setdefault(bounds.start, (bounds, source.name))
+                    if not bounds.is_guess:
+                        self._bounds.setdefault(bounds.start, (bounds, source.name))
+                    elif (
+                        bounds.start not in self._guessed_bounds
+                        or self._guessed_bounds[bounds.start][0].end < bounds.end
+                    ):
+                        self._guessed_bounds[bounds.start] = bounds, source.name
         self._starts = sorted(self._bounds)
         known = [bounds for bounds, _ in self._bounds.values()]
         self._confirmed = {*self._starts, *(b.function_start for b in known if b.function_start is not None)}
         self._edges = sorted({*self._confirmed, *(bounds.end for bounds in known)})
+
+    def _add_guessed_bounds(self, verdicts: dict[int, Verdict], uncertain: Sequence[int]) -> None:
+        """For the addresses of which nothing is known, or only a name that is further off."""
+        starts = sorted(self._guessed_bounds)
+        for (bounds, source), run in _runs(starts, [self._guessed_bounds[start] for start in starts], uncertain):
+            guess = Verdict(f"sub_{bounds.start:x}", bounds.start, "guess", source)
+            reach = self._reach(Symbol(bounds.start, bounds.end, "", "sparse"))
+            for address in run[: bisect_left(run, reach)]:
+                known = verdicts.get(address)
+                is_better = known is None or (known.kind == "guess" and known.start < bounds.start)
+                if is_better and not self._is_inside(address):
+                    verdicts[address] = guess
 
     def _names(self, remaining: Sequence[int]) -> tuple[dict[int, Verdict], dict[int, Verdict]]:
         """By address, the names that are certain and those that are guesses."""
@@ -104,10 +129,15 @@ class Chain:
                 if symbol.evidence != "label" or not self._is_inside(symbol.start):
                     by_start.setdefault(symbol.start, symbol)
             starts = sorted(by_start)
-            for symbol, run in _runs(starts, [by_start[start] for start in starts], remaining):
+            for symbol, run in (
+                *_enclosing(sized, remaining),
+                *_runs(starts, [by_start[s] for s in starts], remaining),
+            ):
                 covered = run[: bisect_left(run, self._reach(symbol))]
                 if self._is_certain(symbol):
-                    certain.update(dict.fromkeys(covered, Verdict(symbol.name, symbol.start, "named", source.name)))
+                    aliases = self._folded_into(symbol) if len(symbol.aliases) > 1 else ()
+                    verdict = Verdict(symbol.name, symbol.start, "named", source.name, aliases)
+                    certain.update(dict.fromkeys(covered, verdict))
                 else:
                     guess = Verdict(symbol.name, symbol.start, "guess", source.name)
                     for address in covered:
@@ -115,6 +145,10 @@ class Chain:
                             guesses[address] = guess
             remaining = [address for address in remaining if address not in certain]
         return certain, guesses
+
+    def _folded_into(self, symbol: Symbol) -> tuple[str, ...]:
+        """The system's libraries have many names for one function, such as NtClose and ZwClose."""
+        return () if libraries.is_system(self._binary.name) else folded_into(symbol.name, symbol.aliases)
 
     def _reach(self, symbol: Symbol) -> int:
         """Where a symbol stops naming code: without a size, at the first start or end of a function after it."""
@@ -138,14 +172,26 @@ class Chain:
         source: SymbolSource,
         question: Callable[[Binary, Sequence[int], Context], T],
         addresses: Sequence[int],
-        check: Callable[[T], T],
-    ) -> T | None:
-        """A source's whole answer, or None if it fails at any point: half an answer could give wrong names."""
+        check: Callable[[T, int], list[A]],
+    ) -> list[A] | None:
+        """A source's answers for the debug file and then for the module, as the module's addresses.
+
+        A file's whole answer goes if the source fails at any point: half of one could give wrong names. None says
+        that this befell the module itself.
+        """
+        binary, context = self._binary, context_for(source, self._context)
+        answers: list[A] = []
+        if binary.debug and source.reads_debug_files:
+            bias = binary.debug_bias
+            try:
+                answers += check(question(binary.debug, tuple(a - bias for a in addresses if a >= bias), context), bias)
+            except PLUGIN_FAILURES as failure:
+                self._report.failures[source.name] = f"in {binary.debug.path}: {explain_plugin(failure)}"
         try:
-            return check(question(self._binary, tuple(addresses), context_for(source, self._context)))
+            return answers + check(question(binary, tuple(addresses), context), 0)
         except PLUGIN_FAILURES as failure:
             self._report.failures[source.name] = explain_plugin(failure)
-            return None
+            return answers or None
 
 
 def _runs(starts: Sequence[int], items: Sequence[T], addresses: Sequence[int]) -> Iterator[tuple[T, Sequence[int]]]:
@@ -156,17 +202,31 @@ def _runs(starts: Sequence[int], items: Sequence[T], addresses: Sequence[int]) -
             yield item, addresses[first:last]
 
 
-def _checked_bounds(answers: Iterable[Bounds]) -> Iterable[Bounds]:
+def _enclosing(sized: Sequence[Symbol], addresses: Sequence[int]) -> Iterator[tuple[Symbol, Sequence[int]]]:
+    """The symbols that have another inside them, outermost first, each with its addresses."""
+    for symbol, following in pairwise(sorted(sized)):
+        if symbol.start < following.start < symbol.end:
+            yield symbol, addresses[bisect_left(addresses, symbol.start) : bisect_left(addresses, symbol.end)]
+
+
+def _checked_bounds(answers: Iterable[Bounds], bias: int) -> list[Bounds]:
     """`index` raises for an address that is no integer, here where the fault is known to be the source's."""
-    return [b for b in answers if 0 <= index(b.start) < index(b.end) and index(b.function_start or 0) >= 0]
+    found = [b for b in answers if 0 <= index(b.start) < index(b.end) and index(b.function_start or 0) >= 0]
+    if not bias:
+        return found
+    return [
+        b._replace(start=b.start + bias, end=b.end + bias, function_start=b.function_start and b.function_start + bias)
+        for b in found
+    ]
 
 
-def _checked_symbols(answers: Iterable[Symbol]) -> Iterable[Symbol]:
-    return [symbol for symbol in answers if 0 <= index(symbol.start) < index(symbol.end) and str.strip(symbol.name)]
+def _checked_symbols(answers: Iterable[Symbol], bias: int) -> list[Symbol]:
+    found = [symbol for symbol in answers if 0 <= index(symbol.start) < index(symbol.end) and str.strip(symbol.name)]
+    return [s._replace(start=s.start + bias, end=s.end + bias) for s in found] if bias else found
 
 
-def _checked_inlines(answers: Mapping[int, Sequence[SourceLine]]) -> Mapping[int, Sequence[SourceLine]]:
-    return {
-        address: [SourceLine(str(line.symbol), str(line.file), int(line.line)) for line in lines]
+def _checked_inlines(answers: Mapping[int, Sequence[SourceLine]], bias: int) -> list[tuple[int, list[SourceLine]]]:
+    return [
+        (address + bias, [SourceLine(str(line.symbol), str(line.file), int(line.line)) for line in lines])
         for address, lines in answers.items()
-    }
+    ]

@@ -1,55 +1,34 @@
-"""The identity gate: the only code that makes a Binary.
+"""The identity gate: the only code that makes a Binary, or gives it a companion.
 
 It is no hook, because a pluggy wrapper can overturn any hook's answer.
+
+| A file that is wanted as | Must have                                                                        |
+|--------------------------|----------------------------------------------------------------------------------|
+| a module                 | its size and timestamp; without a timestamp, calls before its return addresses   |
+| a PDB                    | the module's GUID and age                                                        |
+| a debug file             | the module's build id, or else the checksum in its debug link                    |
+| a Breakpad file          | the module's id in its first line                                                |
+| an original              | the guest image's code                                                           |
 """
 
 import os
 import re
-from dataclasses import dataclass, replace
+import zlib
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from aps5conv.base import limits
 from aps5conv.base.errors import Error, explain
 from aps5conv.base.files import read_file, read_start
-from aps5conv.model.module import Identity, Rejection
-from aps5conv.naming.binary import Binary, Headers, PdbIdentity
+from aps5conv.model.module import Identity, ModuleReport, Rejection
+from aps5conv.naming import calls, originals
+from aps5conv.naming.binary import Binary, Headers
+from aps5conv.naming.companions import embedded_debug_file
 from aps5conv.naming.headers import elf, pdb, pe
+from aps5conv.naming.wanted import BreakpadIdentity, DebugIdentity, OriginalIdentity, Wanted
 
 _HEADER_BYTES = 4096
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]", re.I)
-_EXTENSIONS = re.compile(r"(?:\.(?:dll|exe|s?prx|sys|drv))+$")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wanted:
-    """A file that locators are asked to suggest."""
-
-    name: str
-    """It comes from a capture or a binary: do not join it to a folder unless `store_path` is set."""
-    identity: Identity | PdbIdentity | None
-    near: tuple[Path, ...] = ()
-    """The captures' folders; for a PDB, its module's folder first."""
-
-    @property
-    def kind(self) -> Literal["module", "pdb"]:
-        return "pdb" if isinstance(self.identity, PdbIdentity) else "module"
-
-    @property
-    def store_path(self) -> str | None:
-        """`NAME/KEY/NAME`, as symbol stores file it. None if the identity is weak or the name is no plain file name."""
-        if isinstance(self.identity, PdbIdentity):
-            key = f"{self.identity.guid_hex}{self.identity.age:X}"
-        elif self.identity and self.identity.is_strong:
-            key = f"{self.identity.timestamp:08X}{self.identity.size:x}"
-        else:
-            return None
-        return f"{self.name}/{key}/{self.name}" if _is_plain_name(self.name) else None
-
-    def objection(self, data: bytes) -> str | None:
-        """Why the gate would refuse these bytes, if it would. For locators that store what they fetch."""
-        verdict = _judge(self, Path(self.name), data)
-        return verdict.reason if isinstance(verdict, Rejection) else None
+_EXTENSIONS = r"(?:\.(?:dll|exe|s?prx|sys|drv))+$"
 
 
 def read_identity(path: Path) -> Identity | None:
@@ -61,44 +40,85 @@ def read_identity(path: Path) -> Identity | None:
         return None
 
 
-def admit(wanted: Wanted, path: Path) -> Binary | bytes | Rejection:
-    """Read a file once, and check those very bytes. A module passes as a Binary and a PDB as its bytes."""
+def admit(wanted: Wanted, path: Path) -> Binary | bytes | Rejection | None:
+    """Read a file once, and check those very bytes. A PE or ELF file passes as a Binary, and any other as its bytes.
+
+    None is a file that is plainly not the original that is wanted: a folder holds many, and none is worth a word.
+    """
     try:
         if not os.path.isfile(path):
             return Rejection(path, "other", "not a file")
-        if wanted.kind == "module":  # Most wrong files are known by their first page.
-            start = read_start(path, _HEADER_BYTES)
-            if rejection := _check_identity(wanted, path, start):
-                return rejection
+        if wanted.kind == "module" and (rejection := _check_identity(wanted, path, read_start(path, _HEADER_BYTES))):
+            return rejection  # Most wrong files are known by their first page.
+        if isinstance(wanted._companion, OriginalIdentity):
+            span = originals.span(originals.guest_segments(wanted._companion.image))
+            if elf.identity_of(read_start(path, _HEADER_BYTES)) != Identity(span, 0):
+                return None
         return _judge(wanted, path, read_file(path, limits.MODULE_BYTES))
     except OSError as failure:
         return Rejection(path, "damaged", f"unreadable: {explain(failure)}")
 
 
-def with_pdb(binary: Binary, data: bytes) -> Binary:
-    """The binary together with a PDB that `admit` passed for it."""
-    return replace(binary, pdb=data)
+def objection(wanted: Wanted, data: bytes) -> str | None:
+    verdict = _judge(wanted, Path(wanted.name), data)
+    return verdict.reason if isinstance(verdict, Rejection) else None
 
 
-def _judge(wanted: Wanted, path: Path, data: bytes) -> Binary | bytes | Rejection:
+def with_companion(binary: Binary, wanted: Wanted, companion: Binary | bytes) -> Binary:
+    """The binary together with a file that `admit` passed for it."""
+    if isinstance(companion, Binary):
+        bias = originals.bias(binary, companion) if wanted.kind == "original" else 0
+        return replace(binary, debug=companion, debug_bias=bias)
+    return replace(binary, pdb=companion) if wanted.kind == "pdb" else replace(binary, breakpad=companion)
+
+
+def with_embedded_symbols(binary: Binary, report: ModuleReport) -> Binary:
+    """A debug file inside the module needs no evidence."""
+    if binary.debug or not binary.section_named(".gnu_debugdata"):
+        return binary
     try:
+        return replace(binary, debug=_binary(binary.name, binary.path, embedded_debug_file(binary) or b""))
+    except Exception as failure:
+        reason = f"damaged in its .gnu_debugdata: {explain(failure)}"
+        report.rejected_companions.append(Rejection(binary.path, "damaged", reason))
+        return binary
+
+
+def _judge(wanted: Wanted, path: Path, data: bytes) -> Binary | bytes | Rejection | None:
+    try:
+        match wanted._companion:
+            case DebugIdentity() as identity:
+                return _judge_debug_file(identity, wanted.name, path, data)
+            case BreakpadIdentity() as identity:
+                return _judge_breakpad_file(identity, path, data)
+            case OriginalIdentity(image):
+                return _judge_original(image, path, data)
         return _judge_pdb(wanted, path, data) if wanted.kind == "pdb" else _judge_module(wanted, path, data)
     except Exception as failure:  # The parsers meet damage with every kind of exception.
         return Rejection(path, "damaged", f"damaged: {explain(failure)}")
 
 
-def _judge_module(wanted: Wanted, path: Path, data: bytes) -> Binary | Rejection:
-    if rejection := _check_identity(wanted, path, data):
-        return rejection
+def _binary(name: str, path: Path, data: bytes) -> Binary:
     identity = _identity_of(data)
-    assert identity
+    if identity is None:
+        raise Error("it is not a PE or ELF file")
     headers = pe.read_headers(data, identity) if data.startswith(b"MZ") else elf.read_headers(data, identity)
     for part in (*headers.sections, *headers.tables.values()):
         if part.file_size and part.offset + part.file_size > len(data):
             raise Error(f"the file is truncated before the end of {part.name or 'a segment'}")
-    if path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, headers)):
+    return Binary(name=name, path=path, data=data, **vars(headers))
+
+
+def _judge_module(wanted: Wanted, path: Path, data: bytes) -> Binary | Rejection:
+    if rejection := _check_identity(wanted, path, data):
+        return rejection
+    binary = _binary(wanted.name, path, data)
+    if path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
         return Rejection(path, "other", reason)
-    return Binary(name=wanted.name, path=path, data=data, **vars(headers))
+    if (evidence := calls.weigh(binary, wanted._returns)).refutes:
+        strays = f"{evidence.strays} of the capture's {evidence.checked} return addresses follow no call in it"
+        return Rejection(path, "mismatch", f"another build: {strays}")
+    return binary
 
 
 def _check_identity(wanted: Wanted, path: Path, start: bytes) -> Rejection | None:
@@ -116,9 +136,8 @@ def _why_not_renamed(wanted: Wanted, headers: Headers) -> str | None:
     if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
         return "of another name, and no timestamp shows that it is the same file"
     # The small DLLs of one build often share both size and timestamp.
-    if headers.own_name and _EXTENSIONS.sub("", headers.own_name.lower()) != _EXTENSIONS.sub("", wanted.name.lower()):
-        return f"another module with the same identity, linked as {headers.own_name}"
-    return None
+    linked_as, name = (re.sub(_EXTENSIONS, "", each.lower()) for each in (headers.own_name or wanted.name, wanted.name))
+    return None if linked_as == name else f"another module with the same identity, linked as {headers.own_name}"
 
 
 def _judge_pdb(wanted: Wanted, path: Path, data: bytes) -> bytes | Rejection:
@@ -126,14 +145,35 @@ def _judge_pdb(wanted: Wanted, path: Path, data: bytes) -> bytes | Rejection:
     return data if found == wanted.identity else Rejection(path, "mismatch", f"another build: {found}")
 
 
+def _judge_debug_file(identity: DebugIdentity, name: str, path: Path, data: bytes) -> Binary | Rejection:
+    """A build id outlives the tools that compress or rewrite a debug file, which its checksum does not."""
+    binary = _binary(name, path, data)
+    if identity.build_id and binary.build_id:
+        if binary.build_id != identity.build_id:
+            return Rejection(path, "mismatch", f"another build's: build id {binary.build_id.hex()}")
+    elif (crc := zlib.crc32(data)) != identity.crc:
+        return Rejection(path, "mismatch", f"another build's, or damaged: checksum {crc:08x}")
+    if "symbols" not in binary.tables and not binary.section_named(".debug_info", ".zdebug_info"):
+        return Rejection(path, "other", "stripped too")
+    return binary
+
+
+def _judge_breakpad_file(identity: BreakpadIdentity, path: Path, data: bytes) -> bytes | Rejection:
+    first_line = re.match(rb"(?:\xef\xbb\xbf)?MODULE +\S+ +\S+ +([0-9A-Fa-f]{1,64}) ", data)
+    if first_line is None:
+        return Rejection(path, "other", "not a Breakpad symbol file")
+    found = first_line[1].decode().upper()
+    return data if found == identity.debug_id else Rejection(path, "mismatch", f"another build's: id {found}")
+
+
+def _judge_original(image: Binary, path: Path, data: bytes) -> Binary | Rejection | None:
+    original = _binary(image.name, path, data)
+    if originals.guest_segments(original):  # It is a relinked image itself.
+        return None
+    if difference := originals.difference(image, original):
+        return Rejection(path, "other", f"not its original: {difference}")
+    return original
+
+
 def _identity_of(start: bytes) -> Identity | None:
     return pe.identity_of(start) or elf.identity_of(start)
-
-
-def _is_plain_name(name: str) -> bool:
-    """Whether it names a file inside a folder, on Windows too."""
-    if not 0 < len(name.encode(errors="replace")) < 256 or name.endswith((".", " ")):
-        return False
-    if not name.isprintable() or any(character in '<>:"/\\|?*' for character in name):
-        return False
-    return not _WINDOWS_DEVICE.fullmatch(name.partition(".")[0].rstrip())

@@ -1,62 +1,71 @@
-"""Gets each module of a capture its checked binary and PDB, with one module's bytes in memory at a time."""
+"""Gets each module of a capture its checked binary and companions, with one module's bytes in memory at a time."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
+from aps5conv.naming import calls, companions
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.gate import Wanted, admit, with_pdb
+from aps5conv.naming.gate import admit, with_companion, with_embedded_symbols
 from aps5conv.naming.search import Finder, Search
+from aps5conv.naming.wanted import Wanted
 from aps5conv.run.context import Context
 
+# In the order in which they are looked for. The first that is found ends the search.
+_ROUNDS = ("pdb", "debug", "breakpad")
 
-class _SetAside(NamedTuple):
-    """A module that passed the gate and waits for its PDB, without its bytes."""
+
+@dataclass(eq=False)
+class _SetAside:
+    """A module that passed the gate and waits for a companion, without its bytes."""
 
     module: int
     wanted: Wanted
     path: Path
     fingerprint: object
+    companions: dict[str, Wanted] = field(default_factory=dict)
+    """By kind."""
 
 
 def binaries_of(
-    capture: Capture, reports: Mapping[int, ModuleReport], finder: Finder, context: Context
+    capture: Capture,
+    reports: Mapping[int, ModuleReport],
+    returns: Mapping[int, Collection[int]],
+    finder: Finder,
+    context: Context,
 ) -> Iterator[tuple[int, Binary]]:
-    """Each module's index and binary. The reports are complete when this is exhausted."""
-    searches = _searches(capture, reports, context)
-    # PDBs are looked for together afterwards, so that their downloads can run side by side.
-    pdb_searches: dict[Search, _SetAside] = {}
+    """Each module's index and binary. The reports are complete when this is exhausted.
+
+    `returns` has the return addresses of the modules that have no timestamp.
+    """
+    searches = _searches(capture, reports, returns, context)
+    waiting: list[_SetAside] = []
     for search, binary in finder.find(list(searches)):
         assert isinstance(binary, Binary)
         index = searches[search]
         report = reports[index]
         report.status, report.path, report.pdb_name = _status(capture.modules[index]), binary.path, binary.pdb_name
-        if binary.pdb_name:
-            near = (binary.path.parent, *search.wanted.near)
-            wanted = Wanted(name=binary.pdb_name, identity=binary.pdb_identity, near=near)
-            set_aside = _SetAside(index, search.wanted, binary.path, _fingerprint(binary))
-            pdb_searches[Search(wanted, report.rejected_pdbs)] = set_aside
+        if report.status != "verified":
+            report.calls_checked, report.calls_missed = calls.weigh(binary, search.wanted._returns)
+        near = (binary.path.parent, *search.wanted.near)
+        binary = _with_original(binary, near, report, finder)
+        if not binary.debug and (wanted := _companions_of(binary, near, context)):
+            waiting.append(_SetAside(index, search.wanted, binary.path, _fingerprint(binary), wanted))
         else:
-            yield index, binary
+            yield index, with_embedded_symbols(binary, report)
         del binary
     for search, index in searches.items():
         if search.found_at is None and search.rejected:
             reports[index].status = "ambiguous" if search.is_ambiguous else "rejected"
-
-    for search, pdb in finder.find(list(pdb_searches)):
-        assert isinstance(pdb, bytes)
-        set_aside = pdb_searches.pop(search)
-        reports[set_aside.module].pdb_path = search.found_at
-        yield from _admitted_again(set_aside, pdb, reports[set_aside.module])
-        del pdb
-    for set_aside in pdb_searches.values():
-        yield from _admitted_again(set_aside, None, reports[set_aside.module])
+    yield from _with_companions(waiting, reports, finder)
 
 
-def _searches(capture: Capture, reports: Mapping[int, ModuleReport], context: Context) -> dict[Search, int]:
+def _searches(
+    capture: Capture, reports: Mapping[int, ModuleReport], returns: Mapping[int, Collection[int]], context: Context
+) -> dict[Search, int]:
     """A search for each module that a file could be shown to fit, with the module's index."""
     searches = {}
     for index in sorted(reports, key=lambda index: capture.modules[index].name):
@@ -65,7 +74,8 @@ def _searches(capture: Capture, reports: Mapping[int, ModuleReport], context: Co
             report.status = "shared name"
         elif _status(module) != "unverified" or context.settings.unverified:
             near = tuple(dict.fromkeys(path.parent for path in capture.module_paths.get(index, capture.paths)))
-            searches[Search(Wanted(name=module.name, identity=module.identity, near=near), report.rejected)] = index
+            wanted = Wanted(name=module.name, identity=module.identity, near=near, _returns=returns.get(index, ()))
+            searches[Search(wanted, report.rejected)] = index
         else:
             report.status = "no record"
     return searches
@@ -78,15 +88,66 @@ def _status(module: Module) -> Status:
     return "verified" if module.identity.is_strong else "weak"
 
 
+def _with_original(binary: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder) -> Binary:
+    """An original is known by the image's code, so it is looked for while that is at hand."""
+    wanted = companions.original_of(binary, near)
+    report.is_guest = wanted is not None
+    if wanted and "symbols" not in binary.tables:
+        for search, original in finder.find([Search(wanted, report.rejected_companions)]):
+            report.companion_path = search.found_at
+            binary = with_companion(binary, wanted, original)
+    return binary
+
+
+def _companions_of(binary: Binary, near: tuple[Path, ...], context: Context) -> dict[str, Wanted]:
+    found = []
+    if binary.pdb_name:
+        found.append(Wanted(name=binary.pdb_name, identity=binary.pdb_identity, near=near))
+    lacks_lines = context.settings.inline and not binary.section_named(".debug_info", ".zdebug_info")
+    # After `strip --strip-debug` a module keeps its symbols, and after `strip -x` some. Its link says that it lost any.
+    if lacks_lines or "symbols" not in binary.tables or binary.section_named(".gnu_debuglink"):
+        found += filter(None, [companions.debug_file_of(binary, near), companions.breakpad_file_of(binary, near)])
+    return {wanted.kind: wanted for wanted in found}
+
+
+def _with_companions(
+    waiting: list[_SetAside], reports: Mapping[int, ModuleReport], finder: Finder
+) -> Iterator[tuple[int, Binary]]:
+    """Each kind is looked for for all modules together, so that downloads can run side by side."""
+    left = dict.fromkeys(waiting)
+    for kind in _ROUNDS:
+        searches = {}
+        for each in left:
+            if kind in each.companions:
+                report = reports[each.module]
+                rejected = report.rejected_pdbs if kind == "pdb" else report.rejected_companions
+                searches[Search(each.companions[kind], rejected)] = each
+        for search, companion in finder.find(list(searches)):
+            each = searches[search]
+            del left[each]
+            report = reports[each.module]
+            if binary := _admitted_again(each, report):
+                if kind == "pdb":
+                    report.pdb_path = search.found_at
+                else:
+                    report.companion_path = search.found_at
+                yield each.module, with_companion(binary, search.wanted, companion)
+            del binary, companion
+    for each in left:
+        if binary := _admitted_again(each, reports[each.module]):
+            yield each.module, with_embedded_symbols(binary, reports[each.module])
+        del binary
+
+
 def _fingerprint(binary: Binary) -> object:
     """What differs if the file is replaced by another build."""
     return binary.identity, binary.pdb_identity, None if binary.identity.is_strong else zlib.crc32(binary.data)
 
 
-def _admitted_again(set_aside: _SetAside, pdb: bytes | None, report: ModuleReport) -> Iterator[tuple[int, Binary]]:
+def _admitted_again(set_aside: _SetAside, report: ModuleReport) -> Binary | None:
     binary = admit(set_aside.wanted, set_aside.path)
     if isinstance(binary, Binary) and _fingerprint(binary) == set_aside.fingerprint:
-        yield set_aside.module, with_pdb(binary, pdb) if pdb else binary
-    else:
-        report.status, report.path, report.pdb_path = "rejected", None, None
-        report.rejected.append(Rejection(set_aside.path, "mismatch", "changed since this conversion began"))
+        return binary
+    report.status, report.path = "rejected", None
+    report.rejected.append(Rejection(set_aside.path, "mismatch", "changed since this conversion began"))
+    return None

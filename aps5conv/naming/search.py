@@ -7,11 +7,15 @@ from pathlib import Path
 
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.model.module import Identity, Rejection
+from aps5conv.model.names import looks_like_a_nid
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import Locator
-from aps5conv.naming.gate import Wanted, admit
+from aps5conv.naming.gate import admit
+from aps5conv.naming.wanted import Wanted
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
+
+_NAME_TABLES = ("symbols", "dynamic_strings", "exports")
 
 
 @dataclass(eq=False)
@@ -38,7 +42,7 @@ class Finder:
     def find(self, searches: Sequence[Search]) -> Iterator[tuple[Search, Binary | bytes]]:
         """Each file that passes the gate, as soon as it does, so that the caller can let go of one before the next."""
         for locator in self._locators:
-            remaining = [search for search in searches if search.is_open]
+            remaining = [search for search in searches if search.is_open and search.wanted.kind in locator.kinds]
             context = context_for(locator, self._context)
             if remaining and locator.prepare:
                 try:
@@ -63,17 +67,29 @@ class Finder:
 
 
 def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
-    """The first file that passes. Where that leaves a doubt which build it is, all that pass must be one."""
+    """The first file that passes, or its twin with more names. Where there is a doubt, all must be one build."""
     passing = _passing(search, paths)
     path, file = next(passing, (None, None))
-    if isinstance(file, Binary) and not _is_beyond_doubt(file, search.wanted):
-        rivals = [other_path for other_path, other in passing if not _is_same_build(file, other, search.wanted)]
-        if rivals:
-            reason = "one of several different files that fit"
-            search.rejected += [Rejection(each, "other", reason) for each in (file.path, *rivals)]
-            search.is_ambiguous = True
-            return None
-    search.found_at = path
+    if not isinstance(file, Binary) or search.wanted.kind == "debug":
+        search.found_at = path
+        return file
+    is_sure = _is_beyond_doubt(file, search.wanted)
+    if is_sure and ("symbols" in file.tables or file.pdb_name):
+        search.found_at = path
+        return file
+    rivals = []
+    for other_path, other in passing:
+        assert isinstance(other, Binary)
+        if _is_same_build(file, other, search.wanted):
+            file = max(file, other, key=_wealth_of_names)
+        elif not is_sure:
+            rivals.append(other_path)
+    if rivals:
+        reason = "one of several different files that fit"
+        search.rejected += [Rejection(each, "other", reason) for each in (file.path, *rivals)]
+        search.is_ambiguous = True
+        return None
+    search.found_at = file.path
     return file
 
 
@@ -91,12 +107,33 @@ def _passing(search: Search, paths: Iterable[Path]) -> Iterator[tuple[Path, Bina
             verdict = admit(search.wanted, path)
             if isinstance(verdict, Rejection):
                 search.rejected.append(verdict)
-            else:
+            elif verdict is not None:
                 yield path, verdict
 
 
-def _is_same_build(one: Binary, other: Binary | bytes, wanted: Wanted) -> bool:
-    if not isinstance(other, Binary):
-        return False
+def _is_same_build(one: Binary, other: Binary, wanted: Wanted) -> bool:
+    """Twins have the same code, and differ in the names of their exports or in that one is stripped."""
     has_that_name = one.path.name.lower() == wanted.name.lower()
-    return one.identity == other.identity if one.identity.is_strong and has_that_name else one.data == other.data
+    if one.identity.is_strong and has_that_name and wanted.kind == "module":
+        return one.identity == other.identity
+    if one.data == other.data:
+        return True
+    is_stripped = not ("symbols" in one.tables and "symbols" in other.tables)
+    has_same_symbols = is_stripped or all(_table(one, name) == _table(other, name) for name in ("symbols", "strings"))
+    has_other_names = any(_table(one, name) != _table(other, name) for name in _NAME_TABLES)
+    return has_same_symbols and has_other_names and _code(one) == _code(other)
+
+
+def _table(binary: Binary, name: str) -> bytes:
+    return binary.contents(binary.tables[name]) if name in binary.tables else b""
+
+
+def _code(binary: Binary) -> list[tuple[int, bytes]]:
+    return [(section.rva, binary.contents(section)) for section in binary.sections if section.is_code]
+
+
+def _wealth_of_names(binary: Binary) -> tuple[int, int]:
+    """Its symbols, and then how many of its exports' names are no hashes."""
+    exported = (_table(binary, "dynamic_strings") or _table(binary, "exports")).split(b"\0")
+    true_names = sum(len(name) > 3 and not looks_like_a_nid(name.decode("latin-1")) for name in exported)
+    return len(_table(binary, "symbols")), true_names

@@ -36,7 +36,7 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
     sources = plugins.all(SymbolSource)
     modules = list(capture.modules)
     answers: dict[int, _Answers] = {}
-    binaries = binaries_of(capture, reports, Finder(plugins.all(Locator), context), context)
+    binaries = binaries_of(capture, reports, _returns(capture, lookups), Finder(plugins.all(Locator), context), context)
     for module, binary in context.track(binaries, "naming modules", len(reports)):
         addresses = sorted(set(lookups[module].values()) - {-1, 0})
         answers[module] = _ask(sources, binary, addresses, reports[module], context)
@@ -70,13 +70,25 @@ def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:
     return lookups, given
 
 
+def _returns(capture: Capture, lookups: Mapping[int, Mapping[int, int]]) -> dict[int, set[int]]:
+    """For the modules without a timestamp, the return addresses that are no guesses."""
+    returns = {}
+    for module, locations in lookups.items():
+        identity = capture.modules[module].identity
+        if not (identity and identity.is_strong):
+            sure = (capture.locations[index] for index in locations if index not in capture._guessed)
+            returns[module] = {rva for _, rva, is_return in sure if rva and is_return}
+    return returns
+
+
 def _ask(
     sources: Sequence[SymbolSource], binary: Binary, addresses: Sequence[int], report: ModuleReport, context: Context
 ) -> _Answers:
     chain = Chain(sources, binary, report, context)
     functions = chain.functions(addresses)
     report.sources.update(Counter(map(attrgetter("source"), functions.values())))
-    report.has_symbols = bool(binary.pdb or "symbols" in binary.tables) and not report.failures
+    has_symbols = bool(binary.pdb or binary.breakpad or binary.debug or "symbols" in binary.tables)
+    report.has_symbols = has_symbols and not report.failures
     return _Answers(functions, chain.inlines(addresses) if context.settings.inline else {})
 
 

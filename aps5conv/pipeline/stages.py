@@ -15,6 +15,7 @@ from aps5conv.model.capture import Capture
 from aps5conv.model.profile import Profile
 from aps5conv.naming.advice import messages
 from aps5conv.naming.frames import restyled
+from aps5conv.naming.reopen import reopen
 from aps5conv.naming.symbolize import symbolize
 from aps5conv.reading.gather import gather
 from aps5conv.run.context import Context
@@ -34,6 +35,8 @@ _HOW_TO_READ = (
     "symbol_cache",
     "offline",
     "inline",
+    "nids",
+    "debuginfod",
     "runs",
 )
 
@@ -50,11 +53,12 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
     if not capture.captured:
         fix = "take the copies further apart" if settings.since or settings.window else "sample for longer"
         context.warn(f"{capture.title} has no samples; {fix}")
+    capture, reopened = reopen(capture, settings)
     profile = symbolize(capture, plugins, context)
     for level, text in messages(profile, settings):
         say = context.warn if level == "warning" else context.note
         say(f"{side}: {text}" if side else text)
-    return _timed(replace(mark_waiting(profile), _made_with=vars(settings)), settings)
+    return _timed(replace(mark_waiting(profile, reopened), _made_with=vars(settings)), settings)
 
 
 def reuse(profile: Profile, context: Context, shared_with: Settings | None = None) -> Profile:

@@ -8,6 +8,7 @@ from aps5conv.base.text import percent
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport, Status
 from aps5conv.model.profile import Profile, tally
 from aps5conv.naming.advice import next_step
+from aps5conv.run.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +54,11 @@ def diagnose(profile: Profile) -> Diagnosis:
         suspended_us_mean=sampling.suspended_us_mean,
         suspended_us_max=sampling.suspended_us_max,
         overhead_percent=overhead,
-        modules=_modules(profile),
+        modules=_modules(profile, Settings(**profile._made_with)),
     )
 
 
-def _modules(profile: Profile) -> list[ModuleFinding]:
+def _modules(profile: Profile, settings: Settings) -> list[ModuleFinding]:
     rows = profile.module_rows()
     row_of = {row.module: index for index, row in enumerate(rows)}
     table: list[tuple[int, ...]] = []
@@ -69,12 +70,14 @@ def _modules(profile: Profile) -> list[ModuleFinding]:
             table.append(())
             continue
         table.append((row_of[function.module],))
-        (named_addresses if function.kind == "named" else other_addresses)[function.module] += 1
+        (named_addresses if profile._has_a_true_name(function) else other_addresses)[function.module] += 1
     inclusive = tally(profile.threads, table, len(rows)).inclusive
 
     findings = []
     for (module, own, named), in_stacks in zip(rows, inclusive, strict=True):
-        status, advice = _verdict(module, profile.reports.get(module), is_fully_named=not other_addresses[module])
+        status, advice = _verdict(
+            module, profile.reports.get(module), settings, is_fully_named=not other_addresses[module]
+        )
         addresses = named_addresses[module] + other_addresses[module]
         findings.append(
             ModuleFinding(
@@ -91,10 +94,10 @@ def _modules(profile: Profile) -> list[ModuleFinding]:
 
 
 def _verdict(
-    module: Module, report: ModuleReport | None, *, is_fully_named: bool
+    module: Module, report: ModuleReport | None, settings: Settings, *, is_fully_named: bool
 ) -> tuple[Status | Literal["no module", "given"], str | None]:
     if report:
-        return report.status, next_step(report, is_fully_named=is_fully_named)
+        return report.status, next_step(module, report, settings, is_fully_named=is_fully_named)
     if module.name == NO_MODULE:
         return "no module", "nothing can name code that lies in no module, such as generated code"
     return "given", None

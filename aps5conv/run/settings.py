@@ -33,6 +33,8 @@ class Settings:
     symbol_servers: tuple[str, ...] = ()
     symbol_cache: Path | None = None
     offline: bool = False
+    debuginfod: tuple[str, ...] = ()
+    nids: tuple[Path, ...] = ()
     inline: bool = False
     names: Literal["full", "short", "raw"] | None = None
 
@@ -57,9 +59,9 @@ class Settings:
         """Settings from loosely typed keywords: None is the default, and one value will do for a list."""
         given = {key: value for key, value in keywords.items() if value is not None}
         for key, value in given.items():
-            if key in ("since", "libs"):
+            if key in ("since", "libs", "nids"):
                 given[key] = tuple(map(Path, several(value)))
-            elif key in ("symbol_servers", "focus", "ignore", "hide", "root"):
+            elif key in ("symbol_servers", "debuginfod", "focus", "ignore", "hide", "root"):
                 given[key] = several(value)
             elif key in ("system_root", "symbol_cache", "frame_times"):
                 given[key] = Path(value)
@@ -88,6 +90,9 @@ class Settings:
             raise Error("--window does not end after it starts", "give FROM:TO in seconds, such as 60:140")
         for folder in self.libs:
             _check_folder("--libs", folder)
+        for dictionary in self.nids:
+            if not os.path.isfile(dictionary):
+                raise Error("the --nids file does not exist", "give a file of `NID NAME` lines", path=dictionary)
         if self.system_root:
             _check_folder("--system-root", self.system_root)
         for url in self.symbol_servers:

@@ -23,16 +23,19 @@ class Extras(TypedDict):
     """Kept as JSON in a comment. Users store these files, so every VERSION must stay readable."""
 
     modules: list[Any]
-    """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols and
-    which of its sources failed."""
+    """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols,
+    which of its sources failed and whether it is a guest's."""
     functions: list[Any]
-    """For each function: its mapping's id, its start, its kind, and whether its name begins with the module."""
+    """For each function: its mapping's id, its start, its kind, and whether its name begins with the module; then
+    its aliases."""
     threads: dict[str, dict[str, Any]]
     """By the `thread` label of its samples."""
     has_inclusive: bool
     sampling: dict[str, Any]
     # From version 2:
     grouping: NotRequired[Any]
+    returns: NotRequired[list[int]]
+    """The ids of the locations that are return addresses in a module without names, which may be named later."""
     origin: NotRequired[dict[str, Any]]
     time: NotRequired[dict[str, Any]]
     """See `pprof_time`."""

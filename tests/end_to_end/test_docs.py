@@ -106,7 +106,7 @@ def flags_of(command):
 def test_the_flags_are_the_promised_ones_and_are_documented():
     everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title"
     reading = "--from --window --thread --skip-bad-lines --json --interval --libs --unverified --system-root"
-    reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names"
+    reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names --nids --debuginfod"
     asking = (
         "--to -o --out --open --top --focus --ignore --hide --root --busy --by --frame-ms --per-frame --frame-times"
     )

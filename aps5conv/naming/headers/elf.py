@@ -1,6 +1,8 @@
 """The headers of a 64-bit little-endian ELF file. Two tables of fixed records do not justify a dependency."""
 
 import struct
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from aps5conv.base.errors import Error
@@ -11,7 +13,11 @@ _MAGIC = b"\x7fELF\x02\x01"
 _HEADER = struct.Struct("<32xQQ8xH2xHH")
 _SEGMENT = struct.Struct("<IIQQ8xQQ8x")
 _SECTION = struct.Struct("<IIQQQQI20x")
-_PT_LOAD, _PT_GNU_EH_FRAME, _PF_X = 1, 0x6474E550, 1
+_NOTE = struct.Struct("<III")
+_SYMBOL_SIZE, _LONGEST_BUILD_ID = 24, 64
+_PT_LOAD, _PT_DYNAMIC, _PT_NOTE, _PT_GNU_EH_FRAME, _PF_X = 1, 2, 4, 0x6474E550, 1
+_DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_GNU_HASH = 0, 4, 5, 6, 10, 0x6FFFFEF5
+_SHT_NOTE, _NT_GNU_BUILD_ID = 7, 3
 _SHT_NOBITS, _SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 8, 2, 4, 0x400
 _SYMBOL_TABLES = {2: ("symbols", "strings"), 11: ("dynamic_symbols", "dynamic_strings")}
 
@@ -70,8 +76,77 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
     for segment in segments:
         if segment.kind == _PT_GNU_EH_FRAME:
             tables["eh_frame_hdr"] = segment.as_section()
-    sections = sections or [segment.as_section() for segment in segments if segment.kind == _PT_LOAD]
-    return Headers(format="elf", identity=identity, image_base=0, sections=tuple(sections), tables=tables)
+    loads = tuple(segment.as_section() for segment in segments if segment.kind == _PT_LOAD)
+    if not sections:
+        tables |= _dynamic_tables(data, segments, loads)
+    notes = [section for section, row in zip(sections, rows, strict=True) if row.kind == _SHT_NOTE]
+    notes = notes or [segment.as_section() for segment in segments if segment.kind == _PT_NOTE]
+    return Headers(
+        format="elf",
+        identity=identity,
+        image_base=0,
+        sections=tuple(sections or loads),
+        tables=tables,
+        build_id=next(
+            filter(None, (_build_id(data[each.offset : each.offset + each.file_size]) for each in notes)), None
+        ),
+        segments=loads,
+    )
+
+
+def _build_id(notes: bytes) -> bytes | None:
+    """A note is three numbers, then its owner's name and its content, each padded to four bytes."""
+    position = 0
+    while position + _NOTE.size <= len(notes):
+        name_size, size, kind = _NOTE.unpack_from(notes, position)
+        name = position + _NOTE.size
+        content = name + (name_size + 3) // 4 * 4
+        if kind == _NT_GNU_BUILD_ID and notes[name : name + name_size] == b"GNU\0" and 2 <= size <= _LONGEST_BUILD_ID:
+            return notes[content : content + size]
+        position = content + (size + 3) // 4 * 4
+    return None
+
+
+def _dynamic_tables(data: bytes, segments: Sequence[_Segment], loads: Sequence[Section]) -> dict[str, Section]:
+    """A file without section headers still tells the dynamic linker where its exports are."""
+    dynamic = next((data[s.offset : s.offset + s.file_size] for s in segments if s.kind == _PT_DYNAMIC), b"")
+    pairs = struct.iter_unpack("<qQ", dynamic[: len(dynamic) // 16 * 16])
+    entries = dict(takewhile(lambda pair: pair[0] != _DT_NULL, pairs))
+    offsets = {
+        tag: load.offset + address - load.rva
+        for tag, address in entries.items()
+        for load in loads
+        if tag in (_DT_HASH, _DT_GNU_HASH, _DT_STRTAB, _DT_SYMTAB) and 0 <= address - load.rva < load.file_size
+    }
+    count = _symbol_count(data, offsets)
+    if not count or not {_DT_STRTAB, _DT_SYMTAB} <= offsets.keys() or _DT_STRSZ not in entries:
+        return {}
+    return {
+        "dynamic_symbols": Section("", 0, 0, offsets[_DT_SYMTAB], count * _SYMBOL_SIZE),
+        "dynamic_strings": Section("", 0, 0, offsets[_DT_STRTAB], entries[_DT_STRSZ]),
+    }
+
+
+def _symbol_count(data: bytes, offsets: Mapping[int, int]) -> int:
+    """Only the hash tables tell. In GNU's, the symbols end with the chain that starts last, at an odd word."""
+
+    def word(offset: int) -> int:
+        return int.from_bytes(data[offset : offset + 4], "little")
+
+    if _DT_HASH in offsets:
+        return word(offsets[_DT_HASH] + 4)
+    if _DT_GNU_HASH not in offsets:
+        return 0
+    table = offsets[_DT_GNU_HASH]
+    bucket_count, first_hashed, filter_words = word(table), word(table + 4), word(table + 8)
+    buckets = table + 16 + 8 * filter_words
+    chains = buckets + 4 * bucket_count
+    last = max(map(word, range(buckets, min(chains, len(data)), 4)), default=0)
+    if last < first_hashed:
+        return 0
+    while (link := chains + 4 * (last - first_hashed)) < len(data) and not word(link) & 1:
+        last += 1
+    return last + 1
 
 
 def _segments(data: bytes) -> list[_Segment]:

@@ -57,6 +57,8 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
         if index in directories and directories[index].VirtualAddress:
             tables[name] = locate(name, directories[index].VirtualAddress, directories[index].Size)
     own_name = None
+    for name in [name for name, table in tables.items() if table.size and not table.file_size]:
+        del tables[name]  # A separate debug file keeps the directories, and not what they point to.
     if "exports" in tables and (name_rva := struct.unpack_from("<12xI", data, tables["exports"].offset)[0]):
         own_name = c_string(data, locate("exports", name_rva, 1).offset)
     pdb_name, pdb_identity = _pdb_reference(data, tables.pop("debug")) if "debug" in tables else (None, None)
@@ -87,6 +89,6 @@ def _pdb_reference(data: bytes, debug: Section) -> tuple[str | None, PdbIdentity
         kind, size, offset = _DEBUG_ENTRY.unpack_from(data, debug.offset + entry * _DEBUG_ENTRY.size)
         if kind == _CODEVIEW and size > 24 and data[offset : offset + 4] == b"RSDS":
             guid, age = struct.unpack_from("<4x16sI", data, offset)
-            if name := re.split(r"[\\/]", c_string(data, offset + 24))[-1]:
-                return name, PdbIdentity(guid, age)
+            name = re.split(r"[\\/]", c_string(data, offset + 24))[-1]
+            return name or None, PdbIdentity(guid, age)  # With --build-id, MinGW writes an identity and no name.
     return None, None

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from aps5conv.api import Context, Locator, Wanted, hookimpl, lazy
@@ -38,6 +39,13 @@ def aps5conv_locators() -> Iterable[Locator]:
         name="nearby", help="the capture's folder, this one, and their libs/", priority=20, find=folders.nearby
     )
     yield Locator(name="system", help="System32 and the driver store, or --system-root", priority=30, find=in_system)
+    yield Locator(
+        name="companions",
+        help="debug files, Breakpad files and a guest's originals",
+        priority=35,
+        kinds=("debug", "breakpad", "original"),
+        find=partial(lazy("aps5conv_plugins.locators.companions:find"), folders),
+    )
     yield Locator(name="renamed", help="a copy under another name, by its identity", priority=40, find=folders.renamed)
     yield Locator(
         name="stores", help="symbol stores, the cache and symbol servers", priority=80, find=in_stores, prepare=download

@@ -30,6 +30,13 @@ class Folders:
         for folder in context.settings.libs:
             yield from self.below(folder, wanted.name)
 
+    def in_libs_like(self, name: re.Pattern[str], context: Context) -> Iterator[Path]:
+        """The files whose lower-case names have this in them."""
+        for folder in context.settings.libs:
+            for lower_case, paths in self._tree(str(folder)).items():
+                if name.search(lower_case):
+                    yield from map(Path, paths)
+
     def nearby(self, wanted: Wanted, context: Context) -> Iterator[Path]:
         for folder in self._nearby_folders(wanted):
             yield from self.inside(folder, wanted.name)

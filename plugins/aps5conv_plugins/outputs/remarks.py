@@ -1,10 +1,11 @@
 """What every report says about a profile besides its functions, in the same words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from aps5conv.api import FrameTimes, Measure, Profile, Thread, percent
+from aps5conv.api import FrameTimes, Function, Measure, Profile, Thread, percent
 
 MEASURES: tuple[Measure, Measure] = ("self", "inclusive")
+_MOST_TWINS = 3
 
 
 def remarks(profile: Profile) -> Iterator[str]:
@@ -27,6 +28,15 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield "no inclusive counts: without stacks, the callers of the samples that are left are unknown"
     elif profile.is_flat:
         yield "no stacks: inclusive counts each occurrence, so under recursion it is an upper bound"
+
+
+def shared_code(functions: Iterable[Function], spell: Callable[[str], str] = str) -> Iterator[str]:
+    """For those of the functions that the linker folded others into."""
+    for function in dict.fromkeys(function for function in functions if function.aliases):
+        twins = [spell(twin.name) for twin in function.twins[:_MOST_TWINS]]
+        if more := len(function.aliases) - len(twins):
+            twins.append(f"{more} more")
+        yield f"{spell(function.spelling)} shares its code with {', '.join(twins)}, so its samples may be theirs"
 
 
 def frame_facts(frames: FrameTimes) -> str:

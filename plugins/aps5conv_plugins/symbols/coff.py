@@ -21,7 +21,7 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         for index in nearest_indexes(starts, addresses):
             if aliases := table.names_at(number, starts[index]):
                 name = aliases[0] if len(aliases) == 1 else best_alias(aliases)
-                yield Symbol(starts[index], section.end, name, "nearest" if is_whole else "sparse")
+                yield Symbol(starts[index], section.end, name, "nearest" if is_whole else "sparse", tuple(aliases))
     for start, aliases in table.labels.items():
         if home := binary.section_at(start):
             yield Symbol(start, home.end, best_alias(aliases), "label")

@@ -3,12 +3,14 @@
 The table is walked with struct: pefile keeps only 8,192 names, cuts long ones, and is over 20 times slower.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 
 _DIRECTORY = struct.Struct("<16x6I")
+_THUNK_SIZE = 5
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
@@ -29,13 +31,36 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     for ordinal, rva in enumerate(rvas, first_ordinal):
         if not table.rva <= rva < table.end:  # A forwarder's address is its text's, inside this table.
             ordinal_of.setdefault(rva, ordinal)
-    starts = sorted(ordinal_of)
+    # By where its code is, the addresses under which a function is exported. A thunk is named too.
+    exported_as = {rva: [rva] for rva in ordinal_of}
+    thunks = _thunk_table(binary)
+    for rva in filter(thunks.__contains__, ordinal_of):
+        target = rva + _THUNK_SIZE + int.from_bytes(binary.read(rva + 1, 4), "little", signed=True)
+        exported_as.setdefault(target, []).append(rva)
+    starts = sorted(exported_as)
     for index in nearest_indexes(starts, addresses):
         start = starts[index]
         section = binary.section_at(start)
         if section and section.is_code:
-            aliases = [_text_at(binary, rva) for rva in names_of.get(start, ())]
-            yield Symbol(start, section.end, best_alias(aliases or [f"ordinal_{ordinal_of[start]}"]), "sparse")
+            aliases = [_text_at(binary, name) for rva in exported_as[start] for name in names_of.get(rva, ())]
+            name = best_alias(aliases or [f"ordinal_{ordinal_of[exported_as[start][0]]}"])
+            end = start + _THUNK_SIZE if start in thunks else section.end
+            yield Symbol(start, end, name, "sparse", tuple(aliases))
+
+
+def _thunk_table(binary: Binary) -> range:
+    """An incremental link exports jumps from a table of them, with which the code starts.
+
+    A jump that stands alone is a function that ends in a tail call, and its target has another name.
+    """
+    for section in binary.sections:
+        start, end = section.offset, section.offset + section.file_size
+        if section.is_code and binary.data[start : start + 1] in (b"\xcc", b"\xe9"):
+            table = re.compile(rb"(?s)\xcc{1,16}((?:\xe9....)+)|((?:\xe9....){2,})").match(binary.data, start, end)
+            if table and table.lastindex:
+                first, last = table.span(table.lastindex)
+                return range(first - start + section.rva, last - start + section.rva, _THUNK_SIZE)
+    return range(0)
 
 
 def _text_at(binary: Binary, rva: int) -> str:

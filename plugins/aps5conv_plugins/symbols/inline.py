@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -26,40 +27,74 @@ Chains = dict[int, list[SourceLine]]
 
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
-    has_dwarf = binary.section_named(".debug_info") is not None
+    has_dwarf = binary.section_named(".debug_info", ".zdebug_info") is not None
     llvm, llvm_version = _find_llvm(os.environ.get("PATH"))
     addr2line = (binary.format == "pe" and shutil.which("x86_64-w64-mingw32-addr2line")) or shutil.which("addr2line")
-    if addr2line and binary.format == "elf":  # LLVM takes the DWARF of code that ld discarded for that of live code.
-        llvm = None
     if not llvm and not addr2line:
         context.warn(f"--inline needs llvm-symbolizer or addr2line; {_INSTALL}, or MinGW's binutils for addr2line")
         return {}
-    if not llvm and not has_dwarf:
+    found: Chains = {}
+    if binary.pdb and llvm:
+        found = _ask(llvm, _without_dwarf(binary), addresses, context)
+        if found and llvm_version < _OLDEST_LLVM_FOR_PDB_LINES:
+            context.warn(
+                f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later"
+            )
+            found = {at: chain[:1] + [frame._replace(line=0) for frame in chain[1:]] for at, chain in found.items()}
+    elif not has_dwarf:
         context.warn(f"--inline needs llvm-symbolizer to read a PDB; {_INSTALL}")
-        return {}
+    remaining = [address for address in addresses if address not in found]
+    if has_dwarf and remaining:
+        program = addr2line if addr2line and (not llvm or _suits_addr2line(binary)) else llvm
+        found |= _ask(str(program), binary, remaining, context)
+    return found
 
+
+def _suits_addr2line(binary: Binary) -> bool:
+    """In ELF files LLVM takes the DWARF of code that ld discarded for that of live code.
+
+    But addr2line reads neither split DWARF nor its 64-bit form.
+    """
+    info = binary.section_named(".debug_info")
+    is_64_bit = info is not None and binary.data[info.offset : info.offset + 4] == b"\xff\xff\xff\xff"
+    is_split = binary.section_named(".debug_addr") is not None and b".dwo\0" in binary.data
+    return binary.format == "elf" and not is_64_bit and not is_split
+
+
+def _without_dwarf(binary: Binary) -> Binary:
+    """llvm-symbolizer ignores the PDB of a module that has any DWARF, as MinGW's start-up objects bring."""
+    if "strings" not in binary.tables:
+        return binary
+    start = binary.tables["strings"].offset
+    return replace(binary, data=binary.data[:start] + binary.data[start:].replace(b".debug_", b".other_"))
+
+
+def _ask(program: str, binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
     # The program gets the bytes that were checked, not a file that may have been rebuilt since.
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
         Path(folder, "module").write_bytes(_pointing_at_copy(binary))
         if binary.pdb:
             Path(folder, _PDB_COPY).write_bytes(binary.pdb)
         request = "".join(f"{binary.image_base + address:#x}\n" for address in addresses)
-        if llvm:
-            chains = _parse_llvm(
-                _run([llvm, "--obj=module", "-i", "--no-demangle", "--output-style=JSON"], request, folder)
-            )
+        if "addr2line" in Path(program).name:
+            output, complaint = _run([program, "-afi", "-e", "module"], request, folder)
+            chains = _parse_addr2line(output)
         else:
-            chains = _parse_addr2line(_run([str(addr2line), "-afi", "-e", "module"], request, folder))
+            output, complaint = _run(
+                [program, "--obj=module", "-i", "--no-demangle", "--output-style=JSON"], request, folder
+            )
+            chains = _parse_llvm(output)
     if len(chains) != len(addresses):
-        raise Error(f"{llvm or addr2line} answered for {len(chains)} of {len(addresses)} addresses")
-    if not has_dwarf and llvm_version < _OLDEST_LLVM_FOR_PDB_LINES:
-        context.warn(f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later")
-        chains = [[frame._replace(line=0) for frame in chain[:-1]] + chain[-1:] for chain in chains]
-    return {
+        raise Error(f"{program} answered for {len(chains)} of {len(addresses)} addresses")
+    found = {
         address: chain[::-1]
         for address, chain in zip(addresses, chains, strict=True)
         if any(frame.line for frame in chain) and all(frame.symbol for frame in chain[:-1])
     }
+    if complaint:
+        say = context.note if found else context.warn
+        say(f"{binary.name}: {Path(program).name} says: {complaint}")
+    return found
 
 
 @cache
@@ -67,7 +102,7 @@ def _find_llvm(path: str | None) -> tuple[str | None, int]:
     """The newest llvm-symbolizer on PATH, and its major version."""
     found: list[tuple[int, str]] = []
     if plain := shutil.which("llvm-symbolizer", path=path):
-        version = re.search(r"version (\d+)", _run([plain, "--version"], "", None))
+        version = re.search(r"version (\d+)", _run([plain, "--version"], "", None)[0])
         found.append((int(version[1]) if version else 0, plain))
     for number in range(13, _NEWEST_LLVM + 1):
         if numbered := shutil.which(f"llvm-symbolizer-{number}", path=path):
@@ -78,7 +113,8 @@ def _find_llvm(path: str | None) -> tuple[str | None, int]:
     return program, newest
 
 
-def _run(command: list[str], request: str, folder: str | None) -> str:
+def _run(command: list[str], request: str, folder: str | None) -> tuple[str, str]:
+    """Its output, and the first line of any complaint."""
     # Neither debuginfod nor a symbol server may be asked: the user has not allowed it.
     unwanted = ("DEBUGINFOD_URLS", "LLVM_SYMBOLIZER_OPTS", "_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH")
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
@@ -92,7 +128,9 @@ def _run(command: list[str], request: str, folder: str | None) -> str:
     )
     if done.returncode:
         raise Error(f"{command[0]} failed: {done.stderr.decode(errors='replace').strip()[:200]}")
-    return done.stdout.decode("utf-8", "backslashreplace")
+    return done.stdout.decode("utf-8", "backslashreplace"), done.stderr.decode(errors="replace").partition("\n")[0][
+        :200
+    ]
 
 
 def _parse_llvm(output: str) -> list[list[SourceLine]]:
@@ -119,7 +157,7 @@ def _parse_addr2line(output: str) -> list[list[SourceLine]]:
 
 def _pointing_at_copy(binary: Binary) -> bytes:
     """The module with the path of its PDB replaced, so that no PDB but the checked copy can be opened."""
-    if binary.pdb_identity is None:
+    if binary.pdb_identity is None or binary.pdb_name is None:
         return binary.data
     record = b"RSDS" + binary.pdb_identity.guid + binary.pdb_identity.age.to_bytes(4, "little")
     before, _, after = binary.data.partition(record)

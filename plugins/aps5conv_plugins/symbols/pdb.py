@@ -7,25 +7,32 @@ from purepdb import PDB
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, nearest_indexes
 
+_EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
+_DATA_IN_CODE = ("??_C@", "__real@", "__xmm@", "__ymm@")  # String literals and constants.
+
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Symbol]:
     assert binary.pdb
     pdb = PDB.from_bytes(binary.pdb)
-    if pdb.sections and [s.virtual_address for s in pdb.sections] != [s.rva for s in binary.sections]:
-        raise Error("the PDB's sections are not the module's")
+    # After the link, `strip` may take sections away and a resource editor add one. Only those with code matter.
+    linked = [section.virtual_address for section in pdb.sections if section.characteristics & _EXECUTABLE]
+    if pdb.sections and linked != [section.rva for section in binary.sections if section.is_code]:
+        raise Error("the PDB's code sections are not the module's")
     functions = {function.rva: function for function in pdb.functions() if function.rva}
     starts = sorted(functions)
     symbols = []
     for index in nearest_indexes(starts, addresses):
         start = starts[index]
         function, section = functions[start], binary.section_at(start)
+        if all(name.startswith(_DATA_IN_CODE) for name in function.names):
+            continue
         # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
         mangled = [name for name in function.names if name.startswith(("?", "_Z", "_R"))]
-        name = best_alias(mangled) if mangled else function.name
+        name = best_alias(mangled or function.names)
         if function.code_size and not pdb.omap:  # Reordering after the link leaves sizes untrue.
-            symbols.append(Symbol(start, start + function.code_size, name))
+            symbols.append(Symbol(start, start + function.code_size, name, aliases=tuple(mangled or function.names)))
         elif section and section.is_code:  # Static functions have no public symbol.
-            symbols.append(Symbol(start, section.end, name, "sparse"))
+            symbols.append(Symbol(start, section.end, name, "sparse", tuple(mangled or function.names)))
 
     # purepdb skips what it cannot read. Asking why takes a second pass, so only when a procedure may be missing.
     sized = [symbol for symbol in symbols if symbol.evidence == "sized"]

@@ -22,12 +22,14 @@ from aps5conv.api import (
 from aps5conv_plugins import pprof_time
 from aps5conv_plugins.pprof_format import Extras
 
+_NAMED = ("verified", "weak", "unverified")
+
 
 def read_saved(source: Source, message: Any, extras: Extras, context: Context) -> Capture:
     builder, strings = CaptureBuilder(), list(message.string_table)
     modules = _modules(builder, message, strings, extras)
     functions = _functions(builder, message, strings, extras, modules)
-    locations = _locations(builder, message, modules, functions)
+    locations = _locations(builder, message, modules, functions, _returns(message, extras))
     stacks = [tuple(map(locations.__getitem__, sample.location_id))[::-1] for sample in message.sample]
     threads = _threads(message, strings, extras, stacks)
     clock = pprof_time.decode(extras["time"], threads, stacks) if "time" in extras else None
@@ -49,6 +51,7 @@ def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: 
             has_symbols = more[0] if more else None
             failed = more[1] if len(more) > 1 else []
             report = ModuleReport(status=status, has_symbols=has_symbols, failures=dict.fromkeys(failed, "when saved"))
+            report.is_guest = len(more) > 2 and bool(more[2])
         modules[mapping.id] = builder.separate_module(module, report)
     return modules
 
@@ -59,7 +62,9 @@ def _functions(
     """Our index and the source file for each function's id."""
     module_names = {mapping.id: strings[mapping.filename] for mapping in message.mapping}
     functions = {}
-    for entry, (mapping, start, kind, is_qualified) in zip(message.function, extras["functions"], strict=True):
+    for entry, (mapping, start, kind, is_qualified, *aliases) in zip(
+        message.function, extras["functions"], strict=True
+    ):
         name, symbol = strings[entry.name], strings[entry.system_name]
         if is_qualified:
             name = name.removeprefix(f"{module_names[mapping]}!")
@@ -68,13 +73,32 @@ def _functions(
         if kind in ("address", "unnamed"):
             function = Function("", None, start, kind)
         else:
-            function = Function(symbol or name, None, start, kind, given_name=name if symbol else "")
+            function = Function(
+                symbol or name, None, start, kind, given_name=name if symbol else "", aliases=tuple(map(str, aliases))
+            )
         functions[entry.id] = builder.function(function, modules.get(mapping)), strings[entry.filename]
     return functions
 
 
+def _returns(message: Any, extras: Extras) -> set[int]:
+    """Version 1 does not list them. It has a location for each use of an address, so their places in samples tell."""
+    if "returns" in extras:
+        return set(extras["returns"])
+    statuses = [status for _, status, *_ in extras["modules"]]
+    unnamed = {m.id for m, status in zip(message.mapping, statuses, strict=True) if status and status not in _NAMED}
+    candidates = {entry.id for entry in message.location if entry.mapping_id in unnamed}
+    for sample in message.sample:
+        if sample.value[0]:
+            candidates.discard(sample.location_id[0])
+    return candidates
+
+
 def _locations(
-    builder: CaptureBuilder, message: Any, modules: dict[int, int], functions: dict[int, tuple[int, str]]
+    builder: CaptureBuilder,
+    message: Any,
+    modules: dict[int, int],
+    functions: dict[int, tuple[int, str]],
+    returns: set[int],
 ) -> dict[int, int]:
     """Our index for each location's id."""
     bases = {mapping.id: mapping.memory_start for mapping in message.mapping}
@@ -85,7 +109,9 @@ def _locations(
             rva = (entry.address - bases[entry.mapping_id]) % (1 << 64)
         frames = [Frame(*functions[line.function_id], line.line) for line in reversed(entry.line)]
         if frames:
-            locations[entry.id] = builder.named(Location(modules.get(entry.mapping_id), rva, False), frames)
+            locations[entry.id] = builder.named(
+                Location(modules.get(entry.mapping_id), rva, entry.id in returns), frames
+            )
     return locations
 
 

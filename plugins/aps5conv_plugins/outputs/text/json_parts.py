@@ -17,7 +17,10 @@ def as_text(document: dict[str, Any]) -> str:
 def row_as_json(row: Row) -> dict[str, Any]:
     times = {"ms": row.ms, "ms_per_frame": row.ms_per_frame}
     known = {key: round(time, 6) for key, time in times.items() if time is not None}
-    return {"symbol": row.function.spelling, "count": row.samples, **known}
+    document = {"symbol": row.function.spelling, "count": row.samples, **known}
+    if row.function.aliases:
+        document["aliases"] = [twin.spelling for twin in row.function.twins]
+    return document
 
 
 def frames_as_json(frames: FrameTimes | None) -> dict[str, Any]:

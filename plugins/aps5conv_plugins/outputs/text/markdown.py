@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Context, Function, Profile, Row, percent
-from aps5conv_plugins.outputs.remarks import MEASURES, busiest_threads, duration, remarks, waiting_share
+from aps5conv_plugins.outputs.remarks import MEASURES, busiest_threads, duration, remarks, shared_code, waiting_share
 from aps5conv_plugins.outputs.text.markup import code, table
 
 _LONGEST_NAME = 200
@@ -12,7 +12,7 @@ _LONGEST_NAME = 200
 def write(profile: Profile, context: Context) -> Iterator[str]:
     total, top = profile.total, context.settings.top
     yield f"### {code(profile.title)}: {total} samples\n\n"
-    said = list(remarks(profile))
+    said = [*remarks(profile), *shared_code((row.function for row in profile.hottest("self", top)), code)]
     if not profile.waiting and not profile.maybe_waiting():
         said.append("waiting: 0.0%")
     if not profile.truncated and not profile.is_flat:

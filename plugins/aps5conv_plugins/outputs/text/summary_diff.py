@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Comparison, Context, FrameTimes, Profile, Shift, TimeComparison
-from aps5conv_plugins.outputs.remarks import MEASURES
+from aps5conv_plugins.outputs.remarks import MEASURES, shared_code
 from aps5conv_plugins.outputs.verdict import cause_name, diff_remarks, frame_rows, headline
 from aps5conv_plugins.outputs.wording import when
 
@@ -20,7 +20,8 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     yield f"before: {_side(comparison.before, time.before_frames if time else None)}\n"
     yield f"after:  {_side(comparison.after, time.after_frames if time else None)}\n"
     yield from _times(time, top) if time else _shares(comparison, top)
-    yield from (f"{remark}\n" for remark in diff_remarks(comparison))
+    shown = (change.function for change in comparison.changes("self", top))
+    yield from (f"{remark}\n" for remark in (*diff_remarks(comparison), *shared_code(shown)))
 
 
 def _side(profile: Profile, frames: FrameTimes | None) -> str:

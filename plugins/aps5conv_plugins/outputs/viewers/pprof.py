@@ -137,7 +137,9 @@ class _Writer:
             part.function.add(id=function_id, name=strings[name], system_name=strings[symbol], filename=strings[file])
             mapping_id = self._mapping_ids[function.module] if function.module else 0
             is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
-            facts.append([mapping_id, function.start, function.kind, is_qualified and name != function.name])
+            facts.append(
+                [mapping_id, function.start, function.kind, is_qualified and name != function.name, *function.aliases]
+            )
         names_in_order = [shown[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
         own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
         comment = pprof_format.as_comment(self._extras(facts), self._sample_count, own_total, names_in_order)
@@ -148,6 +150,18 @@ class _Writer:
             part.period_type.type, part.period_type.unit = strings["wall"], strings["nanoseconds"]
         part.string_table.extend(strings)
         return part
+
+    def _unnamed_returns(self) -> list[int]:
+        profile = self._profile
+        unnamed = {module for module, report in profile.reports.items() if not report.accepted}
+        modules = {index for index, module in enumerate(profile.modules) if module in unnamed}
+        if not modules:
+            return []
+        return [
+            number
+            for number, (module, _, is_return) in enumerate(profile.locations, 1)
+            if is_return and module in modules
+        ]
 
     def _extras(self, functions: list[Any]) -> Extras:
         profile = self._profile
@@ -161,6 +175,7 @@ class _Writer:
             "has_inclusive": self._has_inclusive,
             "sampling": asdict(profile.sampling),
             "grouping": profile.grouping,
+            "returns": self._unnamed_returns(),
             "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
             "time": pprof_time.encode(profile, self._sample_of),
         }
@@ -194,7 +209,7 @@ def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
     """Without paths, which a file that is passed around should not give away."""
     if report is None:
         return [module.records, None, module.checksum]
-    return [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
+    return [module.records, report.status, module.checksum, report.has_symbols, list(report.failures), report.is_guest]
 
 
 def _build_id(module: Module) -> str:

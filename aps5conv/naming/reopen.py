@@ -1,0 +1,24 @@
+"""Lets the modules that were saved without names be looked for again, where the user says where."""
+
+from dataclasses import replace
+
+from aps5conv.model.capture import Capture
+from aps5conv.run.settings import Settings
+
+
+def _says_where(settings: Settings) -> bool:
+    return bool(settings.libs or settings.system_root or settings.symbol_servers or settings.unverified)
+
+
+def reopen(capture: Capture, settings: Settings) -> tuple[Capture, set[int]]:
+    """The capture with those modules' addresses as a sampler's file has them, and the locations that are."""
+    unnamed = {module for module, report in capture.reports.items() if report.is_saved and not report.accepted}
+    if not unnamed or not _says_where(settings) or capture.grouping != "function":
+        return capture, set()
+    frames, reopened = list(capture.frames), set()
+    for index, (module, rva, _) in enumerate(capture.locations):
+        if module is not None and rva is not None and frames[index] and capture.modules[module] in unnamed:
+            frames[index] = ()
+            reopened.add(index)
+    reports = {module: report for module, report in capture.reports.items() if module not in unnamed}
+    return replace(capture, frames=frames, reports=reports), reopened

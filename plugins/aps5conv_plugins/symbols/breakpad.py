@@ -1,0 +1,107 @@
+"""Names, lines and inlined frames from a Breakpad symbol file.
+
+    FILE 1 a.cpp                        FUNC [m] ADDRESS SIZE PARAMETERS NAME
+    INLINE_ORIGIN 2 inner()             INLINE DEPTH CALL_LINE CALL_FILE ORIGIN [ADDRESS SIZE]...
+    PUBLIC [m] ADDRESS PARAMETERS NAME  ADDRESS SIZE LINE FILE
+
+Addresses and sizes are hex, and count from where the module is loaded. Lines are found by pattern, because most of a
+file is the lines of functions that were not sampled.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from aps5conv.api import Binary, Context, Error, SourceLine, Symbol, nearest_indexes
+
+_HEX = rb"([0-9a-fA-F]{1,16})"
+_FUNCTION = re.compile(rb"^FUNC (?:m )?%b %b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % (_HEX, _HEX), re.M)
+_PUBLIC = re.compile(rb"^PUBLIC (?:m )?%b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % _HEX, re.M)
+_NUMBERED = re.compile(rb"^(FILE|INLINE_ORIGIN) ([0-9]{1,18}) ([^\r\n]*)", re.M)
+_LINE = re.compile(rb"%b %b ([0-9]{1,10}) ([0-9]{1,18})\r?\n" % (_HEX, _HEX))
+_INLINE = re.compile(rb"INLINE ([0-9]{1,5}) ([0-9]{1,10}) ([0-9]{1,18}) ([0-9]{1,18})((?: [0-9a-fA-F]{1,16}){2,})\r?\n")
+
+
+class _Function(NamedTuple):
+    start: int
+    end: int
+    name: str
+    body: int
+    """Where in the file its inlines and lines begin."""
+
+
+def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
+    assert binary.breakpad
+    if not binary.breakpad.endswith(b"\n"):
+        raise Error("the Breakpad file is cut off")
+    for function in _sampled_functions(binary, addresses):
+        yield Symbol(function.start, function.end, function.name)
+    base = _load_address(binary)
+    publics = {int(match[1], 16) + base: match[2] for match in _PUBLIC.finditer(binary.breakpad)}
+    starts = sorted(publics)
+    for index in nearest_indexes(starts, addresses):
+        if (section := binary.section_at(starts[index])) and section.is_code:  # Static functions have no such line.
+            yield Symbol(starts[index], section.end, _text(publics[starts[index]]), "sparse")
+
+
+def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> dict[int, list[SourceLine]]:
+    assert binary.breakpad
+    data, base = binary.breakpad, _load_address(binary)
+    numbered = {(match[1], int(match[2])): match[3] for match in _NUMBERED.finditer(data)}
+
+    def text_of(kind: bytes, number: bytes) -> str:
+        return _text(numbered.get((kind, int(number)), b""))
+
+    found = {}
+    for function in _sampled_functions(binary, addresses):
+        places: dict[int, tuple[str, int]] = {}
+        sites: dict[int, list[tuple[int, str, str, int]]] = {}
+        position = function.body
+        while match := _LINE.match(data, position) or _INLINE.match(data, position):
+            position = match.end()
+            if match.re is _LINE:
+                for address in _within(addresses, int(match[1], 16) + base, int(match[2], 16)):
+                    places[address] = text_of(b"FILE", match[4]), int(match[3])
+                continue
+            site = int(match[1]), text_of(b"INLINE_ORIGIN", match[4]), text_of(b"FILE", match[3]), int(match[2])
+            numbers = [int(number, 16) for number in match[5].split()]
+            for start, size in zip(numbers[::2], numbers[1::2], strict=False):
+                for address in _within(addresses, start + base, size):
+                    sites.setdefault(address, []).append(site)
+        for address, place in places.items():
+            if chain := _chain(function.name, sorted(sites.get(address, ())), place):
+                found[address] = chain
+    return found
+
+
+def _chain(function: str, sites: Sequence[tuple[int, str, str, int]], place: tuple[str, int]) -> list[SourceLine]:
+    """Each level is at the line where it calls the next, and the last at the address's own. Empty if one is missing."""
+    if [depth for depth, *_ in sites] != list(range(len(sites))) or not all(origin for _, origin, _, _ in sites):
+        return []
+    functions = [function, *(origin for _, origin, _, _ in sites)]
+    places = [*((file, line) for _, _, file, line in sites), place]
+    return [SourceLine(name, file, line) for name, (file, line) in zip(functions, places, strict=True)]
+
+
+def _sampled_functions(binary: Binary, addresses: Sequence[int]) -> Iterator[_Function]:
+    assert binary.breakpad
+    base = _load_address(binary)
+    matches = {int(match[1], 16) + base: match for match in _FUNCTION.finditer(binary.breakpad)}
+    starts = sorted(matches)
+    for index in nearest_indexes(starts, addresses):
+        start, match = starts[index], matches[starts[index]]
+        if match[3] != b"<name omitted>":
+            yield _Function(start, start + int(match[2], 16), _text(match[3]), match.end())
+
+
+def _within(addresses: Sequence[int], start: int, size: int) -> Sequence[int]:
+    return addresses[bisect_left(addresses, start) : bisect_left(addresses, start + size)]
+
+
+def _load_address(binary: Binary) -> int:
+    return min((segment.rva for segment in binary.segments), default=0)
+
+
+def _text(name: bytes) -> str:
+    return name.decode("utf-8", "backslashreplace")

@@ -1,0 +1,105 @@
+"""True names for NIDs, the hashes under which a game's modules export and import their functions.
+
+Any text may be a candidate, from any file: its hash proves it. So no dictionary needs the gate.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from aps5conv.api import MODULE_BYTES, Binary, Context, Symbol
+
+_SALT = bytes.fromhex("518D64A635DED8C1E6B039B1C3E55230")
+_NID = re.compile(r"([A-Za-z0-9+-]{10}[AEIMQUYcgkosw048])(?:#[^@]*)?(@plt)?")
+_HOST_SUFFIX = re.compile(rb"_nid_(?:postfix|disambig\d+)")
+_IDENTIFIER = re.compile(rb"[A-Za-z_][A-Za-z0-9_]{2,1023}")
+_MOST_FOLDERS_UP = 6
+
+
+def nid_of(name: bytes) -> str:
+    digest = hashlib.sha1(name + _SALT, usedforsecurity=False).digest()
+    return base64.b64encode(digest[7::-1], b"+-").decode().rstrip("=")
+
+
+class Dictionary:
+    """The dictionaries of one run. Each is read when a NID is first missing from those before it."""
+
+    def __init__(self) -> None:
+        self._listed: dict[Path, dict[str, str]] = {}
+        self._in_libraries: dict[Path, dict[str, str]] = {}
+
+    def resolve(self, symbols: Iterable[Symbol], binary: Binary, context: Context) -> list[Symbol]:
+        resolved = []
+        for symbol in symbols:
+            if (nid := _NID.fullmatch(symbol.name)) and (name := self._true_name(nid[1], binary, context)):
+                symbol = symbol._replace(name=name + (nid[2] or ""))
+            resolved.append(symbol)
+        return resolved
+
+    def _true_name(self, nid: str, binary: Binary, context: Context) -> str | None:
+        for path in (*context.settings.nids, _installed_dictionary()):
+            if path not in self._listed:
+                self._listed[path] = _read_list(path)
+            name = self._listed[path].get(nid)
+            if name and nid_of(name.encode()) == nid:
+                return name
+            if name and path in context.settings.nids:
+                context.warn(f"{path}: {name} does not hash to {nid}, and is not used")
+        for folder in _library_folders(binary, context):
+            if folder not in self._in_libraries:
+                self._in_libraries[folder] = _read_libraries(folder, context)
+            if name := self._in_libraries[folder].get(nid):
+                return name
+        return None
+
+
+def parse_list(data: bytes) -> dict[str, str]:
+    """`NID NAME` lines. A spreadsheet may have put a comma, a semicolon, a tab or quotes in."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    return dict(re.findall(r'(?m)^[ \t"]*([A-Za-z0-9+-]{11})[ \t,;"]+([^\s,;"]+)', text))
+
+
+def _installed_dictionary() -> Path:
+    """Where AnyPS5's own tools keep theirs."""
+    place = Path(os.environ.get("ANYPS5_NID_DB") or Path(tempfile.gettempdir(), "anyps5-nid-db"))
+    return place if os.path.isfile(place) else place / "aerolib.csv"
+
+
+def _read_list(path: Path) -> dict[str, str]:
+    with suppress(OSError):
+        if os.path.isfile(path) and path.stat().st_size <= MODULE_BYTES:
+            return parse_list(path.read_bytes())
+    return {}
+
+
+def _library_folders(binary: Binary, context: Context) -> Iterator[Path]:
+    """A guest module lies some folders below the game's, which has the host libraries in `libs`."""
+    for folder in Path(os.path.abspath(binary.path)).parents[:_MOST_FOLDERS_UP]:
+        if os.path.isdir(folder / "libs"):
+            yield from (folder / "libs", folder / "libs" / "unpatched")
+            break
+    yield from context.settings.libs
+
+
+def _read_libraries(folder: Path, context: Context) -> dict[str, str]:
+    names = {}
+    for path in context.track(sorted(folder.glob("*.prx")), "hashing the host libraries' symbols"):
+        with suppress(OSError):
+            if os.path.isfile(path) and path.stat().st_size <= MODULE_BYTES:
+                for name in set(_IDENTIFIER.findall(_symbol_text(path.read_bytes()))):
+                    name = _HOST_SUFFIX.sub(b"", name)
+                    names[nid_of(name)] = name.decode()
+    return names
+
+
+def _symbol_text(data: bytes) -> bytes:
+    """A PE file's symbol table and its strings end the file. Of any other file, all may hold names."""
+    header = int.from_bytes(data[0x3C:0x40], "little")
+    is_pe = data.startswith(b"MZ") and data[header : header + 4] == b"PE\0\0"
+    return data[int.from_bytes(data[header + 12 : header + 16], "little") :] if is_pe else data
