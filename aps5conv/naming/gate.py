@@ -51,8 +51,8 @@ def admit(wanted: Wanted, path: Path) -> Binary | bytes | Rejection | None:
         if wanted.kind == "module" and (rejection := _check_identity(wanted, path, read_start(path, _HEADER_BYTES))):
             return rejection  # Most wrong files are known by their first page.
         if isinstance(wanted._companion, OriginalIdentity):
-            span = originals.span(originals.guest_segments(wanted._companion.image))
-            if elf.identity_of(read_start(path, _HEADER_BYTES)) != Identity(span, 0):
+            found = elf.identity_of(read_start(path, _HEADER_BYTES))
+            if found is None or not originals.could_span(wanted._companion.image, found.size):
                 return None
         return _judge(wanted, path, read_file(path, limits.MODULE_BYTES))
     except OSError as failure:

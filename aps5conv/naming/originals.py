@@ -4,7 +4,7 @@ The relinker keeps every address, less a constant, and patches a few instruction
 but equal, with no stretch that is mostly different: that would be a function that moved.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from aps5conv.naming.binary import Binary, Section
 
@@ -21,33 +21,72 @@ def guest_segments(image: Binary) -> Sequence[Section]:
     return [] if has_section_headers else image.segments
 
 
-def span(segments: Sequence[Section]) -> int:
-    return max(segment.end for segment in segments) - min(segment.rva for segment in segments)
+def could_span(image: Binary, size: int) -> bool:
+    """Whether an ELF file of this loaded size could be the original. On Windows, segments grow to whole pages."""
+    segments = guest_segments(image)
+    span = max(segment.end for segment in segments) - min(segment.rva for segment in segments)
+    return 0 <= span - size < 2 * _PAGE
 
 
 def bias(image: Binary, original: Binary) -> int:
     """What to add to the original's addresses for the image's."""
-    return min(segment.rva for segment in guest_segments(image)) - min(segment.rva for segment in original.segments)
+    return _first_page(guest_segments(image)) - _first_page(original.segments)
 
 
 def difference(image: Binary, original: Binary) -> str | None:
     """How their code differs, if by more than the relinker's patches."""
     shift = bias(image, original)
-    ours = [segment for segment in guest_segments(image) if segment.is_code]
-    theirs = [segment for segment in original.segments if segment.is_code]
-    if not ours or [(s.rva, s.size) for s in ours] != [(s.rva + shift, s.size) for s in theirs]:
+    code = [segment for segment in original.segments if segment.is_code]
+    in_image = [segment for segment in guest_segments(image) if segment.is_code]
+    size = sum(segment.size for segment in code)
+    if not code or any(segment.offset + segment.size > len(original.data) for segment in code):
+        return "its code is not all in the file"
+    if _page_ranges(in_image, 0) != _page_ranges(code, shift):
         return "its code has another size"
     patched = 0
-    for one, other in zip(ours, theirs, strict=True):
-        size = max(one.file_size, other.file_size)
-        new, old = image.contents(one).ljust(size, b"\0"), original.contents(other).ljust(size, b"\0")
-        pages = (page for page in range(0, size, _PAGE) if new[page : page + _PAGE] != old[page : page + _PAGE])
-        for start in (start for page in pages for start in range(page, min(page + _PAGE, size), _STRETCH)):
-            pairs = zip(new[start : start + _STRETCH], old[start : start + _STRETCH], strict=True)
-            differing = sum(a != b for a, b in pairs)
-            patched += differing
-            if differing > _STRETCH // 2:
-                return f"its code differs at {other.rva + start:#x}"
-    if patched > max(_PATCHES_OF_ANY_IMAGE, _MOST_PATCHED * sum(segment.size for segment in ours)):
+    for address, differing in _differences(image, original, code, shift):
+        if differing > _STRETCH // 2:
+            return f"its code differs at {address:#x}"
+        patched += differing
+    if patched > max(_PATCHES_OF_ANY_IMAGE, _MOST_PATCHED * size):
         return f"{patched:,} bytes of its code differ"
     return None
+
+
+def _first_page(segments: Sequence[Section]) -> int:
+    return min(segment.rva for segment in segments) // _PAGE * _PAGE
+
+
+def _page_ranges(segments: Sequence[Section], shift: int) -> list[tuple[int, int]]:
+    """The pages that they touch, as runs."""
+    ranges: list[tuple[int, int]] = []
+    for segment in sorted(segments, key=lambda segment: segment.rva):
+        first, end = (segment.rva + shift) // _PAGE, (segment.end + shift + _PAGE - 1) // _PAGE
+        if ranges and first <= ranges[-1][1]:
+            first = ranges.pop()[0]
+        ranges.append((first, end))
+    return ranges
+
+
+def _differences(image: Binary, original: Binary, code: Sequence[Section], shift: int) -> Iterator[tuple[int, int]]:
+    """For each stretch of a page that differs, its address and how many of its bytes do."""
+    for segment in code:
+        for page in range(segment.rva // _PAGE * _PAGE, segment.end, _PAGE):
+            start, end = max(page, segment.rva), min(page + _PAGE, segment.end)
+            offset = segment.offset + start - segment.rva
+            old, new = original.data[offset : offset + end - start], _loaded(image, start + shift, end - start)
+            if old == new:
+                continue
+            for at in range(0, len(old), _STRETCH):
+                pairs = zip(old[at : at + _STRETCH], new[at : at + _STRETCH], strict=True)
+                yield start + at, sum(one != other for one, other in pairs)
+
+
+def _loaded(image: Binary, rva: int, size: int) -> bytes:
+    """The bytes as they are in memory: zeros where the file has none."""
+    section = image.section_at(rva)
+    stored = min(size, section.rva + section.file_size - rva) if section else 0
+    if section is None or stored <= 0:
+        return bytes(size)
+    offset = section.offset + rva - section.rva
+    return image.data[offset : offset + stored].ljust(size, b"\0")
