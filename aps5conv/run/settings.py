@@ -92,7 +92,8 @@ class Settings:
             _check_folder("--system-root", self.system_root)
         for url in self.symbol_servers:
             if not url.lower().startswith(("http://", "https://")):
-                raise Error(f"--symbol-server {url} is not an http or https URL", "give a folder to --libs instead")
+                shown = "" if "@" in url or "?" in url else f" {url}"  # It may hold a password or a signed query.
+                raise Error(f"--symbol-server{shown} is not an http or https URL", "give a folder to --libs instead")
 
 
 def several(value: Any) -> tuple[Any, ...]:
