@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from aps5conv.api import Context, Locator, Wanted, hookimpl, lazy
@@ -11,15 +12,14 @@ from aps5conv_plugins.locators.folders import Folders
 
 def _wants_symbol_stores(context: Context) -> bool:
     settings = context.settings
-    return bool(
-        settings.symbol_servers or settings.symbol_cache or settings.offline or os.environ.get("_NT_SYMBOL_PATH")
-    )
+    has_symbol_path = os.environ.get("_NT_SYMBOL_PATH") or os.environ.get("_NT_ALT_SYMBOL_PATH")
+    return bool(settings.symbol_servers or settings.symbol_cache or settings.offline or has_symbol_path)
 
 
 @hookimpl
 def aps5conv_locators() -> Iterable[Locator]:
     folders = Folders()
-    dead_servers: set[str] = set()
+    stores = cache(lazy("aps5conv_plugins.locators.stores.search:Stores"))  # Made on first use, once a run.
 
     def in_system(wanted: Wanted, context: Context) -> Iterable[Path]:
         if context.settings.system_dlls and (context.settings.system_root or sys.platform == "win32"):
@@ -27,11 +27,11 @@ def aps5conv_locators() -> Iterable[Locator]:
 
     def in_stores(wanted: Wanted, context: Context) -> Iterable[Path]:
         if _wants_symbol_stores(context):
-            yield from lazy("aps5conv_plugins.locators.stores.search:find")(wanted, context)
+            yield from stores().find(wanted, context)
 
     def download(wanted: Sequence[Wanted], context: Context) -> None:
         if _wants_symbol_stores(context):
-            lazy("aps5conv_plugins.locators.stores.search:download")(wanted, dead_servers, context)
+            stores().prepare(wanted, context)
 
     yield Locator(name="libs", help="--libs and every folder below it", priority=10, find=folders.in_libs)
     yield Locator(

@@ -5,22 +5,16 @@ import os
 import socket
 import threading
 import urllib.parse
-import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from aps5conv_plugins.locators.stores import cache, servers
+from tests.plugins.locators.entries import DLL, DLL_PATH, DRIVER, DRIVER_PATH, MSVC, PDB, PDB_PATH, PRIVATE, files_in
 from tests.support.corpus import BLIT, LIBS, OTHER_BUILD, SMALL, SMALL_COUNTS, counts
 
-DLL = (LIBS / "msvc style.dll").read_bytes()
-GUID = uuid.UUID(bytes_le=DLL[DLL.index(b"RSDS") + 4 :][:16]).hex.upper()
-DRIVER_PATH = "libDriver.prx/68E77864271000/libDriver.prx"
-DLL_PATH, PDB_PATH = "msvc style.dll/68E7792C5000/msvc style.dll", f"msvc style.pdb/{GUID}1/msvc style.pdb"
-FILES = {path: (LIBS / path.partition("/")[0]).read_bytes() for path in (DRIVER_PATH, DLL_PATH, PDB_PATH)}
-MSVC = "# module msvc style.dll 0x5000 0x68e7792c\nmsvc style.dll+0x1066 1\n"
-PRIVATE = "msvc style.dll!physics::broad_phase"
+FILES = {DRIVER_PATH: DRIVER, DLL_PATH: DLL, PDB_PATH: PDB}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -80,18 +74,10 @@ def fetch(load, write, server):
     return fetch
 
 
-def cached():
-    return {
-        p.relative_to("cache").as_posix()
-        for p in Path("cache").rglob("*")
-        if p.is_file() and ".aps5conv" not in p.parts
-    }
-
-
 @pytest.mark.parametrize("mood", ["good", "redirect"])
 def test_a_dll_and_then_its_pdb_are_fetched_once(fetch, server, said, mood):
     assert PRIVATE in fetch(MSVC, mood)
-    assert cached() == {DLL_PATH, PDB_PATH}
+    assert files_in("cache") == {DLL_PATH, PDB_PATH}
     server.requests.clear()
     assert PRIVATE in fetch(MSVC, mood)
     assert PRIVATE in fetch(MSVC, offline=True)
@@ -135,12 +121,14 @@ def test_a_dead_server_costs_one_warning(load, write, said):
 
 def test_a_miss_is_remembered_for_a_day(fetch, server):
     fetch(SMALL["stacks"], "404")
+    one_search = list(server.requests)
+    assert one_search.count(DRIVER_PATH) == 1
     fetch(SMALL["stacks"], "404")
-    assert server.requests == [DRIVER_PATH]
+    assert server.requests == one_search
     (miss,) = Path("cache/.aps5conv/misses").iterdir()
     os.utime(miss, (0, miss.stat().st_mtime - 25 * 3600))
     fetch(SMALL["stacks"], "404")
-    assert server.requests == [DRIVER_PATH] * 2
+    assert server.requests == one_search * 2
 
 
 def test_nothing_is_fetched_offline_or_for_a_module_at_hand(fetch, server):
@@ -166,7 +154,7 @@ def test_eviction_takes_only_our_least_recently_used_files(fetch, write, monkeyp
     fetch(SMALL["stacks"], "good")
     monkeypatch.setattr(cache, "SIZE_CAP", 100_000)
     fetch(MSVC, "good")
-    assert cached() == {DLL_PATH, PDB_PATH, "other.pdb/AB1/other.pdb"}
+    assert files_in("cache") == {DLL_PATH, PDB_PATH, "other.pdb/AB1/other.pdb"}
     assert theirs.stat().st_size == 500_000
 
 
@@ -176,7 +164,7 @@ def test_eviction_takes_only_our_least_recently_used_files(fetch, write, monkeyp
 def test_nt_symbol_path_names_a_server_and_a_cache(load, write, server, tmp_path, monkeypatch, setting):
     monkeypatch.setenv("_NT_SYMBOL_PATH", setting.format(folder=tmp_path / "cache", url=f"{server.url}/good"))
     assert PRIVATE in counts(load(write(MSVC)))
-    assert cached() == {DLL_PATH, PDB_PATH}
+    assert files_in("cache") == {DLL_PATH, PDB_PATH}
 
 
 def test_a_pdb_is_found_in_a_local_store_or_in_libs(load, write, tmp_path, monkeypatch):

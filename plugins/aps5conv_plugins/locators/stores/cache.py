@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from aps5conv.api import write_file
+from aps5conv_plugins.locators.stores.local import path_in
 
 SIZE_CAP = 4 << 30
 MISS_SECONDS = 24 * 60 * 60
@@ -21,14 +22,15 @@ class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._written = root / ".aps5conv" / "written"
-        self._misses = root / ".aps5conv" / "misses"
+        self.misses = root / ".aps5conv" / "misses"
 
     def store(self, store_path: str, data: bytes) -> None:
-        path = self.root / store_path
+        relative = path_in(self.root, store_path)
+        path = self.root / relative
         for folder in (path.parent, self._written):
             folder.mkdir(parents=True, exist_ok=True)
         write_file(path, [data])
-        note = {"path": store_path, "size": len(data), "mtime_ns": path.stat().st_mtime_ns}
+        note = {"path": relative, "size": len(data), "mtime_ns": path.stat().st_mtime_ns}
         write_file(self._written / _digest(store_path), [json.dumps(note).encode()])
 
     def mark_used(self, store_path: str) -> None:
@@ -37,26 +39,29 @@ class Cache:
 
     def remember_miss(self, url: str) -> None:
         with suppress(OSError):
-            self._misses.mkdir(parents=True, exist_ok=True)
-            (self._misses / _digest(url)).touch()
+            self.misses.mkdir(parents=True, exist_ok=True)
+            (self.misses / _digest(url)).touch()
 
     def missed_lately(self, url: str) -> bool:
-        return _age(self._misses / _digest(url)) < MISS_SECONDS
+        return _age(self.misses / _digest(url)) < MISS_SECONDS
+
+    def forget_old_misses(self) -> None:
+        with suppress(OSError):
+            for miss in self.misses.glob("*"):
+                if _age(miss) >= MISS_SECONDS:
+                    miss.unlink(missing_ok=True)
 
     def evict(self, keep: set[str]) -> None:
         """Delete our least recently used files, apart from `keep`, until the rest are within the cap."""
-        for miss in self._misses.glob("*"):
-            if _age(miss) >= MISS_SECONDS:
-                with suppress(OSError):
-                    miss.unlink()
         ours = []
         for note in sorted(self._written.glob("*"), key=_age, reverse=True):
             if found := self._read_note(note):
                 ours.append((note, *found))
         total = sum(size for _, _, size in ours)
-        for note, store_path, size in ours:
-            if total > SIZE_CAP and store_path not in keep:
-                path = self.root / store_path
+        notes_to_keep = set(map(_digest, keep))
+        for note, relative, size in ours:
+            if total > SIZE_CAP and note.name not in notes_to_keep:
+                path = self.root / relative
                 with suppress(OSError):
                     path.unlink()
                     total -= size
