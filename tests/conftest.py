@@ -57,7 +57,9 @@ def _isolated(tmp_path, monkeypatch):
     """Each test runs in an empty folder, and sees no symbol server, no proxy and no plugin that it did not install."""
     monkeypatch.setenv("APS5CONV_PLUGINS", "")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("_NT_SYMBOL_PATH", raising=False)
+    for variable in ("_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH", "DEBUGINFOD_URLS"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("ANYPS5_NID_DB", str(tmp_path / "no dictionary"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user cache"))
 

@@ -7,7 +7,8 @@ from aps5conv.run.settings import Settings
 
 
 def _says_where(settings: Settings) -> bool:
-    return bool(settings.libs or settings.system_root or settings.symbol_servers or settings.unverified)
+    places = (settings.libs, settings.system_root, settings.symbol_servers, settings.symbol_cache)
+    return any(places) or settings.unverified
 
 
 def reopen(capture: Capture, settings: Settings) -> tuple[Capture, set[int]]:

@@ -96,9 +96,15 @@ class Settings:
         if self.system_root:
             _check_folder("--system-root", self.system_root)
         for url in self.symbol_servers:
-            if not url.lower().startswith(("http://", "https://")):
-                shown = "" if "@" in url or "?" in url else f" {url}"  # It may hold a password or a signed query.
-                raise Error(f"--symbol-server{shown} is not an http or https URL", "give a folder to --libs instead")
+            _check_url("--symbol-server", url)
+        for url in self.debuginfod:
+            _check_url("--debuginfod", url)
+
+
+def _check_url(flag: str, url: str) -> None:
+    if not url.lower().startswith(("http://", "https://")):
+        shown = "" if "@" in url or "?" in url else f" {url}"  # It may hold a password or a signed query.
+        raise Error(f"{flag}{shown} is not an http or https URL", "give a folder to --libs instead")
 
 
 def several(value: Any) -> tuple[Any, ...]:

@@ -16,33 +16,17 @@ from tests.support.corpus import (
     OTHER_BUILD,
     STACKS,
     THREADS,
+    assert_named_as_in_truth,
     capture_of_frames,
     early,
     frames_at,
     installed_file,
     key_of,
+    rows_of,
     truth,
 )
 
 SYSTEM = [row["module"] for row in truth("modules") if row["origin"] != "libs"]
-
-
-def rows_of(module, root=EXAMPLES):
-    return [row for row in truth("frames", root) if row["module"] == module]
-
-
-def assert_named_as_in_truth(profile, rows):
-    assert rows
-    found = frames_at(profile)
-    for row in rows:
-        function = found[key_of(row)][0][0]
-        if row["symbol"]:
-            assert (function.kind, function.start) == ("named", int(row["func_start"], 16)), row
-            assert function.symbol in [row["symbol"], *row["aliases"].split()], row
-        elif row["func_start"]:
-            assert function.name == f"sub_{row['func_start'][2:]}"
-        else:
-            assert function.spelling == f"{row['module']}+{row['rva']}"
 
 
 @pytest.mark.parametrize("module", ["libDriver.prx", "host.exe", "msvc style.dll"])

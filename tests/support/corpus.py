@@ -80,3 +80,21 @@ def named_stacks(profile):
             key = (thread.id, *(profile.functions[index].spelling for index in stack))
             found[key] = found.get(key, 0) + count
     return found
+
+
+def rows_of(module, root=EXAMPLES):
+    return [row for row in truth("frames", root) if row["module"] == module]
+
+
+def assert_named_as_in_truth(profile, rows):
+    assert rows
+    found = frames_at(profile)
+    for row in rows:
+        function = found[key_of(row)][0][0]
+        if row["symbol"]:
+            assert (function.kind, function.start) == ("named", int(row["func_start"], 16)), row
+            assert function.symbol in [row["symbol"], *row["aliases"].split()], row
+        elif row["func_start"]:
+            assert function.name == f"sub_{row['func_start'][2:]}"
+        else:
+            assert function.spelling == f"{row['module']}+{row['rva']}"

@@ -52,7 +52,7 @@ def export_table(rva, exports, own_name="m.dll"):
     return head + struct.pack(f"<{2 * count}I{count}H", *exports.values(), *pointers, *range(count)) + texts
 
 
-def wrap_elf(elf, *, bias=0x1000, unwind=".ehmeta"):
+def wrap_elf(elf, *, bias=0x1000, unwind=".ehmeta", exports=None):
     """An ELF file's segments as sections `.elf0`, `.elf1`..., the way AnyPS5 wraps guest code.
 
     With another name for `unwind`, the `.eh_frame` is a section of that name instead, as in a host module.
@@ -64,6 +64,7 @@ def wrap_elf(elf, *, bias=0x1000, unwind=".ehmeta"):
     for kind, flags, start, address, file_size, size in segments:
         if kind == 1:
             data = elf[start : start + file_size].rstrip(b"\0")
+            size += -(address + size) % 0x1000  # To the end of its page.
             sections.append((f".elf{len(sections)}", bias + address, size, data, CODE if flags & 1 else DATA))
     if unwind == ".ehmeta":
         after = (sections[-1][1] + sections[-1][2] + 0xFFF) & ~0xFFF
@@ -73,4 +74,21 @@ def wrap_elf(elf, *, bias=0x1000, unwind=".ehmeta"):
         while length := struct.unpack_from("<I", elf, end)[0]:
             end += 4 + length
         sections[2] = (unwind, bias + start, end + 4 - start, elf[start : end + 4], DATA)
-    return pe_file(sections, timestamp=0)
+    directories = {}
+    if exports:
+        after = (sections[-1][1] + sections[-1][2] + 0xFFF) & ~0xFFF
+        table = export_table(after, exports)
+        sections.append((".edata", after, len(table), table, DATA))
+        directories[0] = (after, len(table))
+    return pe_file(sections, timestamp=0, directories=directories)
+
+
+def without_timestamp(image):
+    """A PE file as a reproducible build has it."""
+    field = struct.unpack_from("<I", image, 0x3C)[0] + 8
+    return image[:field] + bytes(4) + image[field + 4 :]
+
+
+def without_section_headers(elf):
+    """An ELF file as AnyPS5's relinker leaves it on Linux."""
+    return elf[:40] + bytes(8) + elf[48:58] + bytes(6) + elf[64:]

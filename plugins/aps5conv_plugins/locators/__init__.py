@@ -1,4 +1,4 @@
-"""The built-in places to look for modules and PDBs, in the order in which they are tried."""
+"""The built-in places to look for modules and their companions, in the order in which they are tried."""
 
 import os
 import sys
@@ -12,8 +12,8 @@ from aps5conv_plugins.locators.folders import Folders
 
 def _wants_symbol_stores(context: Context) -> bool:
     settings = context.settings
-    has_symbol_path = os.environ.get("_NT_SYMBOL_PATH") or os.environ.get("_NT_ALT_SYMBOL_PATH")
-    return bool(settings.symbol_servers or settings.symbol_cache or settings.offline or has_symbol_path)
+    by_flag = settings.symbol_servers or settings.debuginfod or settings.symbol_cache or settings.offline
+    return bool(by_flag or any(map(os.environ.get, ("_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH", "DEBUGINFOD_URLS"))))
 
 
 @hookimpl
@@ -47,5 +47,10 @@ def aps5conv_locators() -> Iterable[Locator]:
     )
     yield Locator(name="renamed", help="a copy under another name, by its identity", priority=40, find=folders.renamed)
     yield Locator(
-        name="stores", help="symbol stores, the cache and symbol servers", priority=80, find=in_stores, prepare=download
+        name="stores",
+        help="symbol stores, the cache, symbol servers and debuginfod",
+        priority=80,
+        kinds=("module", "pdb", "debug", "breakpad"),
+        find=in_stores,
+        prepare=download,
     )

@@ -35,8 +35,7 @@ class TableHandler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def _no_other_symbol_path(monkeypatch, tmp_path):
-    monkeypatch.delenv("_NT_ALT_SYMBOL_PATH", raising=False)
+def _no_other_cache(monkeypatch, tmp_path):
     # Windows takes no notice of XDG_CACHE_HOME.
     monkeypatch.setattr("platformdirs.user_cache_path", lambda *arguments, **options: tmp_path / "default cache")
 

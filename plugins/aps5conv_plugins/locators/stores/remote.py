@@ -3,14 +3,14 @@
 import threading
 from collections.abc import Iterator
 
-from aps5conv.api import MODULE_BYTES, Error
+from aps5conv.api import MODULE_BYTES, Error, Wanted
 from aps5conv_plugins.locators.stores import layout
 from aps5conv_plugins.locators.stores.client import Client, StatusError
 from aps5conv_plugins.locators.stores.pointers import POINTER_BYTES, target_on_server
 from aps5conv_plugins.locators.stores.unpack import unpacked
 
 FORBIDDEN = 403  # Object stores answer so for a file that they lack, and so do proxies and expired tokens.
-_NOT_THERE = (FORBIDDEN, 404, 410)
+NOT_THERE = (FORBIDDEN, 404, 410)
 
 
 class NotThereError(Exception):
@@ -26,15 +26,19 @@ class RemoteStore:
         self._has_two_tiers: bool | None = None
         self._asking_for_tiers = threading.Lock()
 
-    def fetch(self, store_path: str) -> bytes:
+    def url_of(self, wanted: Wanted) -> str | None:
+        return self._client.address.url_of(wanted.store_path) if wanted.store_path else None
+
+    def fetch(self, wanted: Wanted) -> bytes:
         """The entry's file, unpacked. Raises NotThereError, Error or TimeoutError."""
+        assert wanted.store_path
         statuses = set()
-        for path in self._paths(store_path):
+        for path in self._paths(wanted.store_path):
             url = self._client.address.url_of(path)
             try:
                 data = self._follow(url) if path.endswith(f"/{layout.POINTER}") else self._get(url)
             except StatusError as answer:
-                if answer.status not in _NOT_THERE:
+                if answer.status not in NOT_THERE:
                     raise
                 statuses.add(answer.status)
                 continue

@@ -11,6 +11,7 @@ from aps5conv_plugins.locators.stores.address import Address
 from aps5conv_plugins.locators.stores.answers import Answers
 from aps5conv_plugins.locators.stores.cache import Cache
 from aps5conv_plugins.locators.stores.client import Client, UnusableServerError
+from aps5conv_plugins.locators.stores.debuginfod import Debuginfod
 from aps5conv_plugins.locators.stores.keeper import Keeper
 from aps5conv_plugins.locators.stores.remote import FORBIDDEN, NotThereError, RemoteStore
 from aps5conv_plugins.locators.stores.symbol_path import Server
@@ -48,10 +49,10 @@ class _Downloads:
         """The size of each chunk that arrives, and None from each thread that ends."""
         self._writing = threading.Lock()
         self._stopped = threading.Event()
-        self._stores = {
-            server: RemoteStore(Client(server.address, SILENCE_SECONDS, self._progress.put, self._stopped))
-            for server in servers
-        }
+        self._stores: dict[Server, RemoteStore | Debuginfod] = {}
+        for server in servers:
+            client = Client(server.address, SILENCE_SECONDS, self._progress.put, self._stopped)
+            self._stores[server] = Debuginfod(client) if server.is_debuginfod else RemoteStore(client)
 
     def run(self, wanted: Sequence[Wanted]) -> Iterator[int]:
         """Yields the sizes of chunks as they arrive."""
@@ -96,15 +97,17 @@ class _Downloads:
             self._progress.put(None)
 
     def _ask(self, server: Server, wanted: Wanted) -> None:
-        answers = self.answers[server]
-        if not server.address.has_secret and Cache(server.cache).missed_lately(_url(server, wanted)):
+        answers, url = self.answers[server], self._stores[server].url_of(wanted)
+        if url is None:
+            return
+        if not server.address.has_secret and Cache(server.cache).missed_lately(url):
             answers.remembered_misses.append(wanted)
             return
         self._asking[threading.get_ident()] = server, wanted.name
         try:
             self._download(server, wanted)
         except NotThereError as miss:
-            self._record_miss(server, wanted, miss.status)
+            self._record_miss(server, wanted, url, miss.status)
         except UnusableServerError as problem:
             self._given_up.add(server.address)
             answers.problems.append(f"{wanted.name}: {problem}")
@@ -118,7 +121,7 @@ class _Downloads:
 
     def _download(self, server: Server, wanted: Wanted) -> None:
         assert wanted.store_path
-        data = self._stores[server].fetch(wanted.store_path)
+        data = self._stores[server].fetch(wanted)
         if objection := wanted.objection(data):
             raise Error(f"the file that it sent is {objection}")
         with self._writing:
@@ -126,16 +129,11 @@ class _Downloads:
                 self._keeper.keep(server.cache, wanted.store_path, data)
                 self.fetched.add(wanted)
 
-    def _record_miss(self, server: Server, wanted: Wanted, status: int) -> None:
+    def _record_miss(self, server: Server, wanted: Wanted, url: str, status: int) -> None:
         # A miss is filed under the URL without its secrets, and another login or token may be shown more.
         holds_for_everyone = status != FORBIDDEN and not server.address.has_secret
         with self._writing:
             if not self._stopped.is_set():
                 self.answers[server].statuses[wanted] = status
                 if holds_for_everyone:
-                    Cache(server.cache).remember_miss(_url(server, wanted))
-
-
-def _url(server: Server, wanted: Wanted) -> str:
-    assert wanted.store_path
-    return server.address.url_of(wanted.store_path)
+                    Cache(server.cache).remember_miss(url)

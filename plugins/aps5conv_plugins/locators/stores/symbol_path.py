@@ -16,6 +16,7 @@ _PARTS_BEFORE_THE_PLACES = {"srv": 1, "cache": 1, "symsrv": 2}  # The last is `s
 class Server(NamedTuple):
     address: Address
     cache: Path
+    is_debuginfod: bool = False
 
 
 class SymbolPath(NamedTuple):
@@ -55,11 +56,14 @@ def symbol_path(context: Context) -> SymbolPath:
     for url, cache in caches_by_url.items():
         if address := _address(url, context):
             servers.setdefault(address, Server(address, cache))
+    urls = dict.fromkeys([*context.settings.debuginfod, *os.environ.get("DEBUGINFOD_URLS", "").split()])
+    addresses = (_address(url, context) for url in urls if url.lower().startswith(SCHEMES))
+    debuginfods = [Server(address, main_cache, is_debuginfod=True) for address in addresses if address]
     folders = [folder for element in elements for folder in element.folders]
     return SymbolPath(
         stores=list(dict.fromkeys([main_cache, *folders, *caches_by_url.values()])),
         plain_folders=[folder for element in elements if not element.keyword for folder in element.folders],
-        servers=list(servers.values()),
+        servers=[*debuginfods, *servers.values()],
         cache=main_cache,
     )
 

@@ -1,0 +1,145 @@
+"""The game's own code, in images that are wrapped as AnyPS5's relinker wraps them."""
+
+import json
+import struct
+from pathlib import Path
+
+import pytest
+
+from aps5conv_plugins.symbols.nids import nid_of
+from tests.support import images
+from tests.support.corpus import LINUX, counts, frames_at, rows_of
+from tests.support.images import CODE, DATA, EXTERNAL
+
+ORIGINAL = (LINUX / "libs/libwork.so").read_bytes()
+BIAS = 0x10000
+GUEST = "libGame.prx.guest.prx"
+ROWS = [row for row in rows_of("libwork.so", LINUX) if row["symbol"] and row["unwind"]]
+START = int(ROWS[0]["func_start"], 16) + BIAS
+MIX, MIX_NID = "GameAudioMix", "F7122MX-Csw"  # As AnyPS5's nid_patcher gives it.
+
+
+@pytest.fixture
+def sampled(write):
+    def sampled(image, *stacks, name=GUEST):
+        write(image, f"app0/sce_module/{name}")
+        lines = (";".join(f"{name}+{rva:#x}" for rva in stack) + " 1\n" for stack in stacks)
+        return write(images.record_for(name, image) + "".join(lines))
+
+    return sampled
+
+
+@pytest.fixture
+def exporting_a_nid(sampled):
+    return sampled(images.wrap_elf(ORIGINAL, bias=BIAS, exports={MIX_NID: START}), [START + 1])
+
+
+def patched(elf, offset, size):
+    return elf[:offset] + bytes(byte ^ 0xFF for byte in elf[offset : offset + size]) + elf[offset + size :]
+
+
+def test_the_hash_is_anyps5s():
+    assert nid_of(MIX.encode()) == MIX_NID
+
+
+@pytest.mark.parametrize(
+    "saved", [f"{MIX_NID} {MIX}\n".encode(), f'NID,name\r\n"{MIX_NID}","{MIX}"\r\n'.encode("utf-16")]
+)
+def test_a_dictionary_names_a_nid(load, write, exporting_a_nid, saved):
+    assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX_NID}": (1, 1)}
+    assert counts(load(exporting_a_nid, nids=write(saved, "nids.csv"))) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
+def test_a_name_with_another_hash_is_not_used(load, write, said, exporting_a_nid):
+    assert counts(load(exporting_a_nid, nids=write(f"{MIX_NID} Other\n", "nids.csv"))) == {f"{GUEST}!{MIX_NID}": (1, 1)}
+    assert f"Other does not hash to {MIX_NID}" in said[0]
+
+
+def test_anyps5s_own_dictionary_is_found(load, write, monkeypatch, exporting_a_nid):
+    monkeypatch.setenv("ANYPS5_NID_DB", str(write(f"{MIX_NID} {MIX}\n", "db/aerolib.csv").parent))
+    assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
+def test_a_host_librarys_symbols_are_a_dictionary(load, write, exporting_a_nid):
+    symbols = [(f"{MIX}_nid_postfix", 1, 0, EXTERNAL, 0x20)]
+    write(images.pe_file([(".text", 0x1000, 16, b"\xc3", CODE)], symbols=symbols), "libs/libSceAudio.prx")
+    assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
+def test_doctor_does_not_count_a_nid_as_a_name(run, write, exporting_a_nid):
+    unresolved = run("doctor", exporting_a_nid).out
+    assert ("0.0%  libGame" in unresolved, "100.0%  libGame" in unresolved) == (True, False)
+    assert "--nids FILE" in unresolved
+    assert "not stripped" not in unresolved
+    assert "100.0%  libGame" in run("doctor", exporting_a_nid, "--nids", write(f"{MIX_NID} {MIX}\n", "n.csv")).out
+
+
+def test_an_original_names_everything_though_the_relinker_patched_the_image(load, write, sampled):
+    image = images.wrap_elf(patched(ORIGINAL, START - BIAS, 9), bias=BIAS)
+    capture = sampled(image, *([int(row["lookup"], 16) + BIAS] for row in ROWS))
+    write(ORIGINAL, "originals/any name.elf")
+    write((LINUX / "libs/host").read_bytes(), "originals/another.elf")
+    found = frames_at(load(capture, libs="originals"))
+    for row in ROWS:
+        function = found[GUEST, int(row["lookup"], 16) + BIAS, True][0][0]
+        assert function.symbol in [row["symbol"], *row["aliases"].split()]
+        assert function.start == int(row["func_start"], 16) + BIAS
+
+
+def test_an_original_whose_code_moved_is_refused(run, write, sampled):
+    capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
+    at = START - BIAS
+    write(ORIGINAL[:at] + b"\x90" + ORIGINAL[at : at + 200] + ORIGINAL[at + 201 :], "originals/game.elf")
+    assert list(run(capture, "--libs", "originals", "--json").counts) == [f"{GUEST}!sub_{START:x}"]
+    assert "not its original: its code differs" in run("doctor", capture, "--libs", "originals").out
+
+
+def test_on_linux_exports_are_read_without_section_headers(load, write):
+    row = next(row for row in ROWS if row["nearest_export"].startswith(row["symbol"]))
+    write(images.without_section_headers(ORIGINAL), GUEST)
+    profile = load(write(f"# module {GUEST} 0x5130 0x0\n{GUEST}+{row['lookup']} 1\n"))
+    assert [function.symbol for function in profile.functions] == [row["symbol"]]
+
+
+def test_of_a_library_and_its_unpatched_twin_the_one_with_true_names_is_taken(load, write, said):
+    row = next(row for row in ROWS if row["nearest_export"].startswith(row["symbol"]))
+    name = row["symbol"].encode()
+    write(ORIGINAL.replace(name, MIX_NID.encode().ljust(len(name), b"\0"), 1), "libs/libwork.so")  # In dynstr.
+    write(ORIGINAL, "libs/unpatched/libwork.so")
+    capture = write(f"# module libwork.so 0x5130 0x0\nlibwork.so+{row['lookup']} 1\n")
+    assert [function.symbol for function in load(capture, libs="libs").functions] == [row["symbol"]]
+    Path("libs/unpatched/libwork.so").unlink()
+    assert [function.symbol for function in load(capture).functions] == [row["symbol"]]
+    assert said == []
+
+
+def guest_of(code):
+    sections = [(".elf0", BIAS, 0x1000, code, CODE), (".elf1", BIAS + 0x1000, 0x1000, b"\1", DATA)]
+    return images.pe_file(sections, timestamp=0)
+
+
+def test_without_unwind_data_padding_and_call_targets_give_guessed_bounds(load, sampled):
+    caller = b"\x90\xe8" + struct.pack("<i", 0x30 - 0x16) + b"\xc3"
+    code = b"\xcc" * 16 + caller.ljust(16, b"\xcc") + b"\x90" * 15 + b"\xc3" + b"\x90" * 15 + b"\xc3"
+    capture = sampled(guest_of(code), [BIAS + 0x16, BIAS + 0x31], [BIAS + 0x16, BIAS + 0x38], [BIAS + 0x24])
+    assert counts(load(capture)) == {
+        f"{GUEST}!~sub_10010": (0, 2),
+        f"{GUEST}!~sub_10020": (1, 1),
+        f"{GUEST}!~sub_10030": (2, 2),
+    }
+
+
+@pytest.mark.parametrize(
+    ("slot", "expected"),
+    [("0x1008", f"app.exe!{MIX}@plt"), ("0x1010", "app.exe!~sub_10010"), (7, "app.exe!~sub_10010")],
+)
+def test_the_registry_names_import_stubs_if_it_fits_the_image(load, write, said, slot, expected):
+    call, stub = b"\xe8" + struct.pack("<i", 0x10 - 5), b"\xff\x25" + struct.pack("<i", 0x1008 - 0x16)
+    image = guest_of(call.ljust(16, b"\xcc") + stub.ljust(16, b"\xcc"))
+    write(image, "app.exe")
+    write(
+        json.dumps([{"nid": MIX_NID, "library": "a", "targetOffset": slot, "callSites": ["0x0"]}]), "app.registry.json"
+    )
+    capture = write(images.record_for("app.exe", image) + "app.exe+0x10010 1\n")
+    assert list(counts(load(capture, nids=write(f"{MIX_NID} {MIX}\n", "nids.csv")))) == [expected]
+    assert len(said) == (0 if "@plt" in expected else 1)

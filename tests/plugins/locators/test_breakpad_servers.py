@@ -1,0 +1,9 @@
+from tests.plugins.locators.entries import DLL, DLL_PATH, GUID, MSVC, files_in
+
+SYM_PATH = f"msvc style.pdb/{GUID}1/msvc style.sym"
+SYM = f"MODULE windows x86_64 {GUID}1 msvc style.pdb\nFUNC 1060 20 0 physics::from_breakpad()\n".encode()
+
+
+def test_a_breakpad_file_stands_in_for_a_pdb_that_the_server_lacks(names, serve):
+    assert list(names(MSVC, serve({DLL_PATH: DLL, SYM_PATH: SYM}).url)) == ["msvc style.dll!physics::from_breakpad()"]
+    assert files_in("cache") == {DLL_PATH, SYM_PATH}

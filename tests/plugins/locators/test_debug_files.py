@@ -1,0 +1,135 @@
+"""Modules that objcopy has split: each names as its unsplit twin does, and a wrong debug file names nothing."""
+
+import lzma
+from pathlib import Path
+
+import pytest
+
+from tests.plugins.locators.entries import any_has, files_in
+from tests.support.corpus import (
+    EXAMPLES,
+    LIBS,
+    LINUX,
+    OTHER_BUILD,
+    assert_named_as_in_truth,
+    capture_of_frames,
+    frames_at,
+    key_of,
+    rows_of,
+)
+from tests.support.images import record_for
+from tests.support.viewers import output_of
+
+ELF, BUILD_ID = LINUX / "libs/libwork.so", "bd56da312663cf9092ab875f03afbdb04fceb4ae"  # From readelf -n.
+ROWS = [row for row in rows_of("libwork.so", LINUX) if row["symbol"]]
+STORE_PATH = f"_.debug/elf-buildid-sym-{BUILD_ID}/_.debug"
+PE_OBJCOPY = "x86_64-w64-mingw32-objcopy"
+
+pytestmark = pytest.mark.needs("objcopy", PE_OBJCOPY)
+
+
+def split(module, debug_file, *, link=True, objcopy="objcopy"):
+    Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
+    output_of(objcopy, "--only-keep-debug", module, debug_file)
+    flags = [f"--add-gnu-debuglink={debug_file}"] if link else []
+    output_of(objcopy, "--strip-all", *flags, module, module.name)
+    return Path(debug_file)
+
+
+@pytest.fixture
+def capture(write):
+    return write(capture_of_frames(ROWS, LINUX))
+
+
+def private_names(profile):
+    return [function.name for function in profile.functions if "anonymous" in function.name]
+
+
+@pytest.mark.parametrize("place", ["work.dbg", ".debug/work.dbg", "more/deep/work.dbg"])
+def test_a_debug_link_is_followed(load, run, capture, said, place):
+    split(ELF, place)
+    Path("more").mkdir(exist_ok=True)
+    assert_named_as_in_truth(load(capture, libs="more"), ROWS)
+    assert said == []
+    assert "work.dbg" in run("doctor", capture, "--libs", "more").out
+
+
+def test_a_build_id_folder_is_searched(load, capture):
+    assert private_names(load(capture, libs=ELF.parent))
+    split(ELF, f"root/usr/lib/debug/.build-id/{BUILD_ID[:2]}/{BUILD_ID[2:]}.debug", link=False)
+    assert private_names(load(capture)) == []
+    assert_named_as_in_truth(load(capture, libs="root/usr/lib/debug"), ROWS)
+    assert_named_as_in_truth(load(capture, system_dlls=True, system_root="root"), ROWS)
+
+
+@pytest.mark.needs("addr2line")
+def test_inlined_frames_come_from_the_debug_file(load, capture):
+    def chains(profile):
+        found = frames_at(profile)
+        return [[(function.name, frame.line) for function, frame in found[key_of(row)]] for row in ROWS]
+
+    unsplit = chains(load(capture, libs=ELF.parent, inline=True))
+    assert max(map(len, unsplit)) > 1
+    split(ELF, "work.dbg")
+    assert chains(load(capture, inline=True)) == unsplit
+
+
+def test_embedded_symbols_are_unpacked(load, write, capture, said):
+    packed = lzma.compress(split(ELF, "elsewhere/work.dbg", link=False).read_bytes())
+    output_of("objcopy", "--add-section", f".gnu_debugdata={write(packed, 'whole.xz')}", ELF.name)
+    assert_named_as_in_truth(load(capture), ROWS)
+    output_of("objcopy", "--update-section", f".gnu_debugdata={write(packed[:900], 'cut.xz')}", ELF.name)
+    assert private_names(load(capture)) == []
+    assert any_has(said, "damaged in its .gnu_debugdata")
+
+
+@pytest.mark.parametrize("problem", ["another build", "damaged"])
+def test_a_wrong_debug_file_costs_only_its_own_names(load, capture, said, problem):
+    debug_file = split(ELF, "work.dbg")
+    whole = debug_file.read_bytes()
+    debug_file.write_bytes(whole[:5000] if problem == "damaged" else whole.replace(bytes.fromhex(BUILD_ID), bytes(20)))
+    profile = load(capture)
+    assert private_names(profile) == []
+    assert any(function.kind == "named" for function in profile.functions)
+    assert any_has(said, "its debug file is not used", problem)
+
+
+def test_a_pe_files_debug_link_is_checked_by_its_checksum(load, write, said):
+    rows = [row for row in rows_of("libDriver.prx") if row["symbol"]]
+    split(LIBS / "libDriver.prx", "driver.dbg", objcopy=PE_OBJCOPY)
+    record = record_for("libDriver.prx", Path("libDriver.prx").read_bytes())
+    stacks = [line for line in capture_of_frames(rows, EXAMPLES).splitlines(keepends=True) if line[0] != "#"]
+    capture = write(record + "".join(stacks))
+    assert_named_as_in_truth(load(capture), rows)
+    assert said == []
+    output_of(PE_OBJCOPY, "--only-keep-debug", OTHER_BUILD / "libDriver.prx", "driver.dbg")
+    assert private_names(load(capture)) == []
+    assert any_has(said, "its debug file is not used", "checksum")
+
+
+@pytest.fixture
+def debuginfod(serve):
+    return serve({f"buildid/{BUILD_ID}/debuginfo": split(ELF, "elsewhere/work.dbg", link=False).read_bytes()})
+
+
+def test_debuginfod_is_asked_once_and_only_on_request(load, capture, debuginfod, monkeypatch):
+    assert private_names(load(capture, symbol_cache="cache")) == []
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"file:///nowhere {debuginfod.url}/")
+    assert private_names(load(capture, symbol_cache="cache", offline=True)) == []
+    assert debuginfod.requests == []
+    for _ in range(2):
+        assert_named_as_in_truth(load(capture, symbol_cache="cache"), ROWS)
+    assert len(debuginfod.requests) == 1
+    assert files_in("cache") == {STORE_PATH}
+
+
+def test_debuginfods_file_passes_the_gate_before_it_is_kept(load, capture, debuginfod, said):
+    debuginfod.table = dict.fromkeys(debuginfod.table, (LINUX / "libs/host").read_bytes())
+    assert private_names(load(capture, symbol_cache="cache", debuginfod=debuginfod.url)) == []
+    assert any_has(said, "the file that it sent is another build's")
+    assert files_in("cache") == set()
+
+
+def test_a_symbol_server_has_debug_files_too(load, capture, serve):
+    server = serve({STORE_PATH: split(ELF, "elsewhere/work.dbg", link=False).read_bytes()})
+    assert_named_as_in_truth(load(capture, symbol_cache="cache", symbol_servers=server.url), ROWS)
