@@ -35,7 +35,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
         return {}
     found: Chains = {}
     if binary.pdb and llvm:
-        found = _ask(llvm, _without_dwarf(binary), addresses, context)
+        found = _ask([llvm], _without_dwarf(binary), addresses, context)
         if found and llvm_version < _OLDEST_LLVM_FOR_PDB_LINES:
             context.warn(
                 f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later"
@@ -45,20 +45,30 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
         context.warn(f"--inline needs llvm-symbolizer to read a PDB; {_INSTALL}")
     remaining = [address for address in addresses if address not in found]
     if has_dwarf and remaining:
-        program = addr2line if addr2line and (not llvm or _suits_addr2line(binary)) else llvm
-        found |= _ask(str(program), binary, remaining, context)
+        is_split = _is_split(binary)
+        # In ELF files LLVM takes the DWARF of code that ld discarded for that of live code. But addr2line reads
+        # neither split DWARF nor its 64-bit form, which compression may hide until addr2line complains.
+        suits_addr2line = binary.format == "elf" and not is_split and not _is_64_bit(binary)
+        programs = [addr2line, llvm] if suits_addr2line else [llvm or addr2line]
+        found |= _ask(list(filter(None, programs)), binary, remaining, context)
+        if is_split and found and all(len(chain) == 1 for chain in found.values()):
+            context.note(
+                f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
+                f"and the .dwo files where they were built or {binary.path.name}.dwp beside it"
+            )
     return found
 
 
-def _suits_addr2line(binary: Binary) -> bool:
-    """In ELF files LLVM takes the DWARF of code that ld discarded for that of live code.
+def _is_split(binary: Binary) -> bool:
+    """Compression hides the names of the .dwo files, but compilers write GNU's index along with them."""
+    return binary.section_named(".debug_addr", ".zdebug_addr") is not None and (
+        binary.section_named(".debug_gnu_pubnames", ".zdebug_gnu_pubnames") is not None or b".dwo\0" in binary.data
+    )
 
-    But addr2line reads neither split DWARF nor its 64-bit form.
-    """
+
+def _is_64_bit(binary: Binary) -> bool:
     info = binary.section_named(".debug_info")
-    is_64_bit = info is not None and binary.data[info.offset : info.offset + 4] == b"\xff\xff\xff\xff"
-    is_split = binary.section_named(".debug_addr") is not None and b".dwo\0" in binary.data
-    return binary.format == "elf" and not is_64_bit and not is_split
+    return info is not None and binary.data[info.offset : info.offset + 4] == b"\xff\xff\xff\xff"
 
 
 def _without_dwarf(binary: Binary) -> Binary:
@@ -69,10 +79,22 @@ def _without_dwarf(binary: Binary) -> Binary:
     return replace(binary, data=binary.data[:start] + binary.data[start:].replace(b".debug_", b".other_"))
 
 
-def _ask(program: str, binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
+def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
+    """The first program's answers. The next is asked only if this one complains and has none."""
+    found, complaint = _answers(programs[0], binary, addresses)
+    if complaint and not found and programs[1:] and (found := _ask(programs[1:], binary, addresses, context)):
+        return found
+    if complaint:
+        say = context.note if found else context.warn
+        say(f"{binary.name}: {Path(programs[0]).name} says: {complaint}")
+    return found
+
+
+def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
     # The program gets the bytes that were checked, not a file that may have been rebuilt since.
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
-        Path(folder, "module").write_bytes(_pointing_at_copy(binary))
+        module = Path(folder, "module")
+        module.write_bytes(_pointing_at_copy(binary))
         if binary.pdb:
             Path(folder, _PDB_COPY).write_bytes(binary.pdb)
         request = "".join(f"{binary.image_base + address:#x}\n" for address in addresses)
@@ -80,9 +102,12 @@ def _ask(program: str, binary: Binary, addresses: Sequence[int], context: Contex
             output, complaint = _run([program, "-afi", "-e", "module"], request, folder)
             chains = _parse_addr2line(output)
         else:
-            output, complaint = _run(
-                [program, "--obj=module", "-i", "--no-demangle", "--output-style=JSON"], request, folder
-            )
+            command, start_in = [program, f"--obj={module}", "-i", "--no-demangle", "--output-style=JSON"], folder
+            if binary.format == "elf" and _is_split(binary):  # LLVM checks these files by their ids.
+                original = Path(os.path.abspath(binary.path))
+                start_in = str(original.parent)  # The paths of .dwo files may be relative.
+                command.append(f"--dwp={original}.dwp")
+            output, complaint = _run(command, request, start_in)
             chains = _parse_llvm(output)
     if len(chains) != len(addresses):
         raise Error(f"{program} answered for {len(chains)} of {len(addresses)} addresses")
@@ -91,10 +116,7 @@ def _ask(program: str, binary: Binary, addresses: Sequence[int], context: Contex
         for address, chain in zip(addresses, chains, strict=True)
         if any(frame.line for frame in chain) and all(frame.symbol for frame in chain[:-1])
     }
-    if complaint:
-        say = context.note if found else context.warn
-        say(f"{binary.name}: {Path(program).name} says: {complaint}")
-    return found
+    return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
 
 
 @cache
@@ -128,9 +150,8 @@ def _run(command: list[str], request: str, folder: str | None) -> tuple[str, str
     )
     if done.returncode:
         raise Error(f"{command[0]} failed: {done.stderr.decode(errors='replace').strip()[:200]}")
-    return done.stdout.decode("utf-8", "backslashreplace"), done.stderr.decode(errors="replace").partition("\n")[0][
-        :200
-    ]
+    complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0].strip()
+    return done.stdout.decode("utf-8", "backslashreplace"), complaint[:200]
 
 
 def _parse_llvm(output: str) -> list[list[SourceLine]]:
