@@ -1,7 +1,8 @@
 """Names from a PDB: procedures within their sizes, and public symbols where there are none."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from purepdb import PDB
 
@@ -9,6 +10,7 @@ from aps5conv.api import Binary, Context, Error, Symbol, best_alias, nearest_ind
 
 _EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
 _DATA_IN_CODE = ("??_C@", "__real@", "__xmm@", "__ymm@")  # String literals and constants.
+_PLAIN_NAME = re.compile(r"(?:\w+::)*(\w+)")
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Symbol]:
@@ -29,10 +31,11 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Sy
         # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
         mangled = [name for name in function.names if name.startswith(("?", "_Z", "_R"))]
         name = best_alias(mangled or function.names)
+        aliases = (*mangled, *_unlike(mangled, function.names)) if mangled else tuple(function.names)
         if function.code_size and not pdb.omap:  # Reordering after the link leaves sizes untrue.
-            symbols.append(Symbol(start, start + function.code_size, name, aliases=tuple(mangled or function.names)))
+            symbols.append(Symbol(start, start + function.code_size, name, aliases=aliases))
         elif section and section.is_code:  # Static functions have no public symbol.
-            symbols.append(Symbol(start, section.end, name, "sparse", tuple(mangled or function.names)))
+            symbols.append(Symbol(start, section.end, name, "sparse", aliases))
 
     # purepdb skips what it cannot read. Asking why takes a second pass, so only when a procedure may be missing.
     sized = [symbol for symbol in symbols if symbol.evidence == "sized"]
@@ -40,6 +43,15 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Sy
     if covered < len(addresses) and (not pdb.dbi.is_stripped or not functions):
         _check_whole(pdb)
     return symbols
+
+
+def _unlike(mangled: Sequence[str], names: Sequence[str]) -> Iterator[str]:
+    """The names that are plainly none of the mangled ones: static and C functions that were folded into them."""
+    for name in names:
+        if plain := _PLAIN_NAME.fullmatch(name):
+            forms = f"{plain[1]}@", f"{len(plain[1])}{plain[1]}"  # Microsoft's, and the Itanium ABI's.
+            if not any(form in symbol for form in forms for symbol in mangled):
+                yield name
 
 
 def _check_whole(pdb: PDB) -> None:
