@@ -21,6 +21,8 @@ _PUBLIC = re.compile(rb"^PUBLIC (?:m )?%b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % _HEX, 
 _NUMBERED = re.compile(rb"^(FILE|INLINE_ORIGIN) ([0-9]{1,18}) ([^\r\n]*)", re.M)
 _LINE = re.compile(rb"%b %b ([0-9]{1,10}) ([0-9]{1,18})\r?\n" % (_HEX, _HEX))
 _INLINE = re.compile(rb"INLINE ([0-9]{1,5}) ([0-9]{1,10}) ([0-9]{1,18}) ([0-9]{1,18})((?: [0-9a-fA-F]{1,16}){2,})\r?\n")
+# What dump_syms writes where it knows no name.
+_PLACEHOLDER = re.compile(rb"<(?:name omitted|unknown(?: in .*)?|\S+ ELF section in .*)>")
 
 
 class _Function(NamedTuple):
@@ -41,13 +43,16 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     publics = {int(match[1], 16) + base: match[2] for match in _PUBLIC.finditer(binary.breakpad)}
     starts = sorted(publics)
     for index in nearest_indexes(starts, addresses):
-        if (section := binary.section_at(starts[index])) and section.is_code:  # Static functions have no such line.
-            yield Symbol(starts[index], section.end, _text(publics[starts[index]]), "sparse")
+        name, section = publics[starts[index]], binary.section_at(starts[index])
+        if section and section.is_code and not _PLACEHOLDER.fullmatch(name):
+            yield Symbol(starts[index], section.end, _text(name), "sparse")  # Static functions have no such line.
 
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> dict[int, list[SourceLine]]:
     assert binary.breakpad
     data, base = binary.breakpad, _load_address(binary)
+    if not data.endswith(b"\n"):  # `names` says so.
+        return {}
     numbered = {(match[1], int(match[2])): match[3] for match in _NUMBERED.finditer(data)}
 
     def text_of(kind: bytes, number: bytes) -> str:
@@ -91,7 +96,7 @@ def _sampled_functions(binary: Binary, addresses: Sequence[int]) -> Iterator[_Fu
     starts = sorted(matches)
     for index in nearest_indexes(starts, addresses):
         start, match = starts[index], matches[starts[index]]
-        if match[3] != b"<name omitted>":
+        if not _PLACEHOLDER.fullmatch(match[3]):
             yield _Function(start, start + int(match[2], 16), _text(match[3]), match.end())
 
 
