@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
-from aps5conv_plugins.outputs.remarks import MEASURES
+from aps5conv_plugins.outputs.remarks import MEASURES, shared_code
 from aps5conv_plugins.outputs.text.markup import code, table
 from aps5conv_plugins.outputs.verdict import cause_name, diff_caveats, frame_rows, headline
 from aps5conv_plugins.outputs.wording import short, when
@@ -16,9 +16,13 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
         yield f"{_side(comparison.before, time.before_frames)} to {_side(comparison.after, time.after_frames)}\n"
         yield from _frames(time)
         yield from _causes(time, top)
+        changed = [cause.function for cause in time.causes]
+        changed += [shift.function for shift in time.shifts("self", top) if shift.busy.significant]
     else:
         yield f"### {_side(comparison.before, None)} to {_side(comparison.after, None)}\n"
         yield from _shares(comparison, top)
+        changed = [change.function for change in comparison.changes("self", top) if change.significant]
+    yield from (f"\n{remark}.\n" for remark in shared_code(changed, code))
     method = time.method if time else f"{comparison.method} in {comparison.tests} comparisons"
     small_print = [f"only changes beyond noise are listed ({method})", *diff_caveats(comparison)]
     # Two tildes would strike out what lies between them.

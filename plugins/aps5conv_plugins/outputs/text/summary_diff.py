@@ -20,7 +20,10 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     yield f"before: {_side(comparison.before, time.before_frames if time else None)}\n"
     yield f"after:  {_side(comparison.after, time.after_frames if time else None)}\n"
     yield from _times(time, top) if time else _shares(comparison, top)
-    shown = (change.function for change in comparison.changes("self", top))
+    if time:
+        shown = [cause.function for cause in time.causes] + [shift.function for shift in time.shifts("self", top)]
+    else:
+        shown = [change.function for change in comparison.changes("self", top)]
     yield from (f"{remark}\n" for remark in (*diff_remarks(comparison), *shared_code(shown)))
 
 
