@@ -1,0 +1,125 @@
+"""What compilers, linkers and `strip` make when they are not at their defaults."""
+
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from tests.support.toolchains import INNERMOST, PREBUILT, address_of, instructions, unpack
+from tests.support.viewers import output_of
+
+MINGW = "x86_64-w64-mingw32-"
+ASSEMBLY = """
+    .text
+    .type outer, @function
+    .type inner, @function
+outer:
+    mov $0x111, %eax
+inner:
+    mov $0x222, %eax
+    .size inner, . - inner
+    mov $0x333, %eax
+loop:
+    mov $0x444, %eax
+    .size outer, . - outer
+    mov $0x555, %eax
+copy_fast:
+    mov $0x666, %eax
+    .section .note.GNU-stack, "", @progbits
+"""
+
+needs_elf_tools = pytest.mark.needs("gcc", "objdump", "addr2line", "llvm-symbolizer-19")
+
+
+def build_elf(flags):
+    """The module, and where its innermost statement is."""
+    shutil.copy(PREBUILT / "inlined.c", ".")
+    output_of("gcc", "-O1", "-g", "-shared", "-fPIC", *flags.split(), "inlined.c", "-o", "m.so")
+    return Path("m.so"), address_of("$0x11223344", "m.so")
+
+
+@pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}strip", f"{MINGW}objdump")
+def test_a_module_that_was_stripped_after_the_link_is_named_from_its_pdb(functions_in):
+    flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--exclude-all-symbols,--image-base=0x10000000"]
+    output_of(f"{MINGW}gcc", *flags, PREBUILT / "inlined.c", "-o", "m.dll")
+    address = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump")
+    output_of(f"{MINGW}strip", "m.dll")
+    assert functions_in(Path("m.dll"), address - 0x10000000) == ["outer"]
+
+
+def test_a_module_that_gained_a_section_is_named_from_its_pdb(functions_in):
+    module = unpack("folded")
+    data = bytearray(module.read_bytes())
+    count_at = struct.unpack_from("<I", data, 0x3C)[0] + 6
+    count = data[count_at]
+    data[count_at] += 1
+    (size,) = struct.unpack_from("<I", data, count_at + 74)
+    struct.pack_into("<I", data, count_at + 74, size + 0x1000)
+    struct.pack_into("<8sII20xI", data, data.index(b".text\0") + 40 * count, b".rsrc", 0x10, size, 0x40000040)
+    module.write_bytes(data)
+    assert functions_in(module, 0x1010, names="short") == ["mix"]
+
+
+def test_a_pdb_whose_code_sections_differ_is_not_used(functions_in, said):
+    module = unpack("folded")
+    data = bytearray(module.read_bytes())
+    struct.pack_into("<I", data, data.index(b".data\0") + 36, 0x60000020)  # Its flags now say code.
+    module.write_bytes(data)
+    assert functions_in(module, 0x1000, names="short") == ["~decode_audio"]
+    assert "the PDB's code sections are not the module's" in "".join(said)
+
+
+@pytest.mark.needs("llvm-symbolizer-19")
+def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
+    assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [INNERMOST, [("startup", 2)]]
+
+
+@needs_elf_tools
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-gsplit-dwarf",
+        "-gsplit-dwarf -gdwarf-4",
+        "-gsplit-dwarf -gz",
+        "-gdwarf64",
+        "-gdwarf64 -gz",
+        "-Wl,--compress-debug-sections=zlib-gnu",
+    ],
+)
+def test_every_form_of_dwarf_gives_inlines(frames_in, said, flags):
+    assert frames_in(*build_elf(flags), inline=True) == [INNERMOST]
+    assert [text for text in said if "unverified" not in text] == []
+
+
+@needs_elf_tools
+def test_relative_dwo_files_are_found_beside_the_module(frames_in):
+    assert frames_in(*build_elf(f"-gsplit-dwarf -ffile-prefix-map={Path.cwd()}=."), inline=True) == [INNERMOST]
+
+
+@needs_elf_tools
+@pytest.mark.needs("llvm-dwp-19")
+def test_a_dwarf_package_stands_for_the_dwo_files(frames_in, run, write):
+    module, address = build_elf("-gsplit-dwarf -gdwarf-4")
+    output_of("llvm-dwp-19", "-e", module, "-o", "package")
+    (dwo,) = Path().glob("*.dwo")
+    dwo.unlink()
+    assert "m.so.dwp beside it" in run(write(f"m.so+{address:#x} 1\n"), "--unverified", "--inline").err
+    Path("package").rename("m.so.dwp")
+    assert frames_in(module, address, inline=True) == [INNERMOST]
+
+
+@needs_elf_tools
+def test_the_complaint_is_shown_if_neither_tool_reads_the_dwarf(frames_in, said):
+    assert frames_in(*build_elf("-gdwarf64 -Wl,--compress-debug-sections=zlib-gnu"), inline=True) == [[("outer", 0)]]
+    assert "m.so: addr2line says: DWARF error" in "".join(said)
+
+
+@pytest.mark.needs("gcc", "objdump")
+def test_symbols_inside_symbols_and_labels(functions_in, write):
+    output_of("gcc", "-shared", "-nostdlib", write(ASSEMBLY, "m.s"), "-o", "m.so")
+    addresses = [address for address, _, _ in instructions("m.so")]
+    assert functions_in(Path("m.so"), *addresses) == [
+        "outer", "inner", "outer", "outer", f"m.so+{addresses[4]:#x}", "~copy_fast",
+    ]  # fmt: skip
+    assert functions_in(Path("m.so"), addresses[2]) == ["outer"]
