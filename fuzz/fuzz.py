@@ -214,10 +214,10 @@ TARGETS = {
 }
 
 
-def main():
-    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
-        sys.exit(f"{__doc__}\nTargets: {', '.join(TARGETS)}")
-    parse, seeds = TARGETS[sys.argv[1]]
+def main(targets, usage):
+    if len(sys.argv) < 2 or sys.argv[1] not in targets:
+        sys.exit(f"{usage}\nTargets: {', '.join(targets)}")
+    parse, seeds = targets[sys.argv[1]]
     corpus = WORK_FOLDER / sys.argv[1]
     corpus.mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(seeds()):
@@ -236,4 +236,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(TARGETS, __doc__)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from aps5conv.api import Bounds, Input, Locator, Symbol, SymbolSource
+from aps5conv.api import Bounds, Function, Input, Locator, Symbol, SymbolSource
 from tests.support import viewers
 from tests.support.corpus import ADDRESSES, BLIT, CRC, LIBS, ROOT, SMALL, SMALL_COUNTS, STACKS, counts, truth
 from tests.support.plugins import plugin
@@ -147,3 +147,9 @@ def test_callgrind_counts_a_root_that_is_also_called(annotate, write):
     found = annotate(write("a;b 1\nb;a;b 2\n"), "--inclusive=yes", options=["--callgrind-event", "Ticks"])
     assert (found["a"], found["b"]) == ([3], [3])
     assert "events: Ticks" in Path("out.callgrind").read_text()
+
+
+def test_public_tuples_keep_their_fields_because_programs_unpack_them():
+    assert Bounds._fields == ("start", "end", "function_start")
+    assert Symbol._fields == ("start", "end", "name", "evidence")
+    assert Function._fields == ("symbol", "module", "start", "kind", "style", "given_name")

@@ -51,7 +51,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
         if function.kind in ("named", "guess") and not _is_a_guessed_start(function):
             lasting = _lasting_name(function, style)
             group = folded.get((name, lasting), (lasting,))
-            return Function(group[0], module, kind=function.kind, aliases=group[1:])
+            return Function(group[0], module, kind=function.kind).with_aliases(group[1:])
         if name in moved:
             return Function("[unnamed]", module)
         return Function(function.symbol, module, function.start, function.kind)

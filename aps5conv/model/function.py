@@ -1,6 +1,6 @@
 """A function, and how it is spelled."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from aps5conv.base.text import printable
 from aps5conv.model import libraries
@@ -31,8 +31,6 @@ class Function(NamedTuple):
     style: NameStyle = "raw"
     given_name: str = ""
     """The name that came with the input, if it is not the symbol."""
-    aliases: tuple[str, ...] = ()
-    """The symbols of other functions that the linker folded into this one. Its samples may be any of theirs."""
 
     @property
     def name(self) -> str:
@@ -58,10 +56,22 @@ class Function(NamedTuple):
             return self.name
         return f"{self.module.name}!{self.name}"
 
+    def with_aliases(self, aliases: tuple[str, ...]) -> "Function":
+        if not aliases:
+            return self
+        shared = _SharedFunction(*self)
+        shared._aliases = aliases
+        return shared
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """The symbols of other functions that the linker folded into this one. Its samples may be any of theirs."""
+        return ()
+
     @property
     def twins(self) -> "list[Function]":
         """The functions that `aliases` name."""
-        return [self._replace(symbol=alias, given_name="", aliases=()) for alias in self.aliases]
+        return [Function(alias, self.module, self.start, self.kind, self.style) for alias in self.aliases]
 
     @property
     def is_library(self) -> bool:
@@ -69,6 +79,19 @@ class Function(NamedTuple):
         if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
             return True
         return self.kind == "named" and libraries.is_runtime_function(self._replace(style="short").short_name)
+
+
+class _SharedFunction(Function):
+    """Aliases are no field, because programs unpack a Function as the tuple that it is."""
+
+    _aliases: tuple[str, ...] = ()
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return self._aliases
+
+    def _replace(self, **changes: Any) -> Any:
+        return Function(*self)._replace(**changes).with_aliases(self._aliases)
 
 
 class Frame(NamedTuple):

@@ -59,12 +59,17 @@ def folded_into(symbol: str, aliases: Iterable[str]) -> tuple[str, ...]:
     """Of the names of one piece of code, those of other functions. `free` and `__libc_free` are one function."""
 
     def plain(name: str) -> str:
-        return without_clones(display_name(name, "full")).strip("_")
+        return without_clones(display_name(name.removesuffix(".localalias"), "full")).strip("_")
 
     own = plain(symbol)
-    others = {plain(alias): alias for alias in sorted(aliases, reverse=True)}
-    # A PDB has a function's name both with its arguments and without.
-    return tuple(sorted(alias for name, alias in others.items() if own not in name and name not in own))
+    # `NID#guest` is the hash of a name, and no other function.
+    others = {plain(alias): alias for alias in sorted(aliases, reverse=True) if "#" not in alias}
+    return tuple(sorted(alias for name, alias in others.items() if _bare(name) != _bare(own)))
+
+
+def _bare(name: str) -> str:
+    """Without the prefixes that glibc gives its inner names."""
+    return name.removeprefix("GI_").lstrip("_").removeprefix("libc_")
 
 
 def without_clones(name: str) -> str:

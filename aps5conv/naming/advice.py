@@ -118,18 +118,11 @@ def _about_saved_modules(
 def _about_weak_matches(
     saved: Mapping[Module, ModuleReport], searched: Mapping[Module, ModuleReport]
 ) -> Iterator[Message]:
-    weak = "a weak match, because the timestamp is 0"
-    if modules := _with_status(saved, "weak"):
-        yield "note", f"{_names(modules)}: {weak}"
-    modules = _with_status(searched, "weak")
-    has_calls = [m for m in modules if searched[m].calls_checked - searched[m].calls_missed >= _FEWEST_CALLS_TO_TRUST]
-    if has_calls:
-        yield "note", f"{_names(has_calls)}: {weak}; the size and the places of calls agree"
-    if others := [module for module in modules if module not in has_calls]:
-        yield (
-            "note",
-            f"{_names(others)}: {weak}, by size alone: there are too few return addresses to tell builds apart",
-        )
+    if modules := _with_status({**saved, **searched}, "weak"):
+        yield "note", f"{_names(modules)}: a weak match, because the timestamp is 0"
+    calls = {module: report.calls_checked - report.calls_missed for module, report in searched.items()}
+    if modules := [module for module in _with_status(searched, "weak") if calls[module] < _FEWEST_CALLS_TO_TRUST]:
+        yield "note", f"{_names(modules)}: known by size alone, with too few return addresses to tell builds apart"
 
 
 def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Settings) -> Iterator[Message]:

@@ -12,8 +12,6 @@ class Bounds(NamedTuple):
     end: int
     function_start: int | None = None
     """Where that function starts, if this is a part split off it."""
-    is_guess: bool = False
-    """A guess refutes no name. It serves only where nothing is surer, and is spelled `~sub_1a2b0`."""
 
 
 class Symbol(NamedTuple):
@@ -25,14 +23,15 @@ class Symbol(NamedTuple):
     | nearest  | where every function starts                  | unless bounds start or end before the address    |
     | label    | that it may lie inside a function            | as `nearest`, unless it lies inside known bounds |
     | sparse   | where only some functions start, as exports  | as `nearest`, with a `~` unless bounds confirm   |
+
+    Of symbols that differ only in their names, the first is shown. The core takes the others for functions that the
+    linker folded into it, unless they are mere synonyms.
     """
 
     start: int
     end: int
     name: str
     evidence: Literal["sized", "nearest", "label", "sparse"] = "sized"
-    aliases: tuple[str, ...] = ()
-    """All the names of this code. The core tells those of functions that the linker folded from mere synonyms."""
 
 
 class SourceLine(NamedTuple):

@@ -89,7 +89,7 @@ class Chain:
                 answers = self._ask(source, source.bounds, addresses, _checked_bounds)
                 self._bounds_are_missing |= answers is None
                 for bounds in answers or ():
-                    if not bounds.is_guess:
+                    if not source.guesses_bounds:
                         self._bounds.setdefault(bounds.start, (bounds, source.name))
                     elif (
                         bounds.start not in self._guessed_bounds
@@ -120,7 +120,7 @@ class Chain:
         for source in self._sources:
             if not source.names or not remaining:
                 continue
-            symbols = list(self._ask(source, source.names, remaining, _checked_symbols) or ())
+            symbols, other_names = _first_names(self._ask(source, source.names, remaining, _checked_symbols) or ())
             sized = [symbol for symbol in symbols if symbol.evidence == "sized"]
             if sized:
                 self._edges = sorted({*self._edges, *(s.start for s in sized), *(s.end for s in sized)})
@@ -135,7 +135,7 @@ class Chain:
             ):
                 covered = run[: bisect_left(run, self._reach(symbol))]
                 if self._is_certain(symbol):
-                    aliases = self._folded_into(symbol) if len(symbol.aliases) > 1 else ()
+                    aliases = self._folded_into(symbol, other_names[symbol]) if symbol in other_names else ()
                     verdict = Verdict(symbol.name, symbol.start, "named", source.name, aliases)
                     certain.update(dict.fromkeys(covered, verdict))
                 else:
@@ -146,9 +146,9 @@ class Chain:
             remaining = [address for address in remaining if address not in certain]
         return certain, guesses
 
-    def _folded_into(self, symbol: Symbol) -> tuple[str, ...]:
+    def _folded_into(self, symbol: Symbol, aliases: Sequence[str]) -> tuple[str, ...]:
         """The system's libraries have many names for one function, such as NtClose and ZwClose."""
-        return () if libraries.is_system(self._binary.name) else folded_into(symbol.name, symbol.aliases)
+        return () if libraries.is_system(self._binary.name) else folded_into(symbol.name, aliases)
 
     def _reach(self, symbol: Symbol) -> int:
         """Where a symbol stops naming code: without a size, at the first start or end of a function after it."""
@@ -192,6 +192,17 @@ class Chain:
         except PLUGIN_FAILURES as failure:
             self._report.failures[source.name] = explain_plugin(failure)
             return answers or None
+
+
+def _first_names(symbols: Iterable[Symbol]) -> tuple[list[Symbol], dict[Symbol, list[str]]]:
+    """The first symbol for each piece of code, and the other names of those that have any."""
+    firsts: dict[tuple[int, int, str], Symbol] = {}
+    other_names: dict[Symbol, list[str]] = {}
+    for symbol in symbols:
+        first = firsts.setdefault((symbol.start, symbol.end, symbol.evidence), symbol)
+        if first.name != symbol.name:
+            other_names.setdefault(first, []).append(symbol.name)
+    return list(firsts.values()), other_names
 
 
 def _runs(starts: Sequence[int], items: Sequence[T], addresses: Sequence[int]) -> Iterator[tuple[T, Sequence[int]]]:

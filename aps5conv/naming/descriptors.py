@@ -39,5 +39,7 @@ class SymbolSource(Descriptor):
     """Likewise the nearest symbols, for the addresses that no earlier source named for certain."""
     inlines: Callable[[Binary, Sequence[int], Context], Mapping[int, Sequence[SourceLine]]] | None = None
     """With `--inline`: by address, the function that holds it and then those inlined there, outermost first."""
+    guesses_bounds: bool = False
+    """Guessed bounds refute no name. They serve only where nothing is surer, and are spelled `~sub_1a2b0`."""
     reads_debug_files: bool = False
     """Whether each callable is first called with `binary.debug`, if there is one, and that file's own addresses."""

@@ -46,9 +46,7 @@ class FrameTable:
         function_of = {}
         for verdict in sorted(set(verdicts.values())):
             function = Function(verdict.symbol, module, verdict.start, verdict.kind, style if verdict.symbol else "raw")
-            if verdict.aliases:
-                function = function._replace(aliases=verdict.aliases)
-            function_of[verdict] = self._intern(function)
+            function_of[verdict] = self._intern(function.with_aliases(verdict.aliases))
         frames_of = {verdict: (Frame(function),) for verdict, function in function_of.items()}
         raw = []
         table = self._frames

@@ -160,6 +160,8 @@ def _judge_debug_file(identity: DebugIdentity, name: str, path: Path, data: byte
 
 def _judge_breakpad_file(identity: BreakpadIdentity, path: Path, data: bytes) -> bytes | Rejection:
     first_line = re.match(rb"(?:\xef\xbb\xbf)?MODULE +\S+ +\S+ +([0-9A-Fa-f]{1,64}) ", data)
+    if first_line is None and data.startswith(b"MODULE "):
+        return Rejection(path, "damaged", "damaged: its first line is incomplete")
     if first_line is None:
         return Rejection(path, "other", "not a Breakpad symbol file")
     found = first_line[1].decode().upper()

@@ -14,6 +14,8 @@ from tests.support.corpus import (
     LIBS,
     LINUX,
     OTHER_BUILD,
+    PLT_START,
+    PLT_STUBS,
     STACKS,
     THREADS,
     assert_named_as_in_truth,
@@ -104,11 +106,13 @@ def test_totals_equal_the_truth(load, root, period, name):
         for row in truth("functions", root)
         if row["module"] in ours and int(row[f"{period}_inclusive"])
     }
-    found = {
-        (function.module.name, function.start): (own, inclusive)
-        for function, own, inclusive in zip(profile.functions, *profile.totals(), strict=True)
-        if function.module and function.module.name in ours
-    }
+    found = {}
+    for function, own, inclusive in zip(profile.functions, *profile.totals(), strict=True):
+        if function.module and function.module.name in ours:
+            is_stub = function.module.name == "libwork.so" and function.start in PLT_STUBS
+            key = function.module.name, PLT_START if is_stub else function.start
+            before = found.get(key, (0, 0))
+            found[key] = before[0] + own, before[1] + inclusive
     assert profile.total == sum(int(row[f"{period}_self"]) for row in truth("functions", root))
     if name == "cpu.collapsed.txt":
         assert found == expected

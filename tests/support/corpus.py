@@ -23,6 +23,9 @@ SMALL = {
     "addresses": "# 10 samples\n" + _ROWS + DRIVER_RECORD,
     "threads": "# 10 rounds\nthread 7 samples 10\n" + _ROWS + DRIVER_RECORD,
 }
+# The truth tables have libwork.so's PLT as one function. These are the sampled stubs in it, from objdump.
+PLT_START = 0x1020
+PLT_STUBS = {0x10C0: "_ZN4work12follows_callEy@plt", 0x10E0: "_ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base@plt"}
 SMALL_COUNTS = {BLIT: (6, 6), CRC: (4, 4), SUBMIT: (0, 10)}
 
 
@@ -94,6 +97,8 @@ def assert_named_as_in_truth(profile, rows):
         if row["symbol"]:
             assert (function.kind, function.start) == ("named", int(row["func_start"], 16)), row
             assert function.symbol in [row["symbol"], *row["aliases"].split()], row
+        elif function.symbol.endswith("@plt"):
+            assert function.symbol == PLT_STUBS[int(row["lookup"], 16) // 16 * 16]
         elif row["func_start"]:
             assert function.name == f"sub_{row['func_start'][2:]}"
         else:

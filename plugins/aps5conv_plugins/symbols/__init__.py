@@ -60,6 +60,7 @@ def _bounds() -> Iterator[SymbolSource]:
         name="padding",
         help="guessed function bounds in guest code, from padding and call targets",
         priority=85,
+        guesses_bounds=True,
         bounds=_when(_is_guest, "aps5conv_plugins.symbols.padding:bounds"),
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
+from aps5conv_plugins.symbols.aliases import best_first
 
 _RECORD = struct.Struct("<8sIhHBB")
 _EXTERNAL, _STATIC, _LABEL = 2, 3, 6
@@ -19,9 +20,8 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     for number, section in table.code.items():
         starts = sorted(table.functions[number].keys() | table.others[number].keys())
         for index in nearest_indexes(starts, addresses):
-            if aliases := table.names_at(number, starts[index]):
-                name = aliases[0] if len(aliases) == 1 else best_alias(aliases)
-                yield Symbol(starts[index], section.end, name, "nearest" if is_whole else "sparse", tuple(aliases))
+            for name in best_first(table.names_at(number, starts[index])):
+                yield Symbol(starts[index], section.end, name, "nearest" if is_whole else "sparse")
     for start, aliases in table.labels.items():
         if home := binary.section_at(start):
             yield Symbol(start, home.end, best_alias(aliases), "label")

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
+from aps5conv_plugins.symbols.aliases import best_first
 
 _RECORD = struct.Struct("<IBxHQQ")
 _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
@@ -31,7 +32,7 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         entries = [entry for entry in found[start] if start + entry.size == ends[start]]
         aliases = {c_string(entry.strings, entry.name).partition("@")[0] for entry in entries}
         if ends[start] > start:
-            yield Symbol(start, ends[start], best_alias(aliases), aliases=tuple(aliases))
+            yield from (Symbol(start, ends[start], name) for name in best_first(aliases))
         elif (section := binary.section_at(start)) and (labels := [a for a in aliases if not a.startswith(_MARKS)]):
             yield Symbol(start, section.end, best_alias(labels), "sparse")
 

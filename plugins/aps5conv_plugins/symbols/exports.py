@@ -7,7 +7,8 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
+from aps5conv.api import Binary, Context, Error, Symbol, c_string, nearest_indexes
+from aps5conv_plugins.symbols.aliases import best_first
 
 _DIRECTORY = struct.Struct("<16x6I")
 _THUNK_SIZE = 5
@@ -43,9 +44,9 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         section = binary.section_at(start)
         if section and section.is_code:
             aliases = [_text_at(binary, name) for rva in exported_as[start] for name in names_of.get(rva, ())]
-            name = best_alias(aliases or [f"ordinal_{ordinal_of[exported_as[start][0]]}"])
+            aliases = aliases or [f"ordinal_{ordinal_of[exported_as[start][0]]}"]
             end = start + _THUNK_SIZE if start in thunks else section.end
-            yield Symbol(start, end, name, "sparse", tuple(aliases))
+            yield from (Symbol(start, end, name, "sparse") for name in best_first(aliases))
 
 
 def _thunk_table(binary: Binary) -> range:

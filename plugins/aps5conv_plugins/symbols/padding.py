@@ -26,7 +26,7 @@ def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterat
             if (after_padding := _start_after_padding(binary, section, address)) is not None:
                 starts.append(after_padding)
             if starts and address - max(starts) < _LONGEST_FUNCTION:
-                yield Bounds(max(starts), address + 1, is_guess=True)
+                yield Bounds(max(starts), address + 1)
 
 
 def _call_targets(binary: Binary, section: Section, addresses: Sequence[int]) -> set[int]:

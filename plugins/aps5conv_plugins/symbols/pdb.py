@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from purepdb import PDB
 
-from aps5conv.api import Binary, Context, Error, Symbol, best_alias, nearest_indexes
+from aps5conv.api import Binary, Context, Error, Symbol, nearest_indexes
+from aps5conv_plugins.symbols.aliases import best_first
 
 _EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
 _DATA_IN_CODE = ("??_C@", "__real@", "__xmm@", "__ymm@")  # String literals and constants.
@@ -30,16 +31,15 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Sy
             continue
         # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
         mangled = [name for name in function.names if name.startswith(("?", "_Z", "_R"))]
-        name = best_alias(mangled or function.names)
-        aliases = (*mangled, *_unlike(mangled, function.names)) if mangled else tuple(function.names)
+        aliases = [*best_first(mangled), *_unlike(mangled, function.names)] if mangled else best_first(function.names)
         if function.code_size and not pdb.omap:  # Reordering after the link leaves sizes untrue.
-            symbols.append(Symbol(start, start + function.code_size, name, aliases=aliases))
+            symbols += [Symbol(start, start + function.code_size, name) for name in aliases]
         elif section and section.is_code:  # Static functions have no public symbol.
-            symbols.append(Symbol(start, section.end, name, "sparse", aliases))
+            symbols += [Symbol(start, section.end, name, "sparse") for name in aliases]
 
     # purepdb skips what it cannot read. Asking why takes a second pass, so only when a procedure may be missing.
-    sized = [symbol for symbol in symbols if symbol.evidence == "sized"]
-    covered = sum(bisect_left(addresses, symbol.end) - bisect_left(addresses, symbol.start) for symbol in sized)
+    sized = {(symbol.start, symbol.end) for symbol in symbols if symbol.evidence == "sized"}
+    covered = sum(bisect_left(addresses, end) - bisect_left(addresses, start) for start, end in sized)
     if covered < len(addresses) and (not pdb.dbi.is_stripped or not functions):
         _check_whole(pdb)
     return symbols

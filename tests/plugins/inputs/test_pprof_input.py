@@ -46,12 +46,12 @@ def test_profiles_saved_with_other_names_merge_and_subtract(run, write, style):
     assert run("late.pb.gz", "--since", "other.pb.gz", "--json").counts == SMALL_COUNTS
 
 
-def test_a_saved_profile_says_that_it_is_not_named_again(run, write):
+def test_a_saved_profile_says_what_it_lacks(run, write):
     run(write(SMALL["stacks"]), "-o", "raw.pb.gz")
     assert run("raw.pb.gz", "--strict").status == 1
-    assert "libDriver.prx: saved without names" in run("raw.pb.gz", "--libs", LIBS).err
+    assert "libDriver.prx: saved without names" in run("raw.pb.gz").err
     assert "saved without --inline" in run("raw.pb.gz", "--inline").err
-    assert "not named again" in run("doctor", "raw.pb.gz", "--json").json["modules"][0]["next"]
+    assert "--libs" in run("doctor", "raw.pb.gz", "--json").json["modules"][0]["next"]
 
 
 @pytest.mark.parametrize("kind", SMALL)

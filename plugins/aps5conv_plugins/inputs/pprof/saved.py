@@ -73,9 +73,8 @@ def _functions(
         if kind in ("address", "unnamed"):
             function = Function("", None, start, kind)
         else:
-            function = Function(
-                symbol or name, None, start, kind, given_name=name if symbol else "", aliases=tuple(map(str, aliases))
-            )
+            function = Function(symbol or name, None, start, kind, given_name=name if symbol else "")
+            function = function.with_aliases(tuple(map(str, aliases)))
         functions[entry.id] = builder.function(function, modules.get(mapping)), strings[entry.filename]
     return functions
 

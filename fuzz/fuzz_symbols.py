@@ -1,0 +1,61 @@
+"""Fuzz the parsers of companion files and of guest code, starting from seeds cut out of examples/ and tests/data/.
+
+    pip install atheris
+    python fuzz/fuzz_symbols.py TARGET [-max_total_time=300] [other libFuzzer flags]
+
+A finding is a hang, too much memory, or any exception but aps5conv.Error.
+"""
+
+import lzma
+import struct
+from dataclasses import replace
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
+    from aps5conv.naming import calls, companions, originals
+    from aps5conv.naming.gate import _binary
+    from aps5conv_plugins.symbols import breakpad, elf, nids, padding, stubs
+
+from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
+
+
+def breakpad_file(data):
+    binary = replace(image(b""), breakpad=data)
+    list(breakpad.names(binary, ADDRESSES, CONTEXT))
+    breakpad.inlines(binary, ADDRESSES, CONTEXT)
+
+
+def debug_sections(data):
+    companions.debug_file_of(image(data, name=".gnu_debuglink"), ())
+    companions.embedded_debug_file(image(data, name=".gnu_debugdata"))
+
+
+def elf_code(data):
+    """Build ids, dynamic tables, stubs, padding and calls, and the file as an original and as its image."""
+    binary = _binary("fuzz", Path("fuzz"), data)
+    companions.breakpad_file_of(binary, ())
+    for source in (elf.names, stubs.plt_names, padding.bounds):
+        list(source(binary, ADDRESSES, CONTEXT))
+    calls.weigh(binary, ADDRESSES)
+    originals.difference(replace(WORK, sections=WORK.segments), binary)
+    if originals.guest_segments(binary):
+        originals.difference(binary, WORK)
+
+
+def elf_code_seeds():
+    for seed in elf_seeds():
+        yield from (seed, seed[:40] + bytes(8) + seed[48:58] + bytes(6) + seed[64:])  # Also without section headers.
+
+
+TARGETS = {
+    "breakpad": (breakpad_file, lambda: [(DATA / "toolchains/inlined.sym").read_bytes()]),
+    "debug_sections": (debug_sections, lambda: [b"a.debug\0" + struct.pack("<I", 7), lzma.compress(bytes(99))]),
+    "elf_code": (elf_code, elf_code_seeds),
+    "nids": (nids.parse_list, lambda: [b"F7122MX-Csw GameAudioMix\n", '"F7122MX-Csw",a\r\n'.encode("utf-16")]),
+    "registry": (stubs.parse_registry, lambda: [b'[{"nid":"a","targetOffset":"0x10","callSites":["0x1"]}]']),
+}
+
+if __name__ == "__main__":
+    main(TARGETS, __doc__)

@@ -1,0 +1,11 @@
+from collections.abc import Collection
+
+from aps5conv.api import best_alias
+
+
+def best_first(names: Collection[str]) -> list[str]:
+    """The names of one piece of code, in the order in which a source gives them to the core."""
+    if len(names) < 2:
+        return list(names)
+    best = best_alias(names)
+    return [best, *(name for name in names if name != best)]
