@@ -21,6 +21,7 @@ from tests.plugins.locators.entries import (
     PDB_FOLDER,
     PDB_PATH,
     PRIVATE,
+    Reply,
     any_has,
     files_in,
 )
@@ -129,6 +130,11 @@ def test_a_cache_with_index2_is_written_read_and_evicted_in_two_tiers(serve, wri
     names(MSVC, server.url)
     assert files_in("cache") == {"index2.txt", f"ms/{DLL_PATH}", f"ms/{PDB_PATH}"}
     assert PRIVATE in names(MSVC, offline=True)
+
+
+def test_a_server_that_fails_on_index2_has_one_tier(serve, names, said):
+    assert PRIVATE in names(MSVC, serve({"index2.txt": Reply(500), DLL_PATH: DLL, PD_: PACKED_PDB}).url)
+    assert said == []
 
 
 def test_a_tier_cannot_lead_out_of_the_store():

@@ -59,9 +59,7 @@ class RemoteStore:
                 try:
                     self._get(self._client.address.url_of(layout.TWO_TIER_MARKER))
                     self._has_two_tiers = True
-                except StatusError as answer:
-                    if answer.status >= 500:  # That says nothing of the marker.
-                        raise
+                except StatusError:  # symsrv too carries on, whatever the status.
                     self._has_two_tiers = False
             return self._has_two_tiers
 
