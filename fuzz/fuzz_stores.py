@@ -17,12 +17,15 @@ import atheris
 
 with atheris.instrument_imports(include=["aps5conv_plugins", "cabarchive"]):
     from aps5conv import Error
-    from aps5conv_plugins.locators.stores import cabinet, pointers, unpack  # noqa: F401 (instrumented)
+    from aps5conv_plugins.locators.stores import cabinet, pointers, unpack
     from aps5conv_plugins.locators.stores.address import Address
 
 HERE = Path(__file__).resolve().parent
 CORPUS = HERE / "work" / "stores"
 SERVER = Address.parse("http://127.0.0.1:8000/symbols")  # It is never asked.
+
+
+cabinet.expand = lambda data, method: b""  # That is another program's work.
 
 
 def run_one(data):

@@ -22,7 +22,7 @@ from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
 
 
 def breakpad_file(data):
-    binary = replace(image(b""), breakpad=data)
+    binary = replace(image(b""), breakpad=b"MODULE " + data)
     list(breakpad.names(binary, ADDRESSES, CONTEXT))
     breakpad.inlines(binary, ADDRESSES, CONTEXT)
 

@@ -30,10 +30,10 @@ class Settings:
     unverified: bool = False
     system_root: Path | None = None
     system_dlls: bool = True
-    symbol_servers: tuple[str, ...] = ()
+    symbol_servers: tuple[str, ...] = field(default=(), repr=False)  # A URL may hold a password.
     symbol_cache: Path | None = None
     offline: bool = False
-    debuginfod: tuple[str, ...] = ()
+    debuginfod: tuple[str, ...] = field(default=(), repr=False)
     nids: tuple[Path, ...] = ()
     inline: bool = False
     names: Literal["full", "short", "raw"] | None = None

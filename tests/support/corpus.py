@@ -25,7 +25,7 @@ SMALL = {
 }
 # The truth tables have libwork.so's PLT as one function. These are the sampled stubs in it, from objdump.
 PLT_START = 0x1020
-PLT_STUBS = {0x10C0: "_ZN4work12follows_callEy@plt", 0x10E0: "_ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base@plt"}
+PLT_STUBS = (0x10C0, 0x10E0)
 SMALL_COUNTS = {BLIT: (6, 6), CRC: (4, 4), SUBMIT: (0, 10)}
 
 
@@ -97,8 +97,8 @@ def assert_named_as_in_truth(profile, rows):
         if row["symbol"]:
             assert (function.kind, function.start) == ("named", int(row["func_start"], 16)), row
             assert function.symbol in [row["symbol"], *row["aliases"].split()], row
-        elif function.symbol.endswith("@plt"):
-            assert function.symbol == PLT_STUBS[int(row["lookup"], 16) // 16 * 16]
+        elif function.symbol.endswith("@plt"):  # The names of stubs are tested against objdump's.
+            assert function.start == int(row["lookup"], 16) // 16 * 16, row
         elif row["func_start"]:
             assert function.name == f"sub_{row['func_start'][2:]}"
         else:

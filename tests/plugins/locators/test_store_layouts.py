@@ -80,9 +80,24 @@ def test_an_archive_unpacks_up_to_the_limit_and_no_further(kind, monkeypatch):
         unpack.unpacked(ARCHIVES[kind]())
 
 
+ON_WINDOWS = pytest.param("expand.exe", marks=pytest.mark.skipif(sys.platform != "win32", reason="is Windows's own"))
+
+
+@pytest.mark.parametrize("program", [ON_WINDOWS, pytest.param("cabextract", marks=pytest.mark.needs("cabextract"))])
+def test_an_lzx_cabinet_is_unpacked_by_the_systems_program(program):
+    assert unpack.unpacked(cabinet(PDB, cabinets.LZX)) == PDB
+
+
+@pytest.mark.needs("cabextract")
+def test_an_lzx_cabinet_that_cannot_be_unpacked_says_why(monkeypatch):
+    with pytest.raises(Error, match="LZX cabinet is damaged"):
+        unpack.unpacked(cabinet(PDB, cabinets.LZX)[:-100])
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(Error, match="compressed with LZX; install cabextract"):
+        unpack.unpacked(cabinet(PDB, cabinets.LZX))
+
+
 BAD_ARCHIVES = {
-    "LZX, and aps5conv unpacks only MSZIP; unpack it with expand.exe or cabextract": cabinet(PDB, cabinets.LZX),
-    "Quantum": cabinet(PDB, cabinets.QUANTUM),
     "one part of a set": cabinet(PDB, flags=cabinets.HAS_NEXT),
     "cabinet is damaged": PACKED_PDB[:-100],
     "is damaged; add": PACKED_PDB[:200] + bytes(8) + PACKED_PDB[208:],

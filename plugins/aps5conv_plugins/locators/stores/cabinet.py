@@ -9,8 +9,10 @@ from typing import NamedTuple
 import cabarchive
 
 from aps5conv.api import Error
+from aps5conv_plugins.locators.stores.expand import expand
 
 _HEADER = struct.Struct("<26xHHH4x")  # The numbers of folders and files, and the flags
+_FIRST_FILE, _FILE_SIZE = struct.Struct("<16xI"), struct.Struct("<I")
 _RESERVE = struct.Struct("<HxB")  # The spare bytes in the header, and in each block
 _FOLDER = struct.Struct("<IHH")  # The first block's offset, the number of blocks, and the method
 _BLOCK = struct.Struct("<4xHH")  # Its size when packed, and unpacked
@@ -29,11 +31,10 @@ class _Folder(NamedTuple):
 def unpack_cabinet(data: bytes, limit: int) -> bytes:
     try:
         folder = _only_folder(data)
-        if folder.method not in (_STORED, _MSZIP):
-            method = _OTHER_METHODS.get(folder.method, f"method {folder.method}")
-            raise Error(f"the cabinet is compressed with {method}, and aps5conv unpacks only MSZIP", _UNPACK_IT)
         if folder.unpacked_size > limit:
             raise Error(f"the cabinet unpacks to more than the limit of {limit >> 20} MiB")
+        if folder.method not in (_STORED, _MSZIP):
+            return expand(data, _OTHER_METHODS.get(folder.method, f"method {folder.method}"))
         (file,) = cabarchive.CabArchive(data).values()
     except (cabarchive.CorruptionError, cabarchive.NotSupportedError, struct.error, ValueError, IndexError):
         raise Error("the cabinet is damaged", "add the file to the store again") from None
@@ -56,4 +57,6 @@ def _only_folder(data: bytes) -> _Folder:
         packed, unpacked = _BLOCK.unpack_from(data, offset)
         offset += _BLOCK.size + spare_in_block + packed
         total += unpacked
-    return _Folder(method & _METHOD_MASK, total)
+    (first_file,) = _FIRST_FILE.unpack_from(data)
+    (file_size,) = _FILE_SIZE.unpack_from(data, first_file)
+    return _Folder(method & _METHOD_MASK, max(total, file_size))
