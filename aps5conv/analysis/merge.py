@@ -11,7 +11,7 @@ from aps5conv.model.builder import CaptureBuilder
 from aps5conv.model.capture import Capture, Grouping, Origin, Sampling, Thread
 from aps5conv.model.clock import Clock
 from aps5conv.model.function import Function
-from aps5conv.model.module import Module
+from aps5conv.model.module import Module, ModuleReport
 from aps5conv.run.context import Context
 
 
@@ -38,8 +38,10 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
             threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
     intervals = {capture.sampling.interval_ms for capture in captures}
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
+    merged = builder.build(sampling, _merged_origin(captures), clock)
     return replace(
-        builder.build(sampling, _merged_origin(captures), clock),
+        merged,
+        reports={merged.modules[index]: report for index, report in modules.reports.items()},
         threads=threads,
         title=", ".join(labels),
         paths=tuple(path for capture in captures for path in capture.paths),
@@ -73,7 +75,9 @@ def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence
         module = None if location.module is None else module_ids[location.module]
         if frames or module is None or location.rva is None:
             moved = [frame._replace(function=functions[frame.function]) for frame in frames]
-            table.append(builder.named(location._replace(module=module), moved))
+            table.append(
+                builder.named(location._replace(module=module), moved, is_guessed_caller=index in capture._guessed)
+            )
         elif index in capture._guessed:
             table.append(builder.guessed_caller(module, location.rva))
         else:
@@ -87,6 +91,8 @@ class _Modules:
     def __init__(self, builder: CaptureBuilder) -> None:
         self.paths: dict[int, tuple[Path, ...]] = {}
         """For a module whose build is still open, the captures beside which to look for it."""
+        self.reports: dict[int, ModuleReport] = {}
+        """Where one saved profile has names for a module and another has not, the report of the one that has not."""
         self._builder = builder
         self._indexes: dict[object, int] = {}
         self._spellings: dict[str, str] = {}
@@ -95,13 +101,16 @@ class _Modules:
         report = capture.reports.get(module)
         module = module._replace(name=self._spellings.setdefault(module.name.lower(), module.name))
         # Only its file can show which build a weak record stands for. Naming joins those whose files are equal.
-        is_open = not report and not (module.identity and module.identity.is_strong)
+        is_open = not (report and report.accepted) and not (module.identity and module.identity.is_strong)
         folders = frozenset(os.path.abspath(path.parent) for path in capture.paths) if is_open else None
         if (module, folders) not in self._indexes:
             index = self._indexes[module, folders] = self._builder.separate_module(module, report)
             if is_open:
                 self.paths[index] = capture.paths
-        return self._indexes[module, folders]
+        index = self._indexes[module, folders]
+        if report and (index not in self.reports or not report.accepted):
+            self.reports[index] = replace(report, is_saved=True)
+        return index
 
 
 def _merged_origin(captures: Sequence[Capture]) -> Origin:

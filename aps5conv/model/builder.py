@@ -94,14 +94,16 @@ class CaptureBuilder:
         """A function for `named`. Its `module` field is filled in from the index given here."""
         return self._functions.setdefault((module, function), len(self._functions))
 
-    def named(self, location: Location, frames: Sequence[Frame]) -> int:
+    def named(self, location: Location, frames: Sequence[Frame], *, is_guessed_caller: bool = False) -> int:
         """A location whose frames are known, outermost first. It is never looked up in a binary."""
         known = tuple(frame._replace(file=printable(frame.file)) if frame.file else frame for frame in frames)
         count = len(self._locations)
-        index = self._location_ids.setdefault((location, known), count)
+        index = self._location_ids.setdefault((location, known, is_guessed_caller), count)
         if index == count:
             self._locations.append(location)
             self._frames[index] = known
+            if is_guessed_caller:
+                self._guessed.add(index)
         return index
 
     def thread(self, id: int | None = None, name: str = "", *, source: str = "") -> Thread:

@@ -122,13 +122,17 @@ class Capture:
     clock: Clock | None = None
     """None if its samples have no times."""
     _guessed: frozenset[int] = field(default=frozenset(), repr=False)
-    """The locations that the sampler only guessed to be callers."""
     _used_locations: set[int] | None = field(default=None, init=False, repr=False)
     """Kept from the validity check to spare naming a pass over every stack. `replace` forgets it."""
 
     @property
     def total(self) -> int:
         return sum(thread.total for thread in self.threads)
+
+    @property
+    def guessed_callers(self) -> frozenset[int]:
+        """The locations that the sampler found by scanning a stack."""
+        return self._guessed
 
     @property
     def captured(self) -> int:

@@ -88,6 +88,8 @@ class ModuleReport:
     rejected_companions: list[Rejection] = field(default_factory=list)
     is_guest: bool = False
     """Whether the file is one that AnyPS5's relinker made from the game's own code."""
+    patched_bytes: int = 0
+    """How many bytes of a guest's code differ from its original's."""
     calls_checked: int = 0
     calls_missed: int = 0
     """Without a timestamp: the capture's return addresses in it, and those of them that follow no call in the file."""

@@ -5,15 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.base.text import listed, percent
+from aps5conv.model.capture import Grouping
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status, rebuilt
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Level
 from aps5conv.run.settings import Settings
 
 _NAMED_ONCE = "convert the capture itself, since a saved profile keeps the names that it has"
-_NAME_IT_NOW = "pass --libs DIR or --symbol-server URL to name them now"
 _UNNAMED: tuple[Status, ...] = ("not found", "rejected", "ambiguous", "no record", "shared name")
 _FEWEST_CALLS_TO_TRUST = 5
+_SHARE_TO_DOUBT = 1 / 20
 # The kernel maps it into every process, and it is no file.
 _VDSO = ("linux-vdso.so.1", "linux-gate.so.1", "[vdso]")
 
@@ -43,13 +44,15 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
         yield "note", f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran"
 
 
-def next_step(module: Module, report: ModuleReport, settings: Settings, *, is_fully_named: bool) -> str | None:
+def next_step(
+    module: Module, report: ModuleReport, settings: Settings, grouping: Grouping, *, is_fully_named: bool
+) -> str | None:
     """What would give this module more names, or surer ones. It is never what the user has done already."""
     if module.name in _VDSO and not report.accepted:
         return None
     if report.is_saved:
         if not report.accepted:
-            return _NAME_IT_NOW
+            return _for_a_saved_module(report.status, grouping)
         return None if is_fully_named else _NAMED_ONCE
     if not report.accepted:
         return _for_a_file(report.status, settings)
@@ -59,6 +62,8 @@ def next_step(module: Module, report: ModuleReport, settings: Settings, *, is_fu
         return "use a capture with module lines, so that the file can be checked"
     if is_fully_named:
         return None
+    if report.is_guest and report.companion_path and not report.has_symbols:
+        return f"{report.companion_path} is stripped too: put the unstripped one in --libs"
     if report.is_guest and not report.companion_path:
         original = "put the unstripped ELF that it was relinked from in --libs"
         return original if settings.nids else f"{original}, or for its exports pass --nids FILE"
@@ -68,6 +73,14 @@ def next_step(module: Module, report: ModuleReport, settings: Settings, *, is_fu
     if report.has_symbols:
         return "the rest has no symbol in this file; --by address shows where the samples are"
     return "it has no symbol table: put this build's debug file or unstripped twin beside it or in --libs"
+
+
+def _for_a_saved_module(status: Status, grouping: Grouping) -> str:
+    if grouping != "function" or status == "shared name":
+        return _NAMED_ONCE
+    if status == "no record":
+        return "pass --unverified and --libs DIR to name them now"
+    return "pass --libs DIR or --symbol-server URL to name them now"
 
 
 def _has_servers(settings: Settings) -> bool:
@@ -107,10 +120,15 @@ def _about_saved_modules(
     for status in _UNNAMED:
         if modules := _with_status(reports, status):
             names, share = _by_share(modules, profile)
-            fix = _NAME_IT_NOW if profile.grouping == "function" else _NAMED_ONCE
+            fix = _for_a_saved_module(status, profile.grouping)
             yield "warning", f"{names}: saved without names ({status}), {share}; {fix}"
     if modules := [module for module, report in reports.items() if report.failures]:
         yield "warning", f"{_names(modules)}: names may be missing, because a source failed; {_NAMED_ONCE}"
+    for module, report in reports.items():
+        if doubt := _doubt_about_the_build(report):
+            yield "warning", f"{module.name}: {doubt}"
+    if settings.nids and (guests := [m for m, report in reports.items() if report.is_guest and report.accepted]):
+        yield "note", f"{_names(guests)}: --nids is not used; {_NAMED_ONCE}"
     if reports and settings.inline and not profile.has_lines:
         yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
 
@@ -132,6 +150,9 @@ def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Setting
             yield "warning", f"{module.name}: {problem}"
         if report.path and report.path.name.lower() != module.name.lower():
             yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
+        if report.patched_bytes:
+            differ = f"{report.patched_bytes:,} bytes of its code differ from {report.companion_path}"
+            yield "note", f"{module.name}: {differ}; the names are right if the relinker patched that very file"
         if report.failures:
             by_failed_sources[tuple(report.failures)].append(module)
     for modules in by_failed_sources.values():
@@ -168,23 +189,33 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
             f"not named, because two loaded modules share this name ({records}); {_for_a_file(report.status, settings)}"
         )
     if report.status == "ambiguous":
-        paths = listed([str(rejection.path) for rejection in report.rejected if rejection.cause == "other"])
+        paths = listed([str(rejection.path) for rejection in report.rejected if "several" in rejection.reason])
         fix = _for_a_file(report.status, settings)
         return f"not named: it is ambiguous which of these different files ran: {paths}; {fix}"
     if report.status == "rejected":
         recorded = f"the capture has {module.identity}, but " if module.identity else ""
         return f"not named: {recorded}{_most_telling(report.rejected)}; {_for_a_file(report.status, settings)}"
-    if report.calls_missed and 2 * report.calls_missed >= report.calls_checked:
-        strays = f"{report.calls_missed} of its {report.calls_checked} return addresses follow no call in {report.path}"
-        return f"its names may be another build's: {strays}; check that it is the one that ran"
+    if doubt := _doubt_about_the_build(report):
+        return doubt
     if report.pdb_path or report.companion_path:
         return None
     if report.rejected_pdbs:
         return f"its PDB is not used: {_most_telling(report.rejected_pdbs)}; put this build's PDB beside it"
     # Another program in --libs may well be as large as a guest's original.
     if telling := [each for each in report.rejected_companions if each.cause != "other" or "several" in each.reason]:
+        if report.is_guest:
+            return f"no original is used: {_most_telling(telling)}; let --libs hold only the one that was relinked"
         return f"its debug file is not used: {_most_telling(telling)}; put this build's beside it"
     return None
+
+
+def _doubt_about_the_build(report: ModuleReport) -> str | None:
+    """The gate lets a file pass in which only a part of the code has moved."""
+    missed, checked = report.calls_missed, report.calls_checked
+    if missed == 0 or missed < (_SHARE_TO_DOUBT if missed > 1 else 1 / 2) * checked:
+        return None
+    strays = f"{missed} of its {checked} return addresses follow no call in {report.path or 'the file that named it'}"
+    return f"its names may be another build's: {strays}; check that it is the one that ran"
 
 
 def _most_telling(rejections: Sequence[Rejection]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
-from aps5conv.naming import calls, companions
+from aps5conv.naming import calls, companions, originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.gate import admit, with_companion, with_embedded_symbols
 from aps5conv.naming.search import Finder, Search
@@ -96,6 +96,7 @@ def _with_original(binary: Binary, near: tuple[Path, ...], report: ModuleReport,
         for search, original in finder.find([Search(wanted, report.rejected_companions)]):
             report.companion_path = search.found_at
             binary = with_companion(binary, wanted, original)
+            report.patched_bytes = originals.patched_bytes(binary, original) if isinstance(original, Binary) else 0
     return binary
 
 

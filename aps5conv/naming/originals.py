@@ -53,6 +53,11 @@ def difference(image: Binary, original: Binary) -> str | None:
     return None
 
 
+def patched_bytes(image: Binary, original: Binary) -> int:
+    code = [segment for segment in original.segments if segment.is_code]
+    return sum(differing for _, differing in _differences(image, original, code, bias(image, original)))
+
+
 def _first_page(segments: Sequence[Section]) -> int:
     return min(segment.rva for segment in segments) // _PAGE * _PAGE
 

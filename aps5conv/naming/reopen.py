@@ -18,7 +18,9 @@ def reopen(capture: Capture, settings: Settings) -> tuple[Capture, set[int]]:
         return capture, set()
     frames, reopened = list(capture.frames), set()
     for index, (module, rva, _) in enumerate(capture.locations):
-        if module is not None and rva is not None and frames[index] and capture.modules[module] in unnamed:
+        if module is None or rva is None or not frames[index] or capture.modules[module] not in unnamed:
+            continue
+        if capture.functions[frames[index][0].function].kind == "address":  # Another file of a merge may have names.
             frames[index] = ()
             reopened.add(index)
     reports = {module: report for module, report in capture.reports.items() if module not in unnamed}

@@ -8,14 +8,16 @@ from pathlib import Path
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.model.module import Identity, Rejection
 from aps5conv.model.names import looks_like_a_nid
+from aps5conv.naming import calls, originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import Locator
 from aps5conv.naming.gate import admit
-from aps5conv.naming.wanted import Wanted
+from aps5conv.naming.wanted import OriginalIdentity, Wanted
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
 
 _NAME_TABLES = ("symbols", "dynamic_strings", "exports")
+_CLEARLY_WORSE = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
 
 
 @dataclass(eq=False)
@@ -77,20 +79,33 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     if is_sure and ("symbols" in file.tables or file.pdb_name):
         search.found_at = path
         return file
-    rivals = []
-    for other_path, other in passing:
+    rivals: list[tuple[Path, int]] = []
+    misfit = _misfit(file, search.wanted)
+    for _, other in passing:
         assert isinstance(other, Binary)
         if _is_same_build(file, other, search.wanted):
             file = max(file, other, key=_wealth_of_names)
         elif not is_sure:
-            rivals.append(other_path)
-    if rivals:
+            if (other_misfit := _misfit(other, search.wanted)) < misfit:
+                file, misfit, other, other_misfit = other, other_misfit, file, misfit
+            rivals.append((other.path, other_misfit))
+    as_good = [rival for rival, its_misfit in rivals if its_misfit < misfit + _CLEARLY_WORSE]
+    worse = [rival for rival, _ in rivals if rival not in as_good]
+    search.rejected += [Rejection(each, "other", f"a worse fit than {file.path}") for each in worse]
+    if as_good:
         reason = "one of several different files that fit"
-        search.rejected += [Rejection(each, "other", reason) for each in (file.path, *rivals)]
+        search.rejected += [Rejection(each, "other", reason) for each in (file.path, *as_good)]
         search.is_ambiguous = True
         return None
     search.found_at = file.path
     return file
+
+
+def _misfit(binary: Binary, wanted: Wanted) -> int:
+    """The evidence against a file that passed: bytes of code that differ, or return addresses that follow no call."""
+    if isinstance(wanted._companion, OriginalIdentity):
+        return originals.patched_bytes(wanted._companion.image, binary)
+    return calls.weigh(binary, wanted._returns).strays
 
 
 def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:

@@ -87,7 +87,8 @@ def _ask(
     chain = Chain(sources, binary, report, context)
     functions = chain.functions(addresses)
     report.sources.update(Counter(map(attrgetter("source"), functions.values())))
-    has_symbols = bool(binary.pdb or binary.breakpad or binary.debug or "symbols" in binary.tables)
+    debug_has_symbols = binary.debug is not None and "symbols" in binary.debug.tables
+    has_symbols = bool(binary.pdb or binary.breakpad or debug_has_symbols or "symbols" in binary.tables)
     report.has_symbols = has_symbols and not report.failures
     return _Answers(functions, chain.inlines(addresses) if context.settings.inline else {})
 

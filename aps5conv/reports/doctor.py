@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aps5conv.base.text import percent
+from aps5conv.model.capture import Grouping
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport, Status
 from aps5conv.model.profile import Profile, tally
 from aps5conv.naming.advice import next_step
@@ -76,7 +77,7 @@ def _modules(profile: Profile, settings: Settings) -> list[ModuleFinding]:
     findings = []
     for (module, own, named), in_stacks in zip(rows, inclusive, strict=True):
         status, advice = _verdict(
-            module, profile.reports.get(module), settings, is_fully_named=not other_addresses[module]
+            module, profile.reports.get(module), settings, profile.grouping, is_fully_named=not other_addresses[module]
         )
         addresses = named_addresses[module] + other_addresses[module]
         findings.append(
@@ -94,10 +95,10 @@ def _modules(profile: Profile, settings: Settings) -> list[ModuleFinding]:
 
 
 def _verdict(
-    module: Module, report: ModuleReport | None, settings: Settings, *, is_fully_named: bool
+    module: Module, report: ModuleReport | None, settings: Settings, grouping: Grouping, *, is_fully_named: bool
 ) -> tuple[Status | Literal["no module", "given"], str | None]:
     if report:
-        return report.status, next_step(module, report, settings, is_fully_named=is_fully_named)
+        return report.status, next_step(module, report, settings, grouping, is_fully_named=is_fully_named)
     if module.name == NO_MODULE:
         return "no module", "nothing can name code that lies in no module, such as generated code"
     return "given", None

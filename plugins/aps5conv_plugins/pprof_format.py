@@ -24,7 +24,7 @@ class Extras(TypedDict):
 
     modules: list[Any]
     """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols,
-    which of its sources failed and whether it is a guest's."""
+    which of its sources failed, whether it is a guest's, and how many calls were checked and missed."""
     functions: list[Any]
     """For each function: its mapping's id, its start, its kind, and whether its name begins with the module; then
     its aliases."""
@@ -36,6 +36,8 @@ class Extras(TypedDict):
     grouping: NotRequired[Any]
     returns: NotRequired[list[int]]
     """The ids of the locations that are return addresses in a module without names, which may be named later."""
+    guessed_callers: NotRequired[list[int]]
+    """The ids of the locations that the sampler only guessed to be callers."""
     origin: NotRequired[dict[str, Any]]
     time: NotRequired[dict[str, Any]]
     """See `pprof_time`."""

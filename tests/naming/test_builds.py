@@ -16,6 +16,7 @@ from tests.support.corpus import (
     counts,
     rows_of,
 )
+from tests.support.images import CODE, STATIC
 
 ROWS = rows_of("libDriver.prx")
 
@@ -68,3 +69,50 @@ def test_naming_later_goes_through_the_gate(run, load, write, said):
 def test_naming_later_weighs_the_calls_too(run, load, write):
     run(write(zeroed(capture_of_frames(ROWS))), "--to", "pprof", "-o", "saved.pb.gz", "--no-system-dlls")
     assert_named_as_in_truth(load("saved.pb.gz", libs="builds"), ROWS)
+
+
+CALLS = 30
+
+
+def calling(moved=0):
+    """A module of calls in a row, of which the last few lie a byte further on."""
+    call = b"\xe8\0\0\0\0\x90\x90\x90"
+    code = call * (CALLS - moved) + b"\x90" + call * moved
+    symbols = [("f", 1, 0, STATIC, 0x20)]
+    return images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0, symbols=symbols)
+
+
+@pytest.fixture
+def partly_moved(write):
+    write(calling(), "calls/ran/m.dll")
+    write(calling(moved=5), "calls/other/m.dll")
+    stacks = (f"m.dll+{0x1005 + 8 * index:#x};m.dll+0x1000 1\n" for index in range(CALLS))
+    return write(images.record_for("m.dll", calling()) + "".join(stacks))
+
+
+def test_a_build_in_which_a_few_calls_moved_costs_a_warning_that_is_saved_too(run, partly_moved):
+    doubt = "its names may be another build's: 5 of its 30 return addresses"
+    assert doubt in run(partly_moved, "--libs", "calls/other", "-o", "saved.pb.gz").warnings[0]
+    assert doubt in run("saved.pb.gz").warnings[0]
+
+
+def test_of_two_builds_that_pass_the_better_fit_is_taken(load, said, partly_moved):
+    (report,) = load(partly_moved, libs="calls").reports.values()
+    assert (report.path.parent.name, said) == ("ran", [])
+
+
+def test_a_guessed_caller_is_still_a_guess_when_it_is_named_later(run, load, write):
+    write("# 4 samples, 1 distinct chains\n4 libDriver.prx+0x1bc4;~;libDriver.prx+0x1c90\n", "chains.txt")
+    run("chains.txt", "-o", "saved.pb.gz")
+    named_at_once = counts(load("chains.txt", libs=LIBS, unverified=True))
+    assert "libDriver.prx!~drv::gpu::submit(int)" in named_at_once
+    assert counts(load("saved.pb.gz", libs=LIBS, unverified=True)) == named_at_once
+
+
+@pytest.mark.parametrize("files", [["named.pb.gz", "raw.pb.gz"], ["raw.pb.gz", "named.pb.gz"], ["in.txt", "raw.pb.gz"]])
+def test_in_a_merge_each_saved_profile_is_named_and_none_loses_names(run, load, write, files):
+    run(write(SMALL["stacks"]), "-o", "raw.pb.gz")
+    run("in.txt", "--libs", LIBS, "-o", "named.pb.gz")
+    assert counts(load(files, libs=LIBS)) == {name: (2 * own, 2 * total) for name, (own, total) in SMALL_COUNTS.items()}
+    if "named.pb.gz" in files:
+        assert SMALL_COUNTS.items() <= counts(load(files, libs=OTHER_BUILD)).items()

@@ -143,3 +143,12 @@ def test_the_registry_names_import_stubs_if_it_fits_the_image(load, write, said,
     capture = write(images.record_for("app.exe", image) + "app.exe+0x10010 1\n")
     assert list(counts(load(capture, nids=write(f"{MIX_NID} {MIX}\n", "nids.csv")))) == [expected]
     assert len(said) == (0 if "@plt" in expected else 1)
+
+
+def test_the_closest_original_is_taken_and_a_difference_is_said(run, write, sampled):
+    capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
+    write(patched(ORIGINAL, START - BIAS, 9), "originals/a/game.elf")
+    assert "9 bytes of its code differ" in run(capture, "--libs", "originals").err
+    write(ORIGINAL, "originals/b/game.elf")
+    (module,) = run("doctor", capture, "--libs", "originals", "--json").json["modules"]
+    assert Path(module["companion"]).parent.name == "b"

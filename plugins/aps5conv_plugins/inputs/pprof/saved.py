@@ -29,7 +29,7 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
     builder, strings = CaptureBuilder(), list(message.string_table)
     modules = _modules(builder, message, strings, extras)
     functions = _functions(builder, message, strings, extras, modules)
-    locations = _locations(builder, message, modules, functions, _returns(message, extras))
+    locations = _locations(builder, message, modules, functions, extras)
     stacks = [tuple(map(locations.__getitem__, sample.location_id))[::-1] for sample in message.sample]
     threads = _threads(message, strings, extras, stacks)
     clock = pprof_time.decode(extras["time"], threads, stacks) if "time" in extras else None
@@ -51,7 +51,8 @@ def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: 
             has_symbols = more[0] if more else None
             failed = more[1] if len(more) > 1 else []
             report = ModuleReport(status=status, has_symbols=has_symbols, failures=dict.fromkeys(failed, "when saved"))
-            report.is_guest = len(more) > 2 and bool(more[2])
+            if len(more) > 2:
+                report.is_guest, report.calls_checked, report.calls_missed = bool(more[2]), int(more[3]), int(more[4])
         modules[mapping.id] = builder.separate_module(module, report)
     return modules
 
@@ -97,10 +98,11 @@ def _locations(
     message: Any,
     modules: dict[int, int],
     functions: dict[int, tuple[int, str]],
-    returns: set[int],
+    extras: Extras,
 ) -> dict[int, int]:
     """Our index for each location's id."""
     bases = {mapping.id: mapping.memory_start for mapping in message.mapping}
+    returns, guessed = _returns(message, extras), set(extras.get("guessed_callers", ()))
     locations = {}
     for entry in message.location:
         rva = None
@@ -108,9 +110,8 @@ def _locations(
             rva = (entry.address - bases[entry.mapping_id]) % (1 << 64)
         frames = [Frame(*functions[line.function_id], line.line) for line in reversed(entry.line)]
         if frames:
-            locations[entry.id] = builder.named(
-                Location(modules.get(entry.mapping_id), rva, entry.id in returns), frames
-            )
+            location = Location(modules.get(entry.mapping_id), rva, entry.id in returns)
+            locations[entry.id] = builder.named(location, frames, is_guessed_caller=entry.id in guessed)
     return locations
 
 

@@ -176,6 +176,7 @@ class _Writer:
             "sampling": asdict(profile.sampling),
             "grouping": profile.grouping,
             "returns": self._unnamed_returns(),
+            "guessed_callers": sorted(index + 1 for index in profile.guessed_callers),
             "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
             "time": pprof_time.encode(profile, self._sample_of),
         }
@@ -209,7 +210,8 @@ def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
     """Without paths, which a file that is passed around should not give away."""
     if report is None:
         return [module.records, None, module.checksum]
-    return [module.records, report.status, module.checksum, report.has_symbols, list(report.failures), report.is_guest]
+    in_version_1 = [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
+    return [*in_version_1, report.is_guest, report.calls_checked, report.calls_missed]
 
 
 def _build_id(module: Module) -> str:
