@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
@@ -10,6 +11,7 @@ from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
+from aps5conv.model.names import shorten
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
@@ -22,8 +24,9 @@ def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]
     A pattern is a regular expression. But text that is pasted from the summary, such as `ntdll.dll+0x5aa58` or
     `submit(int)`, would not match itself as one, and is taken literally.
     """
-    spellings = _spellings(functions) if patterns else []
-    return {index for pattern in patterns for index in _matches(spellings, pattern)}
+    functions = list(functions) if patterns else []
+    spellings = [function.spelling for function in functions]
+    return {index for pattern in patterns for index in _matches(spellings, pattern) | _by_alias(functions, pattern)}
 
 
 def apply_filters(profile: Profile, context: Context) -> tuple[Profile, list[str]]:
@@ -33,13 +36,13 @@ def apply_filters(profile: Profile, context: Context) -> tuple[Profile, list[str
     if not any(asked.values()) and not settings.busy:
         return profile, []
     profile, at_address = _set_addresses_apart(profile, [each for patterns in asked.values() for each in patterns])
-    spellings = _spellings(profile.functions)
+    spellings = [function.spelling for function in profile.functions]
     found: dict[str, set[int]] = {flag: set() for flag in asked}
     unmatched = []
     for flag, patterns in asked.items():
         for pattern in patterns:
             profile.require_stacks(flag)
-            functions = at_address.get(pattern) or _matches(spellings, pattern)
+            functions = at_address.get(pattern) or _matches(spellings, pattern) | _by_alias(profile.functions, pattern)
             found[flag] |= functions
             if not functions:
                 unmatched.append(f"{flag} {pattern}")
@@ -82,13 +85,20 @@ def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Pro
     return replace(profile, functions=functions, frames=frames), found
 
 
-def _spellings(functions: Iterable[Function]) -> list[tuple[int, str]]:
-    """Each function's index with its spelling, and with that of each function that was folded into it."""
-    return [(index, each.spelling) for index, function in enumerate(functions) for each in (function, *function.twins)]
+def _by_alias(functions: Sequence[Function], pattern: str) -> set[int]:
+    """A name that is not shown counts only in full, so that a part of one does not catch a function by surprise."""
+    found = set()
+    for index, function in enumerate(functions):
+        for twin in function.twins:
+            names = (twin.spelling, twin.name, shorten(twin.name))
+            with suppress(re.error, OverflowError, RecursionError), warnings.catch_warnings(action="ignore"):
+                if pattern in names or any(re.fullmatch(pattern, name) for name in names):
+                    found.add(index)
+    return found
 
 
-def _matches(spellings: Sequence[tuple[int, str]], pattern: str) -> set[int]:
-    literal = {index for index, spelling in spellings if pattern in spelling}
+def _matches(spellings: Sequence[str], pattern: str) -> set[int]:
+    literal = {index for index, spelling in enumerate(spellings) if pattern in spelling}
     try:
         with warnings.catch_warnings(action="ignore"):
             expression = re.compile(pattern)
@@ -99,7 +109,7 @@ def _matches(spellings: Sequence[tuple[int, str]], pattern: str) -> set[int]:
         raise Error(problem, "put a backslash before special characters") from None
     if (literal or pattern in ("[truncated]", "[unlisted]")) and not expression.fullmatch(pattern):
         return literal
-    return {index for index, spelling in spellings if expression.search(spelling)}
+    return {index for index, spelling in enumerate(spellings) if expression.search(spelling)}
 
 
 def _locations(profile: Profile, functions: set[int]) -> set[int]:

@@ -68,8 +68,8 @@ def folded_into(symbol: str, aliases: Iterable[str]) -> tuple[str, ...]:
 
 
 def _bare(name: str) -> str:
-    """Without the prefixes that glibc gives its inner names."""
-    return name.removeprefix("GI_").lstrip("_").removeprefix("libc_")
+    """Without what marks a name as a second one: glibc's prefixes, or a suffix that says so."""
+    return name.removeprefix("GI_").lstrip("_").removeprefix("libc_").removesuffix("_alias")
 
 
 def without_clones(name: str) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from aps5conv.model.names import folded_into
 from tests.support import images
 from tests.support.toolchains import unpack
 
@@ -71,3 +72,11 @@ def test_another_pick_of_the_linkers_is_no_change(run, capture_of, builds):
 def test_a_diff_says_that_a_rise_may_be_anothers(run, capture_of, format, times):
     captures = capture_of("folded"), capture_of("apart", {0x1000: 100, 0x1010: 800, 0x1039: 100})
     assert REMARK in run("diff", *captures, *SHORT, *times, "--to", format).out.replace("`", "")
+
+
+@pytest.mark.parametrize(
+    ("aliases", "others"),
+    [(["decode_video"], ("decode_video",)), (["__libc_decode", "decode.localalias", "decode_alias"], ())],
+)
+def test_a_longer_name_is_another_function_unless_it_is_marked_as_a_second_name(aliases, others):
+    assert folded_into("decode", aliases) == others
