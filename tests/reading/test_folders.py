@@ -69,7 +69,8 @@ def test_each_kind_of_capture_gets_times(run, write, kind):
     found = run("snaps", "--json", "--top", 0).json
     assert sum(stretch["samples"] for stretch in found["timeline"]) == TOTALS[kind]
     assert found["self"] == run(KINDS[kind], "--json", "--top", 0).json["self"]
-    assert run("snaps", "--to", "pprof,firefox,speedscope", "--busy").status == 0
+    assert run("snaps", "--to", "firefox,speedscope", "--busy").status == 0
+    assert run("snaps", "--to", "pprof").status == 0
     assert run("snaps.pb.gz", "--json", "--top", 0).json["timeline"] == found["timeline"]
 
 
