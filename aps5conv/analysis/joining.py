@@ -195,12 +195,18 @@ def _is_a_guessed_start(function: Function) -> bool:
 
 
 def _folded_groups(profiles: Sequence[Profile], style: NameStyle) -> dict[tuple[str, str], tuple[str, ...]]:
-    """By module and name, the names that share code in any of the profiles. They can be compared only together."""
+    """By module and name, the names that share code in any of the profiles. They can be compared only together.
+
+    The first is one that a profile shows by itself too.
+    """
     groups: dict[tuple[str, str], tuple[str, ...]] = {}
+    shown = set()
     for function in (function for profile in profiles for function in profile.functions if function.aliases):
         module = function.module.name.lower() if function.module else ""
         names = {_lasting_name(each, style) for each in (function, *function.twins)}
-        group = tuple(sorted(names.union(*(groups.get((module, name), ()) for name in names))))
+        names = names.union(*(groups.get((module, name), ()) for name in names))
+        shown.add(_lasting_name(function, style))
+        group = (*sorted(names & shown), *sorted(names - shown))
         groups |= {(module, name): group for name in group}
     return groups
 

@@ -6,6 +6,7 @@ import pytest
 
 from aps5conv.model.names import folded_into
 from tests.support import images
+from tests.support.corpus import LIBS, STACKS, early
 from tests.support.toolchains import unpack
 
 SHORT = ("--names", "short")
@@ -80,3 +81,9 @@ def test_a_diff_says_that_a_rise_may_be_anothers(run, capture_of, format, times)
 )
 def test_a_longer_name_is_another_function_unless_it_is_marked_as_a_second_name(aliases, others):
     assert folded_into("decode", aliases) == others
+
+
+def test_a_diff_shows_shared_code_under_the_summarys_name(run):
+    rows = run("diff", early(STACKS), STACKS, "--libs", LIBS, "--json", "--top", 0).json["self"]
+    symbols = [row["symbol"] for row in rows]
+    assert "libStripped.dll!pack_crc" in symbols  # It is exported as pack_checksum too.
