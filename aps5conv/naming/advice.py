@@ -84,7 +84,8 @@ def _for_a_saved_module(status: Status, grouping: Grouping) -> str:
 
 
 def _has_servers(settings: Settings) -> bool:
-    return bool(settings.symbol_servers) or "://" in os.environ.get("_NT_SYMBOL_PATH", "")
+    symbol_paths = (os.environ.get(name, "") for name in ("_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH"))
+    return bool(settings.symbol_servers) or any("://" in path for path in symbol_paths)
 
 
 def _for_a_file(status: Status, settings: Settings) -> str:

@@ -67,11 +67,15 @@ def protect(targets: Iterable[Target], profiles: Sequence[Profile], plugins: Plu
     """Refuse to write over a file that this run read, a module, or a file that a header shows to be a capture."""
     captures = [path for profile in profiles for path in profile.paths]
     modules = {module.name.lower() for profile in profiles for module in profile.modules if module.records}
+    companions = [report.companion_path for profile in profiles for report in profile.reports.values()]
+    also_read = list(filter(None, [*companions, *context.settings.nids, context.settings.frame_times]))
     for _, path in targets:
         if path is None:
             continue
         if any(_is_same_file(path, capture) for capture in captures):
             what: str | None = "a capture"
+        elif any(_is_same_file(path, other) for other in also_read):
+            what = "a file that this run read"
         elif path.name.lower() in modules:
             what = "a module"
         else:

@@ -299,3 +299,9 @@ def test_only_long_work_on_a_terminal_shows_a_bar(run, write, monkeypatch, is_te
 def test_a_capture_in_a_folder_with_any_name(run, write, folder):
     write((LIBS / "libDriver.prx").read_bytes(), f"{folder}/libDriver.prx")
     assert BLIT in run(write(SMALL["stacks"], f"{folder}/cpu.txt"), "--json").counts
+
+
+def test_a_dictionary_that_this_run_read_is_not_overwritten(run, write):
+    dictionary = write("F7122MX-Csw GameAudioMix\n", "nids.csv")
+    assert run(write("a 2\n"), "--nids", dictionary, "-o", dictionary).failed_with("will not be overwritten")
+    assert dictionary.read_text() == "F7122MX-Csw GameAudioMix\n"

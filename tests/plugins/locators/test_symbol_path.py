@@ -63,3 +63,11 @@ def test_a_windows_cache_elsewhere_gives_way_to_the_default(serve, names, said, 
     assert files_in("default cache/symbols") == {DLL_PATH, PDB_PATH}
     assert any_has(notes, r"C:\Symbols", "default cache")
     assert said == []
+
+
+@pytest.mark.parametrize("variable", ["_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH"])
+def test_whoever_has_a_server_is_not_told_to_name_one(names, serve, said, monkeypatch, variable):
+    monkeypatch.setenv(variable, f"srv*{serve({}).url}")
+    names(MSVC)
+    assert any_has(said, "not found")
+    assert not any_has(said, "--symbol-server")
