@@ -16,6 +16,7 @@ from aps5conv.model.function import Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
 from aps5conv.model.profile import Measure, Profile, Row
 from aps5conv.model.stacks import CallTree, project
+from aps5conv.model.unit import Unit
 from aps5conv.naming.answers import Bounds, SourceLine, Symbol, best_alias, nearest_indexes
 from aps5conv.naming.binary import Binary, Section, c_string
 from aps5conv.naming.descriptors import Locator, SymbolSource
@@ -120,6 +121,7 @@ __all__ = [
     "TimeComparison",
     "Timed",
     "Times",
+    "Unit",
     "Wanted",
     "best_alias",
     "c_string",

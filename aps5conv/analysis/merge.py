@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
@@ -20,6 +21,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
 
     They are threads of one run, unless their `run_keys` or their frames differ.
     """
+    captures = in_one_unit(captures, "merged")
     try:
         grouping = common_grouping(captures, context.settings.by)
     except Error as mismatch:
@@ -38,7 +40,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
             threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
     intervals = {capture.sampling.interval_ms for capture in captures}
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
-    merged = builder.build(sampling, _merged_origin(captures), clock)
+    merged = builder.build(sampling, _merged_origin(captures), clock, unit=captures[0].unit)
     return replace(
         merged,
         reports={merged.modules[index]: report for index, report in modules.reports.items()},
@@ -101,7 +103,7 @@ class _Modules:
         report = capture.reports.get(module)
         module = module._replace(name=self._spellings.setdefault(module.name.lower(), module.name))
         # Only its file can show which build a weak record stands for. Naming joins those whose files are equal.
-        is_open = not (report and report.accepted) and not (module.identity and module.identity.is_strong)
+        is_open = not (report and report.accepted) and not module.is_identified
         folders = frozenset(os.path.abspath(path.parent) for path in capture.paths) if is_open else None
         if (module, folders) not in self._indexes:
             index = self._indexes[module, folders] = self._builder.separate_module(module, report)

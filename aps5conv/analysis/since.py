@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from aps5conv.analysis.merge import move_threads
+from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
@@ -21,6 +22,7 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
     """`if_fell` is the advice for a count that is lower in the later copy, where the caller knows better."""
     if not if_fell:
         if_fell = f"{_SWAPPED}, or saved with different binaries or filters" if late.origin.is_saved else _SWAPPED
+    late, early = in_one_unit([late, early], "subtracted")
     _check_same_run(late, early, if_fell)
     late, early = _marked_if_cut_off(late, early, context), _marked_if_cut_off(early, late, context)
     window, late_threads, early_threads = _on_one_table(late, early)
@@ -54,9 +56,9 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
     )
 
 
-def thread_key(thread: Thread) -> tuple[str, int | None, str]:
+def thread_key(thread: Thread) -> tuple[object, ...]:
     """What stays the same of a thread from one copy to the next. A thread may be given its name late."""
-    return thread.source, thread.id, thread.name if thread.id is None else ""
+    return thread.source, thread.process_label, thread.id, thread.name if thread.id is None else ""
 
 
 def _place(capture: Capture) -> str:
@@ -114,7 +116,7 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
         index = by_value.get(module, by_name.get(module.name.lower()))
         early_ids.append(builder.separate_module(module) if index is None else index)
     late_threads, early_threads = move_threads(late, builder, late_ids), move_threads(early, builder, early_ids)
-    tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin)
+    tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin, unit=late.unit)
     return tables, late_threads, early_threads
 
 

@@ -1,4 +1,4 @@
-"""`--thread`: keeps the threads that the user named."""
+"""`--process` and `--thread`: keep the threads that the user named."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -8,6 +8,26 @@ from aps5conv.base.text import listed
 from aps5conv.model.capture import Capture, Thread
 
 C = TypeVar("C", bound=Capture)
+
+_LONGEST_LINUX_NAME = 15
+
+
+def select_process(capture: C, wanted: str) -> C:
+    """`wanted` is a process's id, its label, or its name, which several may have."""
+    kept = [thread for thread in capture.threads if _is_in_process(thread, wanted)]
+    if kept:
+        return replace(capture, threads=kept)
+    known = [process.label for process in capture.processes()]
+    fix = f"choose from {listed(known, 100)}" if known else "this capture has no processes, so leave out --process"
+    raise Error(f"there is no process {wanted}", fix, path=capture.paths[0] if capture.paths else None)
+
+
+def _is_in_process(thread: Thread, wanted: str) -> bool:
+    if thread.pid is not None and wanted in (str(thread.pid), thread.process_label):
+        return True
+    name, wanted = (each.lower().removesuffix(".exe") for each in (thread.process, wanted))
+    is_cut_short = len(thread.process.encode()) == _LONGEST_LINUX_NAME and f"{wanted}.exe".startswith(name)
+    return bool(name) and (name == wanted or is_cut_short)
 
 
 def select_thread(capture: C, wanted: str) -> C:

@@ -29,7 +29,8 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
         raise Error("nothing was sampled in the window", fix, path=place)
     context.note(f"using the samples of {capture.title} from {clock.start_s:g} s to {clock.end_s:g} s")
     ticks = _ticks(threads)
-    threads = [_with_frames_in(clock, replace(thread, ticks=ticks[thread.source])) for thread in threads]
+    threads = [replace(thread, ticks=samples.ticks_in(clock, thread) or ticks[thread.source]) for thread in threads]
+    threads = [_with_frames_in(clock, thread) for thread in threads]
     return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
 
 

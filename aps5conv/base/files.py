@@ -15,13 +15,19 @@ class TooLargeError(OSError):
         super().__init__(0, f"larger than the limit of {limit >> 20} MiB")
 
 
+def open_file(path: Path, limit: int) -> io.BufferedReader:
+    """A file that may be renamed or deleted while it is open, or TooLargeError."""
+    file = open(path, "rb", opener=_open_shared)  # noqa: SIM115
+    if os.fstat(file.fileno()).st_size > limit:
+        file.close()
+        raise TooLargeError(limit)
+    return file
+
+
 def read_file(path: Path, limit: int) -> bytes:
-    """All of a file, or TooLargeError. The file is closed at once, and may be renamed or deleted meanwhile."""
-    with open(path, "rb", opener=_open_shared) as file:
-        size = os.fstat(file.fileno()).st_size
-        if size > limit:
-            raise TooLargeError(limit)
-        return file.read() if size else read_stream(file, limit)
+    """All of a file, or TooLargeError. The file is closed at once."""
+    with open_file(path, limit) as file:
+        return file.read() if os.fstat(file.fileno()).st_size else read_stream(file, limit)
 
 
 def read_stream(stream: io.BufferedIOBase, limit: int, into: io.BytesIO | None = None) -> bytes:

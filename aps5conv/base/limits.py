@@ -3,9 +3,12 @@
 GIB = 1 << 30
 
 INPUT_BYTES = GIB
+# For a format that is read as a stream, and never held whole.
+STREAMED_BYTES = 64 * GIB
 LINE_CHARACTERS = 16 << 20
 STACK_DEPTH = 100_000
 # The browser viewers hold counts as doubles, which are exact up to here.
 SAMPLES = 1 << 53
 MODULE_BYTES = GIB
 SECONDS = 10**10
+DECIMALS = 30

@@ -68,6 +68,8 @@ def add_input_options(parser: Parser, registry: Registry, *, with_since: bool = 
         add("--since", action="append", metavar="EARLIER", help="subtract an earlier copy; once for each capture")
     add("--window", metavar="FROM:TO", help="these seconds of snapshots, or of a capture with times")
     add("--thread", metavar="ID", help="one thread, by id or name")
+    add("--process", metavar="NAME|PID", help="one process of a recording that has several")
+    add("--value", metavar="NAME", help="the sample type or event to read, where a file has several")
     add("--skip-bad-lines", action="store_true", help="go on past malformed lines")
 
 

@@ -1,15 +1,16 @@
 """Interns what an input plugin reads into a Capture."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from aps5conv.base.text import printable
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location, Origin, Sampling, Thread
-from aps5conv.model.clock import Clock, Timed
+from aps5conv.model.clock import Clock, Stack, Timed
 from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
+from aps5conv.model.unit import Unit
 
 _SPELLED = re.compile(r"(?P<module>[^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*))!(?P<name>.+)", re.I)
 _UNNAMED = re.compile(r"sub_(0|[1-9a-f][0-9a-f]{0,15})")
@@ -26,14 +27,14 @@ class CaptureBuilder:
         self._spellings: list[set[tuple[bool, str]]] = []
         """For each module the ways in which it was spelled, each with whether a record spelled it so."""
         self._records: list[set[Identity]] = []
-        self._checksums: list[int | None] = []
+        self._modules: list[Module] = []
         self._reports: dict[int, ModuleReport] = {}
         self._functions: dict[tuple[int | None, Function], int] = {}
         self._location_ids: dict[object, int] = {}
         self._locations: list[Location] = []
         self._frames: dict[int, tuple[Frame, ...]] = {}
         self._guessed: set[int] = set()
-        self._threads: dict[tuple[str, int | None, str], Thread] = {}
+        self._threads: dict[object, Thread] = {}
 
     def module(self, name: str) -> int:
         index = self._module_of_spelling.get(name)
@@ -50,7 +51,7 @@ class CaptureBuilder:
         index = len(self._records)
         self._spellings.append({(False, module.name)})
         self._records.append(set(module.records))
-        self._checksums.append(module.checksum)
+        self._modules.append(module)
         if report:
             self._reports[index] = replace(report, is_saved=True)
         return index
@@ -106,27 +107,45 @@ class CaptureBuilder:
                 self._guessed.add(index)
         return index
 
-    def thread(self, id: int | None = None, name: str = "", *, source: str = "") -> Thread:
+    def thread(
+        self, id: int | None = None, name: str = "", *, source: str = "", pid: int | None = None, process: str = ""
+    ) -> Thread:
         """The thread to add samples to. For one with stacks, `build` works out the total."""
-        key = (source, id, name if id is None else "")
-        return self._threads.setdefault(key, Thread(id=id, name=printable(name), source=printable(source)))
+        key = (source, pid, process, id, name if id is None else "")
+        if key not in self._threads:
+            name, source, process = map(printable, (name, source, process))
+            self._threads[key] = Thread(id=id, name=name, source=source, pid=pid, process=process)
+        return self._threads[key]
 
     def add(self, thread: Thread, row: Timed) -> None:
         """Add samples that have a time. Give a thread all of its samples in this way, or none, and `build` a clock."""
         samples.add(thread, row)
 
+    def add_instants(
+        self, thread: Thread, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack]
+    ) -> None:
+        """All of a thread's samples at once, each with its time and an index into `stacks`. Quicker than `add`."""
+        samples.add_instants(thread, seconds, stack_ids, stacks)
+
     def build(
-        self, sampling: Sampling | None = None, origin: Origin | None = None, clock: Clock | None = None
+        self,
+        sampling: Sampling | None = None,
+        origin: Origin | None = None,
+        clock: Clock | None = None,
+        *,
+        unit: Unit | None = None,
     ) -> Capture:
         # A record's spelling wins, then lower case, so that the order of lines does not matter.
         modules = [
-            Module(printable(max(spellings)[1]), tuple(sorted(records, key=str)), checksum)
-            for spellings, records, checksum in zip(self._spellings, self._records, self._checksums, strict=True)
+            module._replace(name=printable(max(spellings)[1]), records=tuple(sorted(records, key=str)))
+            for spellings, records, module in zip(self._spellings, self._records, self._modules, strict=True)
         ]
         frames: list[tuple[Frame, ...]] = [()] * len(self._locations)
         for index, known in self._frames.items():
             frames[index] = known
-        threads = sorted(self._threads.values(), key=lambda thread: (thread.source, thread.id or 0, thread.name))
+        threads = sorted(
+            self._threads.values(), key=lambda thread: (thread.source, thread.pid or 0, thread.id or 0, thread.name)
+        )
         for thread in threads:
             if not thread.is_flat:
                 thread.total = sum(thread.stacks.values())
@@ -142,6 +161,7 @@ class CaptureBuilder:
             sampling=sampling or Sampling(),
             origin=origin or Origin(is_saved=bool(self._reports)),
             clock=clock,
+            unit=replace(unit, name=printable(unit.name), of=printable(unit.of)) if unit else Unit(),
             _guessed=frozenset(self._guessed),
             reports={modules[index]: report for index, report in self._reports.items()},
         )

@@ -11,6 +11,7 @@ from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.module import Module, ModuleReport
+from aps5conv.model.unit import Unit
 
 Grouping = Literal["function", "module", "address"]
 
@@ -56,10 +57,31 @@ class Thread:
     frame_ms: float | None = None
     """The mean frame while it was sampled."""
     frame_times: FrameTimes | None = None
+    pid: int | None = None
+    process: str = ""
+    """The name of its process, where a recording can hold several."""
+    never_waits: bool = False
+    """Whether it was sampled only while it ran on a processor, as perf and ETW do."""
+    ticks_a_second: float | None = None
+    """What its count would gain in a second of running. If None, the busiest thread is taken never to have paused."""
 
     @property
     def waiting_total(self) -> int:
         return sum(self.waiting.values()) if self.waiting else 0
+
+    @property
+    def process_label(self) -> str:
+        """Such as `game.exe (412)`. Empty if its process is not known."""
+        if self.pid is None:
+            return self.process
+        return f"{self.process} ({self.pid})" if self.process else f"process {self.pid}"
+
+
+class Process(NamedTuple):
+    label: str
+    pid: int | None
+    name: str
+    samples: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +91,7 @@ class Sampling:
     attempts: int | None = None
     """Samples taken, failed walks included; or rounds, if each round samples every thread."""
     interval_ms: float | None = None
+    """The time that one count stands for. Counts that are nanoseconds need none."""
     suspended_us_mean: float | None = None
     suspended_us_max: float | None = None
 
@@ -121,6 +144,8 @@ class Capture:
     """What its `functions` stand for: see `--by`."""
     clock: Clock | None = None
     """None if its samples have no times."""
+    unit: Unit = field(default_factory=Unit)
+    """What its counts are. Names and docs here say "samples" for any of them."""
     _guessed: frozenset[int] = field(default=frozenset(), repr=False)
     _used_locations: set[int] | None = field(default=None, init=False, repr=False)
     """Kept from the validity check to spare naming a pass over every stack. `replace` forgets it."""
@@ -163,15 +188,40 @@ class Capture:
             used.update(*thread.stacks, thread.returns or ())
         return used
 
+    def processes(self) -> list[Process]:
+        """Those that are known, most samples first."""
+        totals: Counter[tuple[str, int | None, str]] = Counter()
+        for thread in self.threads:
+            if thread.process_label:
+                totals[thread.process_label, thread.pid, thread.process] += thread.total
+        return [Process(*key, total) for key, total in totals.most_common()]
+
     def thread_labels(self) -> list[str]:
         """A different label for each thread, in the order of `threads`."""
-        uses = Counter((thread.source, thread.name) for thread in self.threads)
+        uses = Counter((thread.source, thread.process_label, thread.name) for thread in self.threads)
+        processes_in = Counter(source for source, _ in {(source, process) for source, process, _ in uses})
         labels = []
         for thread in self.threads:
             own = thread.name
             if thread.id is not None and not own:
                 own = f"thread {thread.id}"
-            elif thread.id is not None and uses[thread.source, own] > 1:
+            elif thread.id is not None and uses[thread.source, thread.process_label, own] > 1:
                 own = f"{own} ({thread.id})"
-            labels.append(": ".join(filter(None, [thread.source, own])) or self.title or "samples")
+            process = thread.process_label if processes_in[thread.source] > 1 else ""
+            labels.append(": ".join(filter(None, [thread.source, process, own])) or self.title or "samples")
+        return _numbered(labels)
+
+
+def _numbered(labels: list[str]) -> list[str]:
+    """A thread's own name may be what another's label came out as."""
+    taken, next_number = set(labels), dict.fromkeys(labels, 1)
+    if len(taken) == len(labels):
         return labels
+    distinct = []
+    for label in labels:
+        number = next_number[label]
+        while number > 1 and f"{label} #{number}" in taken:
+            number += 1
+        next_number[label] = number + 1
+        distinct.append(f"{label} #{number}" if number > 1 else label)
+    return distinct

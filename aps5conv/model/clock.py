@@ -1,9 +1,13 @@
 """When samples were taken. Times are seconds on the capture's own clock, which is the one that `--window` uses."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from itertools import repeat
+from operator import le
+from typing import Literal, NamedTuple, Self
 
 Stack = tuple[int, ...]
 """Indexes into a table, root first."""
@@ -27,25 +31,86 @@ class Timed(NamedTuple):
         return (self.start_s + self.end_s) / 2
 
 
+Kind = tuple[Stack, State]
+
+
 class Times:
-    """A thread's samples with their times, in any order. They are kept as columns, because there may be millions."""
+    """A thread's samples with their times, in any order.
+
+    There may be millions, so a single sample at an instant takes twelve bytes: its time, and the index of its stack
+    and state. The other columns appear with the first row that needs them.
+    """
 
     def __init__(self, rows: Iterable[Timed] = ()) -> None:
-        self._starts, self._ends, self._samples = array("d"), array("d"), array("q")
-        self._stacks: list[Stack] = []
-        self._states: list[State] = []
+        self._starts, self._kind_ids = array("d"), array("I")
+        self._ends: array[float] | None = None
+        self._samples: array[int] | None = None
+        self._kinds: list[Kind] = []
+        self._id_of: dict[Kind, int] = {}
         for row in rows:
             self.append(row)
 
     def append(self, row: Timed) -> None:
-        self._starts.append(row.start_s)
-        self._ends.append(row.end_s)
-        self._stacks.append(row.stack)
-        self._samples.append(row.samples)
-        self._states.append(row.state)
+        start_s, end_s, stack, samples, state = row
+        if self._ends is None and end_s != start_s:
+            self._ends = array("d", self._starts)
+        if self._samples is None and samples != 1:
+            self._samples = array("q", [1]) * len(self._starts)
+        self._starts.append(start_s)
+        if self._ends is not None:
+            self._ends.append(end_s)
+        if self._samples is not None:
+            self._samples.append(samples)
+        kind_id = self._id_of.setdefault((stack, state), len(self._kinds))
+        if kind_id == len(self._kinds):
+            self._kinds.append((stack, state))
+        self._kind_ids.append(kind_id)
 
     def __iter__(self) -> Iterator[Timed]:
-        return map(Timed, self._starts, self._ends, self._stacks, self._samples, self._states)
+        stacks, states = [stack for stack, _ in self._kinds], [state for _, state in self._kinds]
+        return map(
+            Timed,
+            self._starts,
+            self._ends or self._starts,
+            map(stacks.__getitem__, self._kind_ids),
+            self._samples or repeat(1),
+            map(states.__getitem__, self._kind_ids),
+        )
+
+    # The core's side, which works on whole columns.
+
+    @classmethod
+    def _of_instants(cls, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack]) -> Self:
+        times = cls()
+        own_id = {stack_id: index for index, stack_id in enumerate(dict.fromkeys(stack_ids))}
+        times._starts, times._kind_ids = array("d", seconds), array("I", map(own_id.__getitem__, stack_ids))
+        times._kinds = [(stacks[stack_id], "working") for stack_id in own_id]
+        if len(times._starts) != len(times._kind_ids):
+            raise ValueError("there are not as many times as stacks")
+        return times
+
+    def _changed(self, change: Callable[[Stack, State], Kind]) -> "Times":
+        """The same rows with other stacks or states. The two share their columns, so neither may be added to."""
+        changed = copy(self)
+        changed._kinds, changed._id_of = [change(stack, state) for stack, state in self._kinds], {}
+        return changed
+
+    def _totals(self) -> Counter[Kind]:
+        by_id = Counter(self._kind_ids) if self._samples is None else Counter()
+        for kind_id, samples in zip(self._kind_ids, self._samples or (), strict=False):
+            by_id[kind_id] += samples
+        totals: Counter[Kind] = Counter()
+        for kind_id, samples in by_id.items():
+            totals[self._kinds[kind_id]] += samples
+        return totals
+
+    def _lies_within(self, start_s: float, end_s: float) -> bool:
+        starts, ends = self._starts, self._ends or self._starts
+        is_in_order = all(map(le, starts, ends))  # Which no NaN is.
+        return is_in_order and start_s <= min(starts, default=start_s) and max(ends, default=end_s) <= end_s
+
+    def _has_empty_rows(self) -> bool:
+        return min(self._samples or (), default=1) <= 0
 
 
 class Hitch(NamedTuple):

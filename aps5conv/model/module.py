@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from aps5conv.model import libraries
 
@@ -28,6 +28,15 @@ class Identity(NamedTuple):
         return f"size {self.size:#x}, {timestamp}"
 
 
+Addresses = Literal["rva", "file offset", "from first segment"]
+"""What a recorder counted a module's addresses from. Naming turns them all into RVAs, which takes the file.
+
+| rva                | a PE file's base, or what the loader adds to an ELF file's own addresses          |
+| file offset        | the start of the file, as perf's mappings give it                                 |
+| from first segment | an ELF file's lowest address, which is not 0 in a program that cannot be moved    |
+"""
+
+
 class Module(NamedTuple):
     name: str
     records: tuple[Identity, ...] = ()
@@ -44,6 +53,70 @@ class Module(NamedTuple):
         """Whether it is one of the libraries through which a thread waits."""
         return libraries.is_system(self.name)
 
+    def as_recorded(self, *, build_id: str = "", path: str = "", addresses: Addresses = "rva") -> "Module":
+        """The module with what a recorder such as perf knows of it besides its name and identity."""
+        if not build_id and not path and addresses == "rva":
+            return Module(*self)
+        recorded = _RecordedModule(*self)
+        recorded._facts = build_id.lower(), path, addresses
+        return recorded
+
+    @property
+    def build_id(self) -> str:
+        """The GNU build id that ran, in hex, if that is known. Modules with different ones are unequal."""
+        return ""
+
+    @property
+    def path(self) -> str:
+        """Where it was loaded from, on the machine that ran it. It is only a place to look."""
+        return ""
+
+    @property
+    def addresses(self) -> Addresses:
+        return "rva"
+
+    @property
+    def is_identified(self) -> bool:
+        """Whether what was recorded of it tells its build from any other."""
+        return bool(self.build_id or (self.identity and self.identity.is_strong))
+
+
+class _RecordedModule(Module):
+    """These facts are no fields, because programs unpack a Module as the tuple that it is."""
+
+    _facts: tuple[str, str, Addresses] = ("", "", "rva")
+
+    @property
+    def build_id(self) -> str:
+        return self._facts[0]
+
+    @property
+    def path(self) -> str:
+        return self._facts[1]
+
+    @property
+    def addresses(self) -> Addresses:
+        return self._facts[2]
+
+    def _replace(self, **changes: Any) -> Any:
+        changed = Module(*self)._replace(**changes)
+        return changed.as_recorded(build_id=self.build_id, path=self.path, addresses=self.addresses)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Module):
+            return NotImplemented
+        return tuple.__eq__(self, other) and (self.build_id, self.addresses) == (other.build_id, other.addresses)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = Module.__hash__
+
+    def __repr__(self) -> str:
+        """Modules are sorted by their text, so equal ones have the same, and others not."""
+        more = f" {self.build_id} {self.addresses}" if self.build_id or self.addresses != "rva" else ""
+        return repr(Module(*self)) + more
+
 
 Naming = Literal["none", "given", "exports", "symbols"]
 """How well a module was named: not at all, by names that came with the capture, or from a file's exports or symbols."""
@@ -51,8 +124,8 @@ Naming = Literal["none", "given", "exports", "symbols"]
 
 def rebuilt(modules: Iterable[Module]) -> set[str]:
     """The lower-case names that stand for several builds among these modules."""
-    known = {(module.name.lower(), module.records, module.checksum) for module in modules}
-    by_record = Counter(name for name, _ in {(name, records) for name, records, _ in known})
+    known = {(module.name.lower(), module.build_id or module.records, module.checksum) for module in modules}
+    by_record = Counter(name for name, _ in {(name, record) for name, record, _ in known})
     by_content = Counter(name for name, _, checksum in known if checksum is not None)
     return {name for name, builds in (by_record | by_content).items() if builds > 1}
 

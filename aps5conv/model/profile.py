@@ -120,6 +120,7 @@ class Profile(Capture):
         return sum(
             count - (each.waiting or {}).get(stack, 0)
             for each in ([thread] if thread else self.threads)
+            if not each.never_waits
             for stack, count in each.stacks.items()
             if self.frames[stack[-1]][0].function in unnamed
         )
@@ -130,7 +131,7 @@ class Profile(Capture):
         A thread spends the whole of every frame somewhere, so a share of its ticks is that share of the frame.
         """
         frame_ms = thread.frame_ms or self.frame_ms
-        if not frame_ms or not thread.ticks or (self.clock and not self.clock.is_continuous):
+        if not (frame_ms and thread.ticks and self.unit.is_time) or (self.clock and not self.clock.is_continuous):
             return None
         return frame_ms / thread.ticks / self.runs
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cache
 from typing import TypeVar
 
 from aps5conv.model.capture import Thread
-from aps5conv.model.clock import Stack, State, Timed, Times
+from aps5conv.model.clock import Clock, Kind, Stack, State, Timed, Times
 
 K = TypeVar("K")
 
@@ -18,12 +17,22 @@ class CountFellError(Exception):
         self.location, self.old, self.new = location, old, new
 
 
-def with_baselines(threads: Sequence[Thread]) -> list[Thread]:
+def with_baselines(threads: Sequence[Thread], clock: Clock | None) -> list[Thread]:
     """Note the size of each thread of one capture, before anything is merged with it or filtered out of it."""
     ticks = max(thread.total for thread in threads)
     return [
-        replace(thread, captured=thread.captured or thread.total, ticks=thread.ticks or ticks) for thread in threads
+        replace(
+            thread, captured=thread.captured or thread.total, ticks=thread.ticks or ticks_in(clock, thread) or ticks
+        )
+        for thread in threads
     ]
+
+
+def ticks_in(clock: Clock | None, thread: Thread) -> int:
+    """The count of a thread that ran from the clock's start to its end, if its rate is known. Else 0."""
+    if clock is None or thread.ticks_a_second is None:
+        return 0
+    return max(round((clock.end_s - clock.start_s) * thread.ticks_a_second), thread.captured, thread.total)
 
 
 def remap(thread: Thread, new_stack: Callable[[Stack], Stack]) -> Thread:
@@ -36,8 +45,7 @@ def remap(thread: Thread, new_stack: Callable[[Stack], Stack]) -> Thread:
         returns = {location: count for (location,), count in callers.items()}
     times = None
     if thread.times is not None:
-        once = cache(new_stack)  # So that rows share their stacks.
-        times = Times(row._replace(stack=once(row.stack)) if row.stack else row for row in thread.times)
+        times = thread.times._changed(lambda stack, state: (stack and new_stack(stack), state))
     return replace(
         thread,
         stacks=stacks,
@@ -54,7 +62,7 @@ def without_waiting(thread: Thread) -> Thread:
         return thread
     times = None
     if thread.times is not None:
-        times = Times(row._replace(stack=()) if row.state == "waiting" else row for row in thread.times)
+        times = thread.times._changed(lambda stack, state: (() if state == "waiting" else stack, state))
     stacks, total = _minus(thread.stacks, thread.waiting), max(0, thread.total - thread.waiting_total)
     return replace(thread, stacks=stacks, waiting={}, returns=None, times=times, total=total)
 
@@ -66,6 +74,8 @@ def busy(thread: Thread) -> dict[Stack, int]:
 
 def with_states(thread: Thread, state_of: Callable[[Stack], State], leaves_to_redo: Set[int] = frozenset()) -> Thread:
     """Mark each stack as working, waiting or undecided, as far as that did not come with the thread."""
+    if thread.never_waits:
+        return replace(thread, waiting={}, undecided={})
     stacks = thread.stacks
     if thread.waiting is not None and thread.undecided is not None:
         if not leaves_to_redo:
@@ -81,14 +91,14 @@ def with_states(thread: Thread, state_of: Callable[[Stack], State], leaves_to_re
     kept = {stack: count for stack, count in (thread.undecided or {}).items() if stack not in stacks}
     undecided = _minus(kept | marked["undecided"], waiting)
 
-    def with_state(row: Timed) -> Timed:
-        if row.state in ("waiting", "returns") or row.stack not in stacks:
-            return row
-        if row.stack in undecided:
-            return row._replace(state="undecided")
-        return row._replace(state="waiting" if waiting.get(row.stack) == stacks[row.stack] else "working")
+    def with_state(stack: Stack, state: State) -> Kind:
+        if state in ("waiting", "returns") or stack not in stacks:
+            return stack, state
+        if stack in undecided:
+            return stack, "undecided"
+        return stack, "waiting" if waiting.get(stack) == stacks[stack] else "working"
 
-    times = None if thread.times is None else Times(map(with_state, thread.times))
+    times = None if thread.times is None else thread.times._changed(with_state)
     return replace(thread, waiting=waiting, undecided=undecided, times=times)
 
 
@@ -123,6 +133,36 @@ def add(thread: Thread, row: Timed) -> None:
         _add(thread.waiting, row.stack, row.samples)
     if row.state == "undecided" and thread.undecided is not None:
         _add(thread.undecided, row.stack, row.samples)
+
+
+def add_instants(thread: Thread, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack]) -> None:
+    """Give a thread that is being made all its samples at once."""
+    thread.times = Times._of_instants(seconds, stack_ids, stacks)
+    thread.stacks = {stack: count for (stack, _), count in thread.times._totals().items()}
+    thread.total = thread.captured = sum(thread.stacks.values())
+
+
+def scaled(thread: Thread, factor: int) -> Thread:
+    """The thread in a unit that is this many times as fine."""
+
+    def times_factor(counts: Mapping[K, int] | None) -> dict[K, int] | None:
+        return None if counts is None else {key: count * factor for key, count in counts.items()}
+
+    times = None
+    if thread.times is not None:
+        times = Times(row._replace(samples=row.samples * factor) for row in thread.times)
+    return replace(
+        thread,
+        stacks=times_factor(thread.stacks) or {},
+        waiting=times_factor(thread.waiting),
+        undecided=times_factor(thread.undecided),
+        returns=times_factor(thread.returns),
+        times=times,
+        total=thread.total * factor,
+        captured=thread.captured * factor,
+        ticks=thread.ticks * factor,
+        ticks_a_second=thread.ticks_a_second and thread.ticks_a_second * factor,
+    )
 
 
 def select(thread: Thread, rows: Iterable[Timed]) -> Thread:

@@ -8,10 +8,11 @@ from typing import Any, get_args
 
 from aps5conv.base import limits
 from aps5conv.model.capture import Capture, Origin, Sampling, Thread
-from aps5conv.model.clock import Clock, Stack, State
+from aps5conv.model.clock import Clock, Stack, State, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import KINDS
 from aps5conv.model.module import Module
+from aps5conv.model.unit import Unit
 
 
 class InvalidCaptureError(Exception):
@@ -31,6 +32,7 @@ def check(capture: object) -> set[int]:
             _check_thread(thread)
             _check_times(thread, capture.clock)
         _check_sampling(capture.sampling)
+        _check_unit(capture.unit)
         _require(isinstance(capture.origin, Origin) and isinstance(capture.title, str), "its origin or title is wrong")
         used = capture.used_locations()
         _check_indexes(used, len(capture.locations), "a stack", "location")
@@ -76,6 +78,10 @@ def _check_thread(thread: Thread) -> None:
     _require(() not in thread.stacks, "a stack is empty")
     _require(thread.id is None or _is_whole(thread.id), f"a thread's id is {thread.id!r}")
     _require(isinstance(thread.name, str) and isinstance(thread.source, str), "a thread's name is no text")
+    _require(thread.pid is None or _is_whole(thread.pid), f"a process's id is {thread.pid!r}")
+    _require(isinstance(thread.process, str), "a process's name is no text")
+    rate = thread.ticks_a_second
+    _require(rate is None or 0 < rate < limits.SAMPLES, f"a thread is sampled {rate} times a second")
     sizes = (thread.total, thread.captured, thread.ticks)
     _require(_are_whole(sizes) and min(sizes) >= 0, "a thread's total is negative, or no whole number")
     if thread.is_flat:
@@ -96,14 +102,16 @@ def _check_times(thread: Thread, clock: Clock | None) -> None:
         return
     stretches = [(clock.start_s, clock.end_s), *(hitch[:2] for hitch in clock.hitches)]
     _require(all(_is_a_stretch(*stretch) for stretch in stretches), "its clock runs backwards, or beyond the limit")
+    times = thread.times or Times()
+    _require(times._lies_within(clock.start_s, clock.end_s), "a sample's time is outside its clock")
+    _require(not times._has_empty_rows(), "a timed row has no samples")
     timed: Counter[Stack] = Counter()
-    for row in thread.times or ():
-        _require(clock.start_s <= row.start_s <= row.end_s <= clock.end_s, "a sample's time is outside its clock")
-        _require(row.samples > 0 and row.state in get_args(State), "a timed row has no samples, or an unknown state")
-        if row.stack and row.state != "returns":
-            timed[row.stack] += row.samples
-        elif row.stack and thread.returns is not None:
-            _require(row.stack[0] in thread.returns, "a timed row's caller is none of the thread's")
+    for (stack, state), count in times._totals().items():
+        _require(state in get_args(State), "a timed row has an unknown state")
+        if stack and state != "returns":
+            timed[stack] += count
+        elif stack and thread.returns is not None:
+            _require(stack[0] in thread.returns, "a timed row's caller is none of the thread's")
     _require(timed == thread.stacks, "a thread's timed samples are not those of its stacks")
 
 
@@ -129,6 +137,11 @@ def _is_part_of(part: Mapping[Any, int], whole: Mapping[Any, int]) -> bool:
 def _check_sampling(sampling: Sampling) -> None:
     for name, value in vars(sampling).items():
         _require(value is None or 0 <= value < math.inf, f"its {name} is {value}")
+
+
+def _check_unit(unit: Unit) -> None:
+    _require(isinstance(unit, Unit) and unit.name and (unit.name + unit.of).isprintable(), "its unit has no plain name")
+    _require(_is_whole(unit.decimals) and 0 <= unit.decimals <= limits.DECIMALS, f"it has {unit.decimals} decimals")
 
 
 def _check_locations(capture: Capture, used: set[int]) -> None:

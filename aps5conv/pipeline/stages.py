@@ -7,7 +7,7 @@ from pathlib import Path
 from aps5conv.analysis.filters import apply_filters
 from aps5conv.analysis.grouping import grouped
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
-from aps5conv.analysis.threads import select_thread
+from aps5conv.analysis.threads import select_process, select_thread
 from aps5conv.analysis.waiting import mark_waiting
 from aps5conv.analysis.window import select_window
 from aps5conv.base.errors import Error
@@ -26,6 +26,7 @@ from aps5conv.run.settings import Settings
 _WHICH_SAMPLES = ("since", "frame_times")
 _HOW_TO_READ = (
     "input_format",
+    "value",
     "skip_bad_lines",
     "libs",
     "unverified",
@@ -48,6 +49,8 @@ def read_and_name(paths: Sequence[Path], plugins: Plugins, context: Context, sid
 def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -> Profile:
     """The chosen threads of a capture, named. `side` heads the messages, where a run names two captures."""
     settings = context.settings
+    if settings.process is not None:
+        capture = select_process(capture, settings.process)
     if settings.thread is not None:
         capture = select_thread(capture, settings.thread)
     if not capture.captured:
@@ -80,6 +83,9 @@ def reuse(profile: Profile, context: Context, shared_with: Settings | None = Non
             raise Error("the keyword window cannot apply to a Profile that has no times", "load a folder of snapshots")
         profile = without_unused(select_window(profile, settings.window, context))
         made_with["window"] = settings.window
+    if settings.process not in (None, made_with.get("process")):
+        profile = without_unused(select_process(profile, str(settings.process)))
+        made_with["process"] = settings.process
     if settings.thread not in (None, made_with.get("thread")):
         profile = without_unused(select_thread(profile, str(settings.thread)))
         made_with["thread"] = settings.thread
@@ -101,7 +107,15 @@ def _timed(profile: Profile, settings: Settings) -> Profile:
         frame_ms = sum(by_run.values()) / len(by_run)
     elif not settings.window:
         frame_ms = profile.frame_ms
-    sampling = replace(profile.sampling, interval_ms=settings.interval or profile.sampling.interval_ms)
+    if frame_ms and not profile.unit.is_time:
+        if settings.frame_ms or settings.per_frame or settings.frame_times:
+            raise Error(f"{profile.title} counts {profile.unit.label}, which take no time", "leave out the frame times")
+        threads, frame_ms = [replace(thread, frame_ms=None, frame_times=None) for thread in threads], None
+    sampling = profile.sampling
+    if settings.interval:
+        if profile.unit.label != "samples":
+            raise Error(f"{profile.title} counts {profile.unit.label}, which have no interval", "leave out --interval")
+        sampling = replace(sampling, interval_ms=settings.interval / 10**profile.unit.decimals)
     return replace(profile, threads=threads, sampling=sampling, frame_ms=frame_ms)
 
 

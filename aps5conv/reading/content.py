@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from aps5conv.base import limits
@@ -12,7 +14,7 @@ from aps5conv.base.files import TooLargeError, read_file, read_stream
 STANDARD_STREAM = Path("-")
 GIVE_A_CAPTURE = "give a file that a sampler wrote, such as cpu.collapsed.txt"
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _BINARIES = {b"MZ": "a DLL or program", b"\x7fELF": "an ELF binary", b"Microsoft C/C++ MSF": "a PDB"}
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive",
@@ -33,12 +35,19 @@ def fetch(path: Path) -> bytes:
     name = display_path(path)
     if os.path.isdir(path) and path != STANDARD_STREAM:
         raise Error("this is a folder", "give a file in it", path=name)
-    try:
+    with failures_explained(name):
         if path != STANDARD_STREAM:
             return read_file(path, limits.INPUT_BYTES)
         if sys.stdin is None or not isinstance(sys.stdin.buffer, io.BufferedIOBase):
             raise Error("there is no standard input", GIVE_A_CAPTURE)
         return read_stream(sys.stdin.buffer, limits.INPUT_BYTES)
+
+
+@contextmanager
+def failures_explained(name: str) -> Iterator[None]:
+    """Around the reading of a capture."""
+    try:
+        yield
     except TooLargeError as failure:
         raise Error(f"the input is {explain(failure)}", "sample a shorter run", path=name) from None
     except FileNotFoundError:
@@ -49,7 +58,7 @@ def fetch(path: Path) -> bytes:
 
 def decompress(data: bytes, name: str) -> tuple[bytes, bool]:
     """The data without its gzip wrapping, if any, and whether the wrapping was whole."""
-    if not data.startswith(_GZIP):
+    if not data.startswith(GZIP):
         return data, True
     import gzip
     import zlib

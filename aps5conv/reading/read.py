@@ -7,13 +7,22 @@ from pathlib import Path
 
 from aps5conv.base import limits
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain_plugin
+from aps5conv.base.files import open_file
 from aps5conv.base.text import printable
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture
 from aps5conv.model.validity import InvalidCaptureError, check
-from aps5conv.reading.content import GIVE_A_CAPTURE, STANDARD_STREAM, display_path, fetch, not_a_capture
+from aps5conv.reading.content import (
+    GIVE_A_CAPTURE,
+    GZIP,
+    STANDARD_STREAM,
+    display_path,
+    failures_explained,
+    fetch,
+    not_a_capture,
+)
 from aps5conv.reading.descriptors import Input, usual_text_rules
-from aps5conv.reading.source import Source
+from aps5conv.reading.source import START_BYTES, Source
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins, context_for
 
@@ -21,7 +30,17 @@ _BLAME = "choose another with --from, or tell its author"
 
 
 def read_path(path: Path, plugins: Plugins, context: Context) -> Capture:
-    return read_source(source_for(fetch(path), path, plugins, context), plugins, context)
+    return read_source(_open(path, plugins, context), plugins, context)
+
+
+def _open(path: Path, plugins: Plugins, context: Context) -> Source:
+    """A pipe can be read only once, and gzip only from its start, so those are read whole now."""
+    if path != STANDARD_STREAM and os.path.isfile(path) and os.path.getsize(path) > START_BYTES:
+        with failures_explained(str(path)), open_file(path, limits.STREAMED_BYTES) as file:
+            start = file.read(START_BYTES)
+        if not start.startswith(GZIP):
+            return Source._of_large_file(start, path, context, usual_text_rules(plugins))
+    return source_for(fetch(path), path, plugins, context)
 
 
 def source_for(data: bytes, path: Path, plugins: Plugins, context: Context) -> Source:
@@ -46,6 +65,9 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
         used_locations = check(capture)
     except InvalidCaptureError as flaw:
         raise source.error(None, f"the input plugin {reader.name} returned a bad capture: {flaw}", _BLAME) from flaw
+    if not source._chose_value and context.settings.value not in (None, capture.unit.name, capture.unit.of):
+        problem = f"it has no value {context.settings.value}, only {capture.unit.label}"
+        raise source.error(None, problem, "leave out --value")
     if capture.total > limits.SAMPLES:
         raise source.error(None, f"the total count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
     source.check_depth(None, max(max(map(len, thread.stacks), default=0) for thread in capture.threads))
@@ -54,7 +76,7 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
             context.warn(f"{source.name}: self counts add up to {listed}, more than the total of {thread.total}")
     source._report(found_samples=capture.total > 0)
 
-    threads = samples.with_baselines(capture.threads)
+    threads = samples.with_baselines(capture.threads, capture.clock)
     if source.is_cut_off:
         threads = [replace(thread, is_partial=True) for thread in threads]
         capture.origin = replace(capture.origin, is_cut_off=True)
@@ -103,9 +125,14 @@ def _reader_for(source: Source, plugins: Plugins, context: Context) -> Input:
         source._use(reader.text or usual_rules)
         try:
             is_claimed = reader.detect(source)
+        except Error as failure:
+            if failure.path == source.name:  # It is the file that is at fault, and no other plugin would fare better.
+                raise
+            context.warn(f"the input plugin {reader.name} failed to examine {source.name}: {failure}")
+            continue
         except PLUGIN_FAILURES as failure:
             context.warn(f"the input plugin {reader.name} failed to examine {source.name}: {explain_plugin(failure)}")
             continue
         if is_claimed:
             return plugins.named(Input, reader.name)
-    raise not_a_capture(source.data, source.name)
+    raise not_a_capture(source.start, source.name)

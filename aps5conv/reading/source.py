@@ -1,17 +1,21 @@
 """A capture file as input plugins see it."""
 
 import codecs
+import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, compress, islice
 from pathlib import Path
+from typing import BinaryIO, Self
 
 from aps5conv.base import limits
 from aps5conv.base.errors import Error
-from aps5conv.base.text import excerpt, plural
-from aps5conv.reading.content import decompress
+from aps5conv.base.files import open_file
+from aps5conv.base.text import excerpt, listed, plural
+from aps5conv.reading.content import decompress, failures_explained, fetch
 from aps5conv.reading.framing import Line, LineKind, without_framing
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import lazy
@@ -19,8 +23,11 @@ from aps5conv.run.plugins import lazy
 _CHUNK = 1 << 18
 _ANY_LINE_END = re.compile(r"\r{0,2}\n|\r(?!\Z)")
 _HEAD_LINES = 100
+START_BYTES = 1 << 16
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _MOST_DIGITS = 100
+# In any encoding: all but the letters, digits and signs of ASCII.
+_BYTES_OF_BLANK_TEXT = bytes([*range(0x21), *range(0x7F, 0x100)])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,7 +50,7 @@ class _LineTooLongError(Error):
 class Source:
     """Decompressed bytes, and the same as clean lines. It also collects what was wrong with them.
 
-    Nothing is split into lines until a plugin asks for them.
+    A large file is not read whole, and nothing is split into lines, until a plugin asks for that.
     """
 
     def __init__(
@@ -52,13 +59,16 @@ class Source:
         self.name = name
         self.path = path
         """None for standard input."""
-        self.data, self._gzip_is_whole = decompress(data, name)
+        self._data, self._gzip_is_whole = decompress(data, name)
+        self._unread: Path | None = None
+        """The file, while `_data` is only its start."""
         self._context = context
         # One that a plugin's test makes by hand reads as the core's do, by the rules of the installed inputs.
         self._rules: TextRules = rules or lazy("aps5conv.pipeline.start:installed_text_rules")()
         self._encodings: dict[TextRules, str] = {}
         self._heads: dict[TextRules, list[Line]] = {}
         self._unfinished_line: int | None = None
+        self._is_cut, self._chose_value = False, False
         self._cut_at: int | None = None
         self._skipped = 0
         self._first_skipped: Line | None = None
@@ -67,8 +77,32 @@ class Source:
         self._first_kept_in_doubt: Line | None = None
 
     @property
+    def start(self) -> bytes:
+        """The first 64 KiB of `data`, for detecting a format."""
+        return self._data[:START_BYTES]
+
+    @property
+    def data(self) -> bytes:
+        if self._unread:
+            self._data, self._unread = fetch(self._unread), None
+        return self._data
+
+    @data.setter
+    def data(self, data: bytes) -> None:
+        self._data, self._unread = data, None
+
+    @contextmanager
+    def stream(self) -> Iterator[BinaryIO]:
+        """`data` as a file that can seek, for a format that need not be in memory whole."""
+        if not self._unread:
+            yield io.BytesIO(self._data)
+            return
+        with failures_explained(self.name), open_file(self._unread, limits.STREAMED_BYTES) as file:
+            yield file
+
+    @property
     def is_text(self) -> bool:
-        start = self.data[:1024].decode(json.detect_encoding(self.data), "replace")
+        start = self._data[:1024].decode(json.detect_encoding(self._data), "replace")
         controls = len(_CONTROL.findall(start.rstrip("\0") if "\n" in start else start))
         return controls < max(4, len(start) // 20)
 
@@ -90,7 +124,7 @@ class Source:
 
     @property
     def is_cut_off(self) -> bool:
-        return self._cut_at is not None or not self._gzip_is_whole
+        return self._is_cut or not self._gzip_is_whole
 
     def lines(self) -> Iterator[Line]:
         """Each line's number and text: stripped, with spaces for tabs, and without blank lines, a title or fences."""
@@ -117,9 +151,21 @@ class Source:
         """Whether this line, just read, ends the file without a line end."""
         return number == self._unfinished_line
 
-    def cut_off(self, number: int) -> None:
-        """Say that the file stops short in this line, which the reader leaves out."""
-        self._cut_at = number
+    def cut_off(self, number: int | None) -> None:
+        """Say that the file stops short in this line, which the reader leaves out. None is for a file without lines."""
+        self._is_cut, self._cut_at = True, number
+
+    def choose_value(self, names: Sequence[str], default: str) -> str:
+        """Which of the things that the file measures to read: the one that `--value` names, or else the default."""
+        self._chose_value = True
+        wanted = self._context.settings.value
+        if wanted is None:
+            if others := [name for name in names if name != default]:
+                self._context.note(f"{self.name}: reading {default}; --value picks {listed(others)}")
+            return default
+        if wanted not in names:
+            raise self.error(None, f"it has no value {wanted}", f"give --value one of {listed(names, 100)}")
+        return wanted
 
     def count(self, number: int, digits: str) -> int:
         """Decimal digits as a count within the limit."""
@@ -134,11 +180,19 @@ class Source:
 
     # The core's side.
 
+    @classmethod
+    def _of_large_file(cls, start: bytes, path: Path, context: Context, rules: TextRules) -> Self:
+        source = cls(start, str(path), context, path=path, rules=rules)
+        source._unread = path
+        return source
+
     def _use(self, rules: TextRules) -> None:
         """Read by these rules from now on."""
         self._rules = rules
 
     def _is_blank(self) -> bool:
+        if self.start.translate(None, _BYTES_OF_BLANK_TEXT):
+            return False
         return self.is_text and not any(chunk.strip().strip("\ufeff\x1a") for chunk in self._chunks())
 
     def _stops_within_a_line(self) -> bool:

@@ -24,6 +24,8 @@ class Settings:
     since: tuple[Path, ...] = ()
     window: tuple[float, float] | None = None
     thread: str | None = None
+    process: str | None = None
+    value: str | None = None
     skip_bad_lines: bool = False
 
     libs: tuple[Path, ...] = ()
@@ -65,7 +67,7 @@ class Settings:
                 given[key] = several(value)
             elif key in ("system_root", "symbol_cache", "frame_times"):
                 given[key] = Path(value)
-            elif key == "thread":
+            elif key in ("thread", "process"):
                 given[key] = str(value)
             elif key == "window" and isinstance(value, str):
                 given[key] = _parse_window(value)

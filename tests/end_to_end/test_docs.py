@@ -107,6 +107,7 @@ def test_the_flags_are_the_promised_ones_and_are_documented():
     everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title"
     reading = "--from --window --thread --skip-bad-lines --json --interval --libs --unverified --system-root"
     reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names --nids --debuginfod"
+    reading += " --process --value"
     asking = (
         "--to -o --out --open --top --focus --ignore --hide --root --busy --by --frame-ms --per-frame --frame-times"
     )
@@ -134,6 +135,7 @@ def test_the_public_names_are_the_promised_ones():
         Branch Diagnosis LineKind Origin TextRules call_tree caller_tree diagnose
         Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
         diff_tree timeline waits
+        Unit
     """
     assert sorted(api.__all__) == sorted(promised.split())
     assert all(hasattr(api, name) for name in api.__all__)

@@ -89,7 +89,7 @@ def aps5conv_inputs() -> Iterable[Input]:
 
 def _is_pprof(source: Source) -> bool:
     # Field tags and small numbers are bytes that text does not have. Only then is protobuf worth importing.
-    if min(source.data[:64], default=9) >= 9 or source.data.startswith((b"\xff\xfe", b"\xfe\xff", b"MZ", b"\x7fELF")):
+    if min(source.start[:64], default=9) >= 9 or source.start.startswith((b"\xff\xfe", b"\xfe\xff", b"MZ", b"\x7fELF")):
         return False
     from aps5conv_plugins.pprof_format import parse
 

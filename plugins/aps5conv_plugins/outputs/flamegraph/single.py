@@ -78,9 +78,11 @@ class _Graph:
         return costs
 
     def _describe(self, samples: int, own: int, waited: int, frame_ms_a_sample: float | None) -> str:
-        parts = [f"{samples:,} samples ({percent(samples, self._total):.2f}%)", f"self {own:,}"]
+        unit = self._profile.unit
+        amount = unit.amount(samples, grouped=True)
+        parts = [f"{amount} ({percent(samples, self._total):.2f}%)", f"self {unit.cell(own, grouped=True)}"]
         if waited:
-            parts.append(f"waiting {waited:,}")
+            parts.append(f"waiting {unit.cell(waited, grouped=True)}")
         if interval := self._profile.sampling.interval_ms:
             parts.append(duration(samples * interval))
         if frame_ms_a_sample:
@@ -95,7 +97,7 @@ class _Graph:
 
 
 def _notes(profile: Profile) -> list[str]:
-    notes = [f"{profile.total:,} samples"]
+    notes = [profile.unit.amount(profile.total, grouped=True)]
     if profile.total < profile.captured:
         notes.append(filtered(profile))
     if profile.waiting:
