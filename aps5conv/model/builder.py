@@ -10,9 +10,11 @@ from aps5conv.model.capture import Capture, Location, Origin, Sampling, Thread
 from aps5conv.model.clock import Clock, Stack, Timed
 from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
+from aps5conv.model.names import MANGLED, rust
+from aps5conv.model.names.labels import MODULE_FILE, parse_label
 from aps5conv.model.unit import Unit
 
-_SPELLED = re.compile(r"(?P<module>[^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*))!(?P<name>.+)", re.I)
+_SPELLED = re.compile(rf"(?P<module>{MODULE_FILE})!(?P<name>.+)", re.I)
 _UNNAMED = re.compile(r"sub_(0|[1-9a-f][0-9a-f]{0,15})")
 
 _new_tuple = tuple.__new__  # Twice as fast as a NamedTuple's own constructor, which is written in Python.
@@ -81,15 +83,19 @@ class CaptureBuilder:
         return index
 
     def label(self, text: str) -> int:
-        """The location of a frame that is a name already. It is spelled as it came."""
-        module, function = None, Function(text)
+        """The location of a frame that is a name already. It is spelled as it came, but for an offset or a line.
+
+        `vfs_read+0x1a` is the function `vfs_read`, and `f (w.py:5)` is `f (w.py)` at line 5 of w.py.
+        """
+        text, file, line = parse_label(text)
+        module, function = None, _function_named(text)
         if text.lower() == TRUNCATED.symbol:
             function = TRUNCATED
         elif text == UNLISTED.symbol:
             function = UNLISTED
         elif match := _SPELLED.fullmatch(text):
             module, function = self.module(match["module"]), _function_spelled(match["name"])
-        return self.named(Location(module, None, False), [Frame(self.function(function, module))])
+        return self.named(Location(module, None, False), [Frame(self.function(function, module), file, line)])
 
     def function(self, function: Function, module: int | None) -> int:
         """A function for `named`. Its `module` field is filled in from the index given here."""
@@ -172,5 +178,14 @@ def _function_spelled(name: str) -> Function:
     if unnamed := _UNNAMED.fullmatch(name):
         return Function("", start=int(unnamed[1], 16), kind="unnamed")
     if name.startswith("~") and name != "~":
-        return Function(name.removeprefix("~"), kind="guess")
+        return _function_named(name.removeprefix("~"))._replace(kind="guess")
+    return _function_named(name)
+
+
+def _function_named(name: str) -> Function:
+    """Recorders leave Rust mangled, or half so, because they cannot do better. Mangled C++ is someone's choice."""
+    if rust.is_symbol(name) or rust.unescaped(name) != name:
+        return Function(name, style="full")
+    if name.startswith(MANGLED):
+        return Function(name, style="full", given_name=name)
     return Function(name)

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from aps5conv.base.text import printable
 from aps5conv.model import libraries
 from aps5conv.model.module import Module
-from aps5conv.model.names import NameStyle, display_name, shorten
+from aps5conv.model.names import NameStyle, display_name, rust, shorten
 
 Kind = Literal["named", "guess", "unnamed", "address", "group"]
 KINDS = get_args(Kind)
@@ -44,10 +44,16 @@ class Function(NamedTuple):
 
     @property
     def short_name(self) -> str:
-        """The name for a place with little room."""
-        if self.kind == "guess":
-            return f"~{shorten(self.name[1:])}"
-        return shorten(self.name) if self.kind == "named" else self.name
+        """The name for a place with little room. Only C++ names are shortened."""
+        if self.kind not in ("named", "guess") or rust.is_symbol(self.symbol):
+            return self.name
+        name = shorten(self._replace(kind="named", given_name=self._other_name).name)
+        return f"~{name}" if self.kind == "guess" else name
+
+    @property
+    def _other_name(self) -> str:
+        """A mangled symbol that came as text is spelled as it came, and is demangled where room is short."""
+        return "" if self.given_name == self.symbol else self.given_name
 
     @property
     def spelling(self) -> str:

@@ -169,7 +169,7 @@ def test_a_record_with_a_path(load, write):
 def test_named_frames_pass_through(load, write, said):
     profile = load(write("main;Vec<[u8; 4]>::new 2\nmain;a.dll!f+0x1;_Z1fv 3.0\nmain;worker 3 0\nmain;worker 3 1"))
     assert {name: own for name, (own, _) in counts(profile).items()} == {
-        "main": 0, "Vec<[u8; 4]>::new": 2, "a.dll!f+0x1": 0, "_Z1fv": 3, "worker 3": 1,
+        "main": 0, "Vec<[u8; 4]>::new": 2, "a.dll!f": 0, "_Z1fv": 3, "worker 3": 1,
     }  # fmt: skip
     assert said == []
 

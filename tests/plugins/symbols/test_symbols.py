@@ -184,7 +184,7 @@ def test_a_corrupt_file_never_costs_the_run(load, write, said, path):
         ("public: struct B & __cdecl B::operator+=(unsigned __int64)", "B::operator+="),
         ("void __cdecl `anonymous namespace'::go(void)", "`anonymous namespace'::go"),
         ("A::name[abi:cxx11]() const", "A::name[abi:cxx11]"),
-        ("void (*pick<int>(int))(char)", "void (*pick<int>(int))(char)"),
+        ("void (*pick<int>(int))(char)", "pick"),
         ("<T as Trait>::method", "<T as Trait>::method"),
         ("handler (game.py:12)", "handler (game.py:12)"),
         ("plain", "plain"),

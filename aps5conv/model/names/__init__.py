@@ -5,31 +5,31 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Literal
 
+from aps5conv.model.names import rust
+
 NameStyle = Literal["full", "short", "raw"]
 
 MANGLED = ("_Z", "?", "_R")
 # The demangler recurses on the C stack, which a longer name could overflow.
 _LONGEST_MANGLED = 4096
-_USUAL_NESTING = 8
-_CLONE_KINDS = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
-_CLONE = re.compile(rf"\.(?:{_CLONE_KINDS})(?:\.\d+)*(?=\.|$)")
+# Without its number, `.clone` or `.part` is a method of another language.
+_NUMBERED_CLONES = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
+_CLONE_SUFFIX = rf"\.(?:(?:{_NUMBERED_CLONES})(?:\.\d+)+|cold|localalias)"
+_CLONE = re.compile(rf"{_CLONE_SUFFIX}(?=\.|$)")
 _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
 _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+))+\b")
 
-_TOKEN = r"""(?x)
-    (?:
-        \(anonymous\ namespace\) | `anonymous\ namespace'
-      | \boperator\b\ ?(?: \(\) | \[\] | <=> | <<=?(?![\w:]) | >>=? | ->\*? | &&|\|\||\+\+|-- | [-+*/%^&|~!=<>,]=?
-                         | ""\ ?\w+ | (?:[\w:*&\[\]]|\ (?!<))+ )
-      | \{[^{}]*\} | `[\w\ ]+' | <lambda\w*> | \[abi:\w+\]
-    ) | [^\s<>(){}`\[:*&]+ | .
-    """
-# Most names are of this kind once their template arguments are gone, and need no tokens.
-_INNERMOST_TEMPLATE = re.compile(r"<(?!lambda)[^<>()]*>")
-_ANGLED_OPERATOR = re.compile("operator[<> -]")
-_SIMPLE = re.compile(r"([\w:~]+)\([^()<>]*\)(?: const)?")
-_QUALIFIERS = frozenset(["const", "volatile", "restrict", "noexcept", "__ptr64", "__restrict", "&", " "])
+# Most names are of this kind, and need no parser.
+_SIMPLE = re.compile(r"((?:[A-Za-z_]\w*+::)*+(?!operator)~?[A-Za-z_]\w*+)\((?!\d|:)(?:[\w *&,]|::)*+\)(?: const)?")
+# What compilers and profilers put around a signature. A short name keeps it.
+_LEAD = r"""(?x)
+    (?: (?!operator)[\w.+-]++[!`](?![(=]) )?
+    (?: (?:non-virtual|virtual|covariant\ return)\ thunk\ to[ ] | invocation\ function\ for\ block\ in[ ]
+      | (?: (?:non-)?transaction\ clone | TLS\ (?:init|wrapper)\ function | thread-local\ \w+\ routine
+          | guard\ variable | vtable | VTT | typeinfo(?:\ name)? )\ for[ ] )?"""
+_TAIL = rf"(?: \[clone [^\]]+\]| \(\.[\w.]+\)|@@?[\w.]+|_\[\w\]|{_CLONE_SUFFIX})++$"
+_LONGEST_TAIL = 300
 
 
 @lru_cache(1 << 14)  # A writer often asks for a name, its spelling and its short form.
@@ -42,12 +42,20 @@ def display_name(symbol: str, style: NameStyle) -> str:
     if "_nid_" in symbol:
         symbol = _NID.sub("", symbol)
     name, clones = symbol, ""
+    if legacy := rust.legacy(symbol):
+        return legacy.path + _shown_clones(legacy.suffix)
     if symbol.startswith(MANGLED):
         stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")
         if demangled := _demangle(stem):
             name = _NID.sub("", demangled) if "_nid_" in demangled else demangled
-            clones = "".join(f" [clone {part}]" for part in _SUFFIX_PART.findall(dot + suffix)) if dot else ""
-    return (shorten(name) if style == "short" else name) + clones
+            clones = _shown_clones(dot + suffix) if dot else ""
+    elif "$" in symbol:
+        name = rust.unescaped(symbol)
+    return (shorten(name) if style == "short" and not rust.is_symbol(symbol) else name) + clones
+
+
+def _shown_clones(suffix: str) -> str:
+    return "".join(f" [clone {part}]" for part in _SUFFIX_PART.findall(suffix))
 
 
 def looks_like_a_nid(symbol: str) -> bool:
@@ -78,49 +86,20 @@ def without_clones(name: str) -> str:
 
 
 def shorten(name: str) -> str:
-    """A demangled C++ name without its return type, template arguments and argument list."""
+    """A C++ name without its return type, template arguments and argument list. Any other name stays whole."""
     if "(" not in name and "<" not in name:
         return name
-    if clones := _SHOWN_CLONE.search(name):
-        return shorten(name[: clones.start()]) + clones[0]
-    if name.endswith(")@plt"):
-        return shorten(name.removesuffix("@plt")) + "@plt"
-    if name.startswith("<"):  # Rust's `<T as Trait>::method` has nothing to spare.
-        return name
-    plain = name if _ANGLED_OPERATOR.search(name) else _without_templates(name)
-    if simple := "operator" not in plain and _SIMPLE.fullmatch(plain):
+    if simple := _SIMPLE.fullmatch(name):
         return simple[1]
-    kept: list[str] = []
-    prefix = ""
-    depth = 0
-    after_arguments = False
-    for token in re.findall(_TOKEN, plain):
-        if token in ("<", "("):
-            depth += 1
-        elif token in (">", ")") and depth:
-            depth -= 1
-            after_arguments = not depth and token == ")" and bool(kept)
-        elif depth or (after_arguments and token in _QUALIFIERS):
-            continue
-        elif token in (" ", "*", "&"):  # What came before was a return type or a calling convention.
-            if kept and (not kept[-1].startswith("operator") or token != " "):
-                prefix += "".join(kept) + " "
-                kept.clear()
-        else:
-            after_arguments = False
-            kept.append(token)
-    if depth or not kept:
+    if rust.looks_demangled(name):
         return name
-    short = "".join(kept)
-    return prefix + short if prefix.endswith(("thunk to ", "function for ")) else short
+    from aps5conv.model.names.cpp import own_name  # Its patterns take a while to compile.
 
-
-def _without_templates(name: str) -> str:
-    for _ in range(_USUAL_NESTING):
-        name, removed = _INNERMOST_TEMPLATE.subn("", name)
-        if not removed or "<" not in name:
-            break
-    return name
+    lead = re.match(_LEAD, name)
+    tail = None if name.endswith((")", "const")) and " (." not in name else re.search(_TAIL, name[-_LONGEST_TAIL:])
+    before, after = lead[0] if lead else "", tail[0] if tail else ""
+    short = own_name(name.removeprefix(before).removesuffix(after))
+    return f"{before}{short}{after}" if short else name
 
 
 def _demangle(symbol: str) -> str | None:
