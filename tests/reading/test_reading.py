@@ -174,11 +174,6 @@ def test_named_frames_pass_through(load, write, said):
     assert said == []
 
 
-def test_fractions_are_rounded_with_one_warning(load, write, said):
-    assert counts(load(write("a 1.4\nb 2.567\nc 6.\n"))) == {"a": (1, 1), "b": (3, 3), "c": (6, 6)}
-    assert len(said) == 1
-
-
 @pytest.mark.parametrize(
     ("content", "words"),
     [

@@ -1,15 +1,17 @@
 """Collapsed stacks: `root;...;leaf COUNT`, from a sampler or from any other tool."""
 
 import re
+import sys
+from collections.abc import Mapping
 from dataclasses import replace
 
-from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack
-from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack, Unit
+from aps5conv_plugins.inputs.sampler import grammar, offsets
 from aps5conv_plugins.inputs.sampler.file import SamplerFile, looks_like_a_stack
 from aps5conv_plugins.inputs.sampler.text import leading_header
 
 _STACK = "`FRAME;FRAME;... COUNT`"
-_NUMBER = re.compile(r"([0-9]+)(?:\.([0-9]*))?")
+_NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
 # Rust writes an array type as `[T; 4]`.
 _SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
@@ -36,12 +38,18 @@ class _PlainCounts(dict[str, int]):
 
 
 class _Frames(dict[str, int]):
-    """Locations by the text of a frame. Only a text that is new needs any work."""
+    """Locations by the text of a frame. Only a text that is new needs any work.
+
+    A frame that only the whole file can explain gets a negative number, until `settle`.
+    """
 
     def __init__(self, builder: CaptureBuilder, *, is_return: bool, from_sampler: bool) -> None:
         self._builder, self._is_return, self._from_sampler = builder, is_return, from_sampler
         self._modules: dict[str, int] = {}
         self.labels: dict[str, int] = {}
+        self.doubtful: dict[str, int] = {}
+        self.has_modules = from_sampler
+        """Whether `NAME+0x1a` is known to be an address."""
 
     def __missing__(self, text: str) -> int:
         name, _, digits = text.rpartition("+0x")
@@ -55,6 +63,18 @@ class _Frames(dict[str, int]):
     def _examine(self, text: str) -> int:
         if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
             raise _UnusualFrameError
+        if not self.has_modules and offsets.is_in_doubt(text):
+            return self.doubtful.setdefault(text, -1 - 2 * len(self.doubtful) - self._is_return)
+        return self._location(text)
+
+    def settle(self, functions: Mapping[str, str]) -> dict[int, int]:
+        """The location for each negative number, given the doubtful frames that are functions."""
+        return {
+            number: self._builder.label(functions[text]) if text in functions else self._location(text)
+            for text, number in self.doubtful.items()
+        }
+
+    def _location(self, text: str) -> int:
         if "!" in text:  # `module!function+0x10` is a name.
             return self._builder.label(text)
         if match := grammar.ADDRESS.fullmatch(text):
@@ -69,12 +89,17 @@ class _Reader:
     def __init__(self, source: Source, context: Context) -> None:
         self.file = SamplerFile(source, context)
         self.stacks: dict[Stack, int] = {}
-        self.rounded = 0
+        self.unit = Unit()
+        self.lost_weights = 0
+        """How many stacks weigh too little to be counted beside the rest."""
+        self._fractions: list[tuple[Stack, float]] = []
         self.perhaps_commented_out: list[int] = []
         self._source = source
         self._from_sampler = leading_header(source) is not None
         self._callers = _Frames(self.file.builder, is_return=True, from_sampler=self._from_sampler)
         self._leaves = _Frames(self.file.builder, is_return=False, from_sampler=self._from_sampler)
+        if context.settings.unverified:
+            self._expect_modules()
 
     def read(self) -> None:
         """The loop is quick for plain lines, and hands any other to `_read_carefully`."""
@@ -86,6 +111,8 @@ class _Reader:
             if line[0] == "#":
                 if not _has_a_hash_root(line):
                     self.file.comment(number, line)
+                    if grammar.RECORD_START.match(line) and "0x" in line.lower():
+                        self._expect_modules()
                     continue
                 if not re.match(_CLOSURE, line):
                     self.perhaps_commented_out.append(number)
@@ -103,21 +130,48 @@ class _Reader:
                     stacks[stack] = stacks.get(stack, 0) + count
                     continue
             self._read_carefully(number, line)
+        self._add_fractions()
+        self._settle_doubts()
 
     def thread_ids(self) -> dict[int, int]:
         """By location, the id in each frame that reads like `thread 7`."""
         labels = self._callers.labels | self._leaves.labels
         return {location: int(m[1]) for text, location in labels.items() if (m := grammar.THREAD_ROOT.fullmatch(text))}
 
+    def _expect_modules(self) -> None:
+        self._callers.has_modules = self._leaves.has_modules = True
+
+    def _add_fractions(self) -> None:
+        """Counts are whole numbers, so all are scaled to a unit that is fine enough."""
+        if not self._fractions:
+            return
+        unit = self.unit = Unit.fitting([sum(self.stacks.values()), *(weight for _, weight in self._fractions)])
+        weights: dict[Stack, float] = dict(self.stacks)
+        for stack, weight in self._fractions:
+            weights[stack] = weights.get(stack, 0) + weight
+        self.stacks = {stack: count for stack, weight in weights.items() if (count := unit.count(weight))}
+        self.lost_weights = len(weights) - len(self.stacks)
+
+    def _settle_doubts(self) -> None:
+        callers, leaves = self._callers, self._leaves
+        if not (doubtful := callers.doubtful | leaves.doubtful):
+            return
+        functions = {} if callers.has_modules else offsets.functions_among(doubtful, callers.labels | leaves.labels)
+        settled = callers.settle(functions) | leaves.settle(functions)
+        stacks: dict[Stack, int] = {}
+        for stack, count in self.stacks.items():
+            stack = tuple(map(settled.get, stack, stack))
+            stacks[stack] = stacks.get(stack, 0) + count
+        self.stacks = stacks
+
     def _read_carefully(self, number: int, line: str) -> None:
         source, file = self._source, self.file
         text, _, digits = line.rpartition(" ")
-        count_match = _NUMBER.fullmatch(digits)
         source.check_depth(number, text.count(";") + 1)
         frames = [frame.strip() for frame in _SEPARATOR.split(text)]
         if not self._from_sampler:  # py-spy writes a count alone for the samples that have no stack.
             frames = list(filter(None, frames)) or [_NO_STACK]
-        if not count_match or (self._from_sampler and self._is_foreign(frames, digits)):
+        if not _NUMBER.fullmatch(digits) or (self._from_sampler and self._is_foreign(frames, digits)):
             file.reject(number, line, _STACK)
             return
         try:
@@ -125,13 +179,11 @@ class _Reader:
         except _UnusualFrameError:
             file.reject(number, line, _STACK)
             return
-        fraction = count_match[2] or "0"
-        count = source.count(number, count_match[1])
-        if fraction.strip("0"):
-            self.rounded += 1
-        if fraction[0] >= "5":
-            count += 1
-        if count and not (source.is_unfinished(number) and file.may_be_cut(number, count, self._room(stack))):
+        weight = min(float(digits), sys.float_info.max)
+        count = source.count(number, digits if digits.isdigit() else f"{weight:.0f}")
+        if weight % 1:
+            self._fractions.append((stack, weight))
+        elif count and not (source.is_unfinished(number) and file.may_be_cut(number, count, self._room(stack))):
             self.stacks[stack] = self.stacks.get(stack, 0) + count
 
     @staticmethod
@@ -161,13 +213,16 @@ def read_collapsed(source: Source, context: Context) -> Capture:
             thread.stacks[stack] = thread.stacks.get(stack, 0) + count
     else:
         builder.thread().stacks = stacks
-    if reader.rounded:
-        context.warn(f"{source.name}: fractional counts were rounded, on {reader.rounded} of its lines")
+    if reader.lost_weights:
+        context.warn(f"{source.name}: {reader.lost_weights} of its stacks weigh too little to count, and are left out")
     if lines := reader.perhaps_commented_out:
         context.note(
             f"{source.name}:{lines[0]}: this is read as a stack whose root begins with #; for a comment, add a space"
         )
-    return _checked_against_the_header(reader.file.build(), reader.file, context)
+    capture = reader.file.build()
+    if reader.unit.decimals:
+        return replace(capture, unit=reader.unit)
+    return _checked_against_the_header(capture, reader.file, context)
 
 
 def _checked_against_the_header(capture: Capture, file: SamplerFile, context: Context) -> Capture:
