@@ -17,8 +17,10 @@ import atheris
 
 with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     import aps5conv
+    from aps5conv.analysis.pairing import pair
     from aps5conv.api import Binary, Context, FrameTimeSource, Identity, Output, Section, Wanted
-    from aps5conv.model.names import display_name
+    from aps5conv.model.names import cpp, display_name, shorten  # noqa: F401 (instrumented)
+    from aps5conv.model.names.labels import parse_label
     from aps5conv.naming.gate import admit
     from aps5conv.naming.headers import elf as elf_headers
     from aps5conv.pipeline.stages import name
@@ -128,8 +130,15 @@ def elf_file(data):
 
 
 def names(data):
+    text = data.decode(errors="replace")
     for style in ("full", "short"):
-        assert isinstance(display_name(data.decode(errors="replace"), style), str)
+        assert isinstance(display_name(text, style), str)
+    assert len(shorten(text)) <= len(text)
+    function = parse_label(text).function
+    assert bool(function) == bool(text)
+    assert parse_label(function).function == function
+    before, _, after = text.partition("|")
+    pair([set(before.split(";")), set(after.split(";"))], is_one_build=False)
 
 
 def capture_seeds():
@@ -196,7 +205,11 @@ def elf_seeds():
 
 def name_seeds():
     rows = (EXAMPLES / "truth/functions.tsv").read_bytes().splitlines()
-    return (row.split(b"\t")[6] for row in rows)
+    for row in rows:
+        yield from row.split(b"\t")[6:8]
+    yield from (b"f (w.py:5)", b"run - app.rb:9", b"w.py:f:5", b"vfs_read+0x1a/0x80", b"a::b+3", b"a.func1|a.func2")
+    yield from (b"void (*pick(int))(char)", b"A::operator void (*)()() const", b"`void f(int)'::`1'::<lambda_1>::g()")
+    yield b"_ZN4core3num21_$LT$impl$u20$u64$GT$3pow17h0123456789abcdefE.llvm.1"
 
 
 TARGETS = {

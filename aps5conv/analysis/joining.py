@@ -7,15 +7,17 @@ from dataclasses import replace
 from typing import get_args
 
 from aps5conv.analysis.merge import common_grouping
+from aps5conv.analysis.pairing import pair
 from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
-from aps5conv.base.text import listed
+from aps5conv.base.text import listed, printable
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.module import NO_MODULE, Module, Naming, rebuilt
-from aps5conv.model.names import MANGLED, NameStyle, without_clones
+from aps5conv.model.names import MANGLED, NameStyle, rust, without_clones
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
+_PERHAPS_COLD = re.compile(r"(?!.*\.\d)[\w./]+\.cold")
 _SPACE_BEFORE_A_FINAL_NUMBER = re.compile(r"[ _]+(?=[0-9.]+$)")
 
 
@@ -56,7 +58,34 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
             return Function("[unnamed]", module)
         return Function(function.symbol, module, function.start, function.kind)
 
-    return [rewrite_functions(profile, list(map(joined, profile.functions)), levels) for profile in profiles]
+    sides = [list(map(joined, profile.functions)) for profile in profiles]
+    same_build = {module.name.lower() for module in every_module if module.records} - moved
+    sides = _paired(sides, same_build, context)
+    return [rewrite_functions(profile, side, levels) for profile, side in zip(profiles, sides, strict=True)]
+
+
+def _paired(sides: list[list[Function]], same_build: set[str], context: Context) -> list[list[Function]]:
+    """Gives one name to a function whose hash or number differs between the sides."""
+    names: dict[Module | None, list[set[str]]] = defaultdict(lambda: [set() for _ in sides])
+    for index, side in enumerate(sides):
+        for function in side:
+            if function.kind in ("named", "guess"):
+                names[function.module][index].add(function.symbol)
+    pairings = {
+        module: pair(found, is_one_build=module is not None and module.name.lower() in same_build)
+        for module, found in names.items()
+    }
+    if renumbered := sorted(name for pairing in pairings.values() for name in pairing.renumbered):
+        context.note(f"{listed(renumbered)}: the number differs between the sides, and is taken for one function's")
+    if together := sorted(name for pairing in pairings.values() for name in pairing.together):
+        context.note(f"{listed(together)}: several functions are one row, because their hashes or numbers changed")
+
+    def renamed(function: Function) -> Function:
+        if function.kind in ("named", "guess") and (name := pairings[function.module].renamed.get(function.symbol)):
+            return function._replace(symbol=name)
+        return function
+
+    return [list(map(renamed, side)) for side in sides]
 
 
 def recognise_spellings(profiles: Sequence[Profile]) -> list[Profile]:
@@ -181,6 +210,8 @@ def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
         for frames in set(profile.frames) - {()}:
             hosts.add(profile.functions[frames[0].function].spelling)
             inlined.update(profile.functions[frame.function].spelling for frame in frames[1:])
+    if not inlined:
+        return True
     only_inlined = inlined - hosts
     for profile in profiles:
         if with_lines and not profile.has_lines:
@@ -215,4 +246,10 @@ def _lasting_name(function: Function, style: NameStyle) -> str:
     """The name that stays the same from build to build, whatever `--names` a profile was saved with."""
     is_mangled = function.symbol.startswith(MANGLED) or "_nid_" in function.symbol
     given_name = "" if is_mangled else function.given_name
-    return without_clones(function._replace(kind="named", style=style, given_name=given_name).name)
+    if style != "raw" and (legacy := rust.legacy(function.symbol)):
+        return printable(f"{legacy.path}::h{legacy.hash}")
+    name = function._replace(kind="named", style=style, given_name=given_name).name
+    # In a text of any language, `Water.cold` may be a method. It is a clone if `pair` finds a `Water`.
+    if function.module is None and _PERHAPS_COLD.fullmatch(name):
+        return name
+    return without_clones(name)
