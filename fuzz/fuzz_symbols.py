@@ -16,6 +16,7 @@ import atheris
 with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     from aps5conv.naming import calls, companions, originals
     from aps5conv.naming.gate import _binary
+    from aps5conv.naming.wanted import Wanted
     from aps5conv_plugins.symbols import breakpad, elf, nids, padding, stubs
 
 from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
@@ -38,7 +39,7 @@ def elf_code(data):
     companions.breakpad_file_of(binary, ())
     for source in (elf.names, stubs.plt_names, padding.bounds):
         list(source(binary, ADDRESSES, CONTEXT))
-    calls.weigh(binary, ADDRESSES)
+    calls.weigh(binary, Wanted(name="", identity=None, _addresses="file offset", _returns=ADDRESSES))
     originals.difference(replace(WORK, sections=WORK.segments), binary)
     if originals.guest_segments(binary):
         originals.difference(binary, WORK)

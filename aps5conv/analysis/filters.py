@@ -118,7 +118,8 @@ def _locations(profile: Profile, functions: set[int]) -> set[int]:
 
 def _without_waiting(profile: Profile, context: Context) -> Profile:
     if doubtful := profile.maybe_waiting():
-        context.warn(f"--busy keeps {doubtful} samples in unnamed system code, which may be waits; see aps5conv doctor")
+        kept = profile.unit.amount(doubtful)
+        context.warn(f"--busy keeps {kept} in unnamed system code, which may be waits; see aps5conv doctor")
     return replace(profile, threads=[samples.without_waiting(thread) for thread in profile.threads])
 
 

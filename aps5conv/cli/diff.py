@@ -109,6 +109,8 @@ def _limit(text: str) -> _Limit:
 
 def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement:
     if limit.is_ms:
+        if not comparison.is_tested:
+            raise Error(f"{limit.text} needs samples: there is {comparison.method}", "give the limit in points")
         if comparison.time is None:
             raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
         return comparison.time.judge(limit.value)

@@ -10,6 +10,7 @@ from aps5conv.cli import options
 from aps5conv.cli.console import columns, show
 from aps5conv.hooks import Registry
 from aps5conv.model.module import ModuleReport, Rejection
+from aps5conv.model.unit import Unit
 from aps5conv.pipeline.convert import load
 from aps5conv.reports.doctor import Diagnosis, ModuleFinding, diagnose
 
@@ -39,26 +40,29 @@ def run(words: Sequence[str], registry: Registry) -> int:
 
 def _as_json(diagnosis: Diagnosis) -> dict[str, Any]:
     """As schemas/doctor.schema.json describes it."""
+    unit = diagnosis.unit
     return {
-        "samples": diagnosis.samples,
-        "truncated": diagnosis.truncated,
+        "samples": unit.number(diagnosis.samples),
+        "truncated": diagnosis.truncated and unit.number(diagnosis.truncated),
         "failed_walks": diagnosis.failed_walks,
         "suspended_us_mean": diagnosis.suspended_us_mean,
         "suspended_us_max": diagnosis.suspended_us_max,
         "overhead_percent": diagnosis.overhead_percent,
-        "modules": list(map(_module_as_json, diagnosis.modules)),
+        "modules": [_module_as_json(finding, unit) for finding in diagnosis.modules],
+        "unit": unit.name,
     }
 
 
-def _module_as_json(finding: ModuleFinding) -> dict[str, Any]:
+def _module_as_json(finding: ModuleFinding, unit: Unit) -> dict[str, Any]:
     report = finding.report
     return {
         "name": finding.module.name,
         "status": finding.status,
-        "self": finding.own,
-        "inclusive": finding.inclusive,
+        "self": unit.number(finding.own),
+        "inclusive": unit.number(finding.inclusive),
         "named_percent": finding.named_percent,
         "identities": [record._asdict() for record in finding.module.records],
+        "build_id": finding.module.build_id or None,
         "file": str(report.path) if report.path else None,
         "pdb": str(report.pdb_path) if report.pdb_path else None,
         "companion": str(report.companion_path) if report.companion_path else None,
@@ -85,7 +89,7 @@ def _as_text(diagnosis: Diagnosis) -> list[str]:
         sources = ", ".join(_busiest_first(finding.report.sources))
         rows.append([*(f"{share:.1f}%" for share in shares), finding.module.name, finding.status, sources])
     heading, *table = columns(rows, right=frozenset({0, 1, 2}))
-    lines = [f"{total} samples", *_sampler_lines(diagnosis), "", heading]
+    lines = [diagnosis.unit.amount(total), *_sampler_lines(diagnosis), "", heading]
     indent = " " * (heading.index("module") + 2)
     for line, finding in zip(table, diagnosis.modules, strict=True):
         lines.append(line)
@@ -98,6 +102,7 @@ def _details(finding: ModuleFinding) -> Iterator[tuple[str, object]]:
     yield "file", report.path
     for record in finding.module.records:
         yield "identity", str(record)
+    yield "build id", finding.module.build_id
     if report.calls_checked:
         yield (
             "calls",
@@ -114,7 +119,8 @@ def _details(finding: ModuleFinding) -> Iterator[tuple[str, object]]:
 
 def _sampler_lines(diagnosis: Diagnosis) -> Iterator[str]:
     if (truncated := diagnosis.truncated) is not None:
-        yield f"truncated: {truncated} samples ({percent(truncated, diagnosis.samples):.1f}%) lack outer callers"
+        share = percent(truncated, diagnosis.samples)
+        yield f"truncated: {diagnosis.unit.amount(truncated)} ({share:.1f}%) lack outer callers"
     if diagnosis.failed_walks:
         yield f"failed walks: {diagnosis.failed_walks} more samples have no stack"
     if diagnosis.suspended_us_mean is None:

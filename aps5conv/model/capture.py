@@ -207,7 +207,8 @@ class Capture:
                 own = f"thread {thread.id}"
             elif thread.id is not None and uses[thread.source, thread.process_label, own] > 1:
                 own = f"{own} ({thread.id})"
-            process = thread.process_label if processes_in[thread.source] > 1 else ""
+            is_telling = processes_in[thread.source] > 1 and thread.process_label != thread.name
+            process = thread.process_label if is_telling else ""
             labels.append(": ".join(filter(None, [thread.source, process, own])) or self.title or "samples")
         return _numbered(labels)
 

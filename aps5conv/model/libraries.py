@@ -6,6 +6,7 @@ from functools import lru_cache
 _KERNEL_ENTRY = r"(ntdll|win32u)\.dll | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*"
 _OTHER_SYSTEM = r"(kernel32|kernelbase|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll"
 _RUNTIME = r"""(libstdc\+\+|libc\+\+(abi)?|libgcc_s\w*|libunwind|libm|ld-linux-x86-64|linux-vdso)([-.].*)?
+             | \[(kernel.*|vdso)\] | .*\.(ko|sys) | ntoskrnl\.exe | ntkr\w+\.exe | hal\.dll
              | (vcruntime\w+|gdi32(full)?|combase|ole32|advapi32|bcrypt(primitives)?|winmm)\.dll"""
 _RUNTIME_FUNCTION = r"""(std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|delete).*
                       | _*(mem(cpy|move|set|cmp|chr)|str(len|n?cmp|n?cpy)|malloc|calloc|realloc|free|chkstk(_ms)?)

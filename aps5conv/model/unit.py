@@ -26,7 +26,7 @@ class Unit:
     """
 
     name: str = "samples"
-    """`samples`, `nanoseconds` for any time, `bytes` for any size, or the file's own word."""
+    """`samples`, `nanoseconds` for any time, `bytes` for any size, `count` for things, or the file's own word."""
     of: str = ""
     """The file's name for what was measured, which `--value` picks."""
     is_time: bool = True
@@ -60,7 +60,7 @@ class Unit:
     @property
     def label(self) -> str:
         """Words for the unit alone: `samples`, or `bytes of inuse_space`."""
-        return self.name + self._subject
+        return self.of if self.name == "count" and self.of else self.name + self._subject
 
     def is_like(self, other: "Unit") -> bool:
         """Whether the two may be added and compared, once they have the same decimals."""

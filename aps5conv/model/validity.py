@@ -1,6 +1,7 @@
 """The check that every capture passes after its reader. All later code relies on what it shows."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from operator import itemgetter
@@ -11,7 +12,7 @@ from aps5conv.model.capture import Capture, Origin, Sampling, Thread
 from aps5conv.model.clock import Clock, Stack, State, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import KINDS
-from aps5conv.model.module import Module
+from aps5conv.model.module import Addresses, Module
 from aps5conv.model.unit import Unit
 
 
@@ -171,5 +172,8 @@ def _check_functions(capture: Capture) -> None:
             _require(_is_whole(function.start), "a function has neither a name nor a start")
     for module in capture.modules:
         _require(isinstance(module.name, str), f"a module's name is {module.name!r}")
+        _require(re.fullmatch("([0-9a-f]{2}){0,64}", module.build_id), f"the build id of {module.name} is no hex")
+        _require(module.addresses in get_args(Addresses), f"the addresses of {module.name} are {module.addresses!r}")
+        _require(isinstance(module.path, str), f"the path of {module.name} is no text")
         for size, timestamp in module.records:
             _require(_are_whole((size, timestamp or 0)), f"the identity of {module.name} is no pair of numbers")

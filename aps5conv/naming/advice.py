@@ -32,9 +32,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
         else:
             (saved if report.is_saved else searched)[module] = report
     yield from _about_saved_modules(profile, saved, settings)
-    several = rebuilt(module for module in profile.modules if module.records or module.checksum is not None)
-    if modules := [module for module in profile.modules if module.name.lower() in several]:
-        yield "note", f"{_names(modules)}: the captures ran different builds, whose functions are counted apart"
+    yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
     if settings.inline and any(report.accepted for report in searched.values()) and not profile.has_lines:
         yield "note", "--inline found no source lines; they need a PDB, a debug file or a build with -g"
@@ -134,6 +132,15 @@ def _about_saved_modules(
         yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
 
 
+def _about_several_builds(profile: Profile) -> Iterator[Message]:
+    used = {function.module for function in profile.functions}
+    known = [m for m in profile.modules if m in used and (m.records or m.build_id or m.checksum is not None)]
+    several = rebuilt(known)
+    if modules := [module for module in known if module.name.lower() in several]:
+        ran = "the captures ran different builds" if len(profile.paths) > 1 else "different builds ran"
+        yield "note", f"{_names(modules)}: {ran}, whose functions are counted apart"
+
+
 def _about_weak_matches(
     saved: Mapping[Module, ModuleReport], searched: Mapping[Module, ModuleReport]
 ) -> Iterator[Message]:
@@ -149,7 +156,7 @@ def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Setting
     for module, report in reports.items():
         if problem := _problem(module, report, settings):
             yield "warning", f"{module.name}: {problem}"
-        if report.path and report.path.name.lower() != module.name.lower():
+        if report.path and report.path.name.lower() != module.name.lower() and not module.build_id:
             yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
         if report.patched_bytes:
             differ = f"{report.patched_bytes:,} bytes of its code differ from {report.companion_path}"
@@ -166,6 +173,8 @@ def _about_missing_files(
 ) -> Iterator[Message]:
     if modules := _with_status(reports, "no record"):
         cause = f"{profile.title} has no module lines for them that say which build ran"
+        if any(module.path for module in modules):
+            cause = f"{profile.title} does not say which build ran, and the files are not where they were, unchanged"
         fix = "pass --unverified to trust the files as they are"
         if profile.origin.ending in ("short", "unmarked"):
             cause += " (an older sampler, or a copy that was cut off)"
@@ -194,7 +203,8 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
         fix = _for_a_file(report.status, settings)
         return f"not named: it is ambiguous which of these different files ran: {paths}; {fix}"
     if report.status == "rejected":
-        recorded = f"the capture has {module.identity}, but " if module.identity else ""
+        evidence = f"build id {module.build_id}" if module.build_id else module.identity
+        recorded = f"the capture has {evidence}, but " if evidence else ""
         return f"not named: {recorded}{_most_telling(report.rejected)}; {_for_a_file(report.status, settings)}"
     if doubt := _doubt_about_the_build(report):
         return doubt

@@ -4,10 +4,11 @@ In the build that ran, about one in four hundred does not: a signal frame, or a 
 In a build whose code has moved, over half do not.
 """
 
-from collections.abc import Collection
 from typing import NamedTuple
 
+from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.binary import Binary
+from aps5conv.naming.wanted import Wanted
 
 _CALL_RELATIVE, _GROUP_5, _CALL_INDIRECT = 0xE8, 0xFF, 2
 _LONGEST_CALL = 7  # Without its prefixes.
@@ -24,8 +25,9 @@ class CallEvidence(NamedTuple):
         return self.strays >= max(_FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE * self.checked)
 
 
-def weigh(binary: Binary, returns: Collection[int]) -> CallEvidence:
-    return CallEvidence(len(returns), sum(not _follows_a_call(binary, rva) for rva in returns))
+def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
+    returns = [to_rva(binary, wanted._addresses, address, is_return=True) for address in wanted._returns]
+    return CallEvidence(len(returns), sum(rva is None or not _follows_a_call(binary, rva) for rva in returns))
 
 
 def _follows_a_call(binary: Binary, rva: int) -> bool:

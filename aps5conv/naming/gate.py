@@ -5,6 +5,7 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 | A file that is wanted as | Must have                                                                        |
 |--------------------------|----------------------------------------------------------------------------------|
 | a module                 | its size and timestamp; without a timestamp, calls before its return addresses   |
+| a module of a recording  | its build id, where the recorder noted one                                       |
 | a PDB                    | the module's GUID and age                                                        |
 | a debug file             | the module's build id, or else the checksum in its debug link                    |
 | a Breakpad file          | the module's id in its first line                                                |
@@ -28,6 +29,7 @@ from aps5conv.naming.headers import elf, pdb, pe
 from aps5conv.naming.wanted import BreakpadIdentity, DebugIdentity, OriginalIdentity, Wanted
 
 _HEADER_BYTES = 4096
+_PERFS_DIGITS = 40
 _EXTENSIONS = r"(?:\.(?:dll|exe|s?prx|sys|drv))+$"
 
 
@@ -113,12 +115,24 @@ def _judge_module(wanted: Wanted, path: Path, data: bytes) -> Binary | Rejection
     if rejection := _check_identity(wanted, path, data):
         return rejection
     binary = _binary(wanted.name, path, data)
+    if wanted._build_id:
+        return _check_build_id(wanted._build_id, binary) or binary
     if path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
         return Rejection(path, "other", reason)
-    if (evidence := calls.weigh(binary, wanted._returns)).refutes:
+    if (evidence := calls.weigh(binary, wanted)).refutes:
         strays = f"{evidence.strays} of the capture's {evidence.checked} return addresses follow no call in it"
         return Rejection(path, "mismatch", f"another build: {strays}")
     return binary
+
+
+def _check_build_id(recorded: str, binary: Binary) -> Rejection | None:
+    """perf keeps twenty bytes of a longer id, and its older releases fill a shorter one up with zeros."""
+    found = (binary.build_id or b"").hex()
+    if not found or recorded not in (found, found[:_PERFS_DIGITS].ljust(_PERFS_DIGITS, "0")):
+        return Rejection(binary.path, "mismatch", f"another build: build id {found or 'none'}")
+    if any(section.is_code and section.size and not section.file_size for section in binary.sections):
+        return Rejection(binary.path, "other", "its debug file, which has no code")
+    return None
 
 
 def _check_identity(wanted: Wanted, path: Path, start: bytes) -> Rejection | None:

@@ -49,7 +49,7 @@ def binaries_of(
         report = reports[index]
         report.status, report.path, report.pdb_name = _status(capture.modules[index]), binary.path, binary.pdb_name
         if report.status != "verified":
-            report.calls_checked, report.calls_missed = calls.weigh(binary, search.wanted._returns)
+            report.calls_checked, report.calls_missed = calls.weigh(binary, search.wanted)
         near = (binary.path.parent, *search.wanted.near)
         binary = _with_original(binary, near, report, finder)
         if not binary.debug and (wanted := _companions_of(binary, near, context)):
@@ -74,7 +74,15 @@ def _searches(
             report.status = "shared name"
         elif _status(module) != "unverified" or context.settings.unverified:
             near = tuple(dict.fromkeys(path.parent for path in capture.module_paths.get(index, capture.paths)))
-            wanted = Wanted(name=module.name, identity=module.identity, near=near, _returns=returns.get(index, ()))
+            wanted = Wanted(
+                name=module.name,
+                identity=module.identity,
+                near=near,
+                loaded_from=module.path,
+                _build_id=module.build_id,
+                _addresses=module.addresses,
+                _returns=returns.get(index, ()),
+            )
             searches[Search(wanted, report.rejected)] = index
         else:
             report.status = "no record"
@@ -83,9 +91,9 @@ def _searches(
 
 def _status(module: Module) -> Status:
     """How sure a file that passes the gate for this module is to be the one that ran."""
-    if module.identity is None or module.identity.timestamp is None:
-        return "unverified"
-    return "verified" if module.identity.is_strong else "weak"
+    if module.is_identified:
+        return "verified"
+    return "unverified" if module.identity is None or module.identity.timestamp is None else "weak"
 
 
 def _with_original(binary: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder) -> Binary:

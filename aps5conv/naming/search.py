@@ -105,11 +105,13 @@ def _misfit(binary: Binary, wanted: Wanted) -> int:
     """The evidence against a file that passed: bytes of code that differ, or return addresses that follow no call."""
     if isinstance(wanted._companion, OriginalIdentity):
         return originals.patched_bytes(wanted._companion.image, binary)
-    return calls.weigh(binary, wanted._returns).strays
+    return calls.weigh(binary, wanted).strays
 
 
 def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:
     """Two programs of one build can share an identity, so a renamed file must also say what it was linked as."""
+    if wanted._build_id:
+        return True
     is_named_so = binary.own_name is not None or binary.path.name.lower() == wanted.name.lower()
     return isinstance(wanted.identity, Identity) and wanted.identity.is_strong and is_named_so
 
@@ -131,7 +133,7 @@ def _is_same_build(one: Binary, other: Binary, wanted: Wanted) -> bool:
     has_that_name = one.path.name.lower() == wanted.name.lower()
     if one.identity.is_strong and has_that_name and wanted.kind == "module":
         return one.identity == other.identity
-    if one.data == other.data:
+    if wanted._build_id or one.data == other.data:
         return True
     is_stripped = not ("symbols" in one.tables and "symbols" in other.tables)
     has_same_symbols = is_stripped or all(_table(one, name) == _table(other, name) for name in ("symbols", "strings"))

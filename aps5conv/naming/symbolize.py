@@ -8,9 +8,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from aps5conv.analysis.rewrite import without_unused
-from aps5conv.model.capture import Capture
+from aps5conv.model.capture import Capture, Location
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport
 from aps5conv.model.profile import Profile
+from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.answers import SourceLine
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.chain import Chain, Verdict
@@ -34,17 +35,20 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
     lookups, given = _lookups(capture)
     reports = {index: ModuleReport() for index in lookups if capture.modules[index].name != NO_MODULE}
     sources = plugins.all(SymbolSource)
-    modules = list(capture.modules)
+    modules, locations = list(capture.modules), list(capture.locations)
     answers: dict[int, _Answers] = {}
     binaries = binaries_of(capture, reports, _returns(capture, lookups), Finder(plugins.all(Locator), context), context)
     for module, binary in context.track(binaries, "naming modules", len(reports)):
+        if (recorded := modules[module]).addresses != "rva":
+            _move_to_rvas(binary, recorded, lookups[module], locations)
+            modules[module] = recorded.as_recorded(build_id=recorded.build_id, path=recorded.path)
         addresses = sorted(set(lookups[module].values()) - {-1, 0})
         answers[module] = _ask(sources, binary, addresses, reports[module], context)
         if reports[module].status != "verified":
             modules[module] = modules[module]._replace(checksum=zlib.crc32(binary.data))
         del binary  # Before the next one is read.
 
-    capture = _with_modules(capture, modules)
+    capture = _with_modules(replace(capture, locations=locations), modules)
     table = FrameTable(capture, context.settings.names)
     table.keep_given(given)
     for module in sorted(lookups, key=lambda index: str(capture.modules[index])):
@@ -70,12 +74,22 @@ def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:
     return lookups, given
 
 
+def _move_to_rvas(binary: Binary, module: Module, lookups: dict[int, int], locations: list[Location]) -> None:
+    """Change the module's lookups and locations in place. An address that is in no code is not looked up."""
+    for index, lookup in lookups.items():
+        _, address, is_return = location = locations[index]
+        rva = to_rva(binary, module.addresses, address or 0, is_return=is_return)
+        if rva is None:
+            lookups[index] = -1
+        else:
+            lookups[index], locations[index] = lookup + rva - (address or 0), location._replace(rva=rva)
+
+
 def _returns(capture: Capture, lookups: Mapping[int, Mapping[int, int]]) -> dict[int, set[int]]:
     """For the modules without a timestamp, the return addresses that are no guesses."""
     returns = {}
     for module, locations in lookups.items():
-        identity = capture.modules[module].identity
-        if not (identity and identity.is_strong):
+        if not capture.modules[module].is_identified:
             sure = (capture.locations[index] for index in locations if index not in capture._guessed)
             returns[module] = {rva for _, rva, is_return in sure if rva and is_return}
     return returns

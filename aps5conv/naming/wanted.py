@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from aps5conv.model.module import Identity
+from aps5conv.model.module import Addresses, Identity
 from aps5conv.naming.binary import Binary, PdbIdentity
 
 FileKind = Literal["module", "pdb", "debug", "breakpad", "original"]
@@ -43,6 +43,10 @@ class Wanted:
     """None for the kinds of companion that came after PDBs, whose evidence only the gate needs."""
     near: tuple[Path, ...] = ()
     """The captures' folders; for a companion, its module's folder first."""
+    loaded_from: str = ""
+    """A module's path on the machine that ran it, if the capture has that. It may be any text, or a network path."""
+    _build_id: str = field(default="", repr=False)
+    _addresses: Addresses = field(default="rva", repr=False)
     _companion: DebugIdentity | BreakpadIdentity | OriginalIdentity | None = field(default=None, repr=False)
     _returns: Collection[int] = field(default=(), repr=False, compare=False)
     """For a module without a timestamp, the capture's return addresses in it."""
@@ -60,18 +64,20 @@ class Wanted:
 
     @property
     def build_id(self) -> str | None:
-        """For a debug file, its module's GNU build id in hex, if it has one."""
+        """For a module or its debug file, the module's GNU build id in hex, if that is known."""
         if isinstance(self._companion, DebugIdentity) and self._companion.build_id:
             return self._companion.build_id.hex()
-        return None
+        return self._build_id or None
 
     @property
     def store_path(self) -> str | None:
         """`NAME/KEY/NAME`, as symbol stores file it. None if the identity is weak or the name is no plain file name."""
-        if self.build_id:
+        if self.build_id and self.kind == "debug":
             return f"_.debug/elf-buildid-sym-{self.build_id.ljust(40, '0')}/_.debug"
         if not is_plain_name(self.name):
             return None
+        if self.build_id:
+            return f"{self.name}/elf-buildid-{self.build_id.ljust(40, '0')}/{self.name}"
         if isinstance(self._companion, BreakpadIdentity):
             debug_name, debug_id = self._companion
             return f"{debug_name}/{debug_id}/{self.name}" if is_plain_name(debug_name) else None

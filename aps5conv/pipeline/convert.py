@@ -91,4 +91,5 @@ def _check_fit(profile: Profile, targets: Sequence[Target], context: Context) ->
         context.note(f"{profile.title} was sampled only at times, so its functions have no milliseconds a frame")
     if profile.total < profile.captured:
         share = percent(profile.total, profile.captured)
-        context.note(f"the filters leave {profile.total} of {profile.captured} samples ({share:.1f}%)")
+        left, captured = profile.unit.cell(profile.total), profile.unit.amount(profile.captured)
+        context.note(f"the filters leave {left} of {captured} ({share:.1f}%)")

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aps5conv.analysis.joining import join
+from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
 from aps5conv.base.text import percent
 from aps5conv.model.function import UNLISTED, Function
 from aps5conv.model.module import rebuilt
 from aps5conv.model.profile import Measure, Profile
+from aps5conv.model.unit import Unit
 from aps5conv.reports import noise, spread
 from aps5conv.reports.costs import split_runs
 from aps5conv.reports.time_comparison import TimeComparison, compare_time
@@ -47,6 +49,11 @@ class Comparison:
     time: TimeComparison | None = None
     """The same in milliseconds a frame, if both sides have frame times."""
 
+    @property
+    def is_tested(self) -> bool:
+        """Only samples have a noise test. In any other unit no change is `significant`, and every rise counts."""
+        return self.after.unit.is_samples
+
     def changes(self, measure: Measure = "self", top: int = 0) -> list[Change]:
         """The `top` largest changes in share either way, or all, from the largest rise to the largest fall."""
         changes = self._changes[measure]
@@ -60,7 +67,7 @@ class Comparison:
             (measure, change)
             for measure, changes in self._changes.items()
             for change in changes
-            if change.significant and change.points > points
+            if (change.significant or not self.is_tested) and change.points > points
         ]
         return sorted(found, key=lambda rise: -rise[1].points)
 
@@ -69,15 +76,18 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
     for profile in (before, after):
         if not profile.total:
             raise Error(f"{profile.title} has no samples to compare", "sample for longer, or loosen the filters")
+    before, after = in_one_unit([before, after], "compared")
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
-    has_time = _both_have_time(before, after, context)
+    has_time = after.unit.is_samples and _both_have_time(before, after, context)
     before, after = join([before, after], context)
     measures: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
         measures.append("inclusive")
     # A flat capture counts occurrences, to which the tests for samples do not apply.
     tested: list[Measure] = ["self"] if before.is_flat else measures
+    if not after.unit.is_samples:
+        tested = []
     counts = {measure: _paired_counts(before, after, measure) for measure in measures}
     tests = sum(len(counts[measure]) for measure in tested)
     repeats = _Repeats(before, after) if max(before.runs, after.runs) > 1 else None
@@ -97,9 +107,16 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
         after=after,
         _changes=changes,
         tests=tests,
-        method=f"t-test on the spread between the repeats, and {noise.METHOD}" if repeats else noise.METHOD,
+        method=_method(after.unit, has_repeats=repeats is not None),
         time=compare_time(before, after, tested) if has_time else None,
     )
+
+
+def _method(unit: Unit, *, has_repeats: bool) -> str:
+    if not unit.is_samples:
+        counts = "weights with fractions" if unit.name == "samples" else unit.name
+        return f"no noise test, because the counts are {counts} and not samples"
+    return f"t-test on the spread between the repeats, and {noise.METHOD}" if has_repeats else noise.METHOD
 
 
 def _paired_counts(before: Profile, after: Profile, measure: Measure) -> dict[Function, list[int]]:

@@ -1,13 +1,14 @@
 """Why each module has the names that it has, and how well the sampler did."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from aps5conv.base.text import percent
 from aps5conv.model.capture import Grouping
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport, Status
 from aps5conv.model.profile import Profile, tally
+from aps5conv.model.unit import Unit
 from aps5conv.naming.advice import next_step
 from aps5conv.run.settings import Settings
 
@@ -38,6 +39,7 @@ class Diagnosis:
     overhead_percent: float | None
     modules: list[ModuleFinding]
     """Most self samples first."""
+    unit: Unit = field(default_factory=Unit)
 
 
 def diagnose(profile: Profile) -> Diagnosis:
@@ -56,6 +58,7 @@ def diagnose(profile: Profile) -> Diagnosis:
         suspended_us_max=sampling.suspended_us_max,
         overhead_percent=overhead,
         modules=_modules(profile, Settings(**profile._made_with)),
+        unit=profile.unit,
     )
 
 

@@ -26,11 +26,13 @@ class Tally:
     waiting: int = 0
     captured: Counter[int] = field(default_factory=Counter)
     """By index into the profile's `threads`, with what the filters dropped."""
+    ticks_a_second: float = 0.0
+    """Where that is known, and threads are sampled only while they run."""
 
     @property
     def ticks(self) -> int:
         """How often the sampler ran."""
-        return max(self.captured.values(), default=0)
+        return max([round(self.ticks_a_second * (self.end_s - self.start_s)), *self.captured.values()])
 
     @property
     def middle_s(self) -> float:
@@ -79,6 +81,9 @@ def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool =
                 tally.busy[stack] += row.samples
             elif row.state == "waiting":
                 tally.waiting += row.samples
+    rate = max(thread.ticks_a_second or 0.0 for thread in profile.threads)
+    for tally in empty:
+        tally.ticks_a_second = rate
     frame_times = profile.frame_times
     if frame_times and frame_times.zero != "unknown":
         for tally in empty:

@@ -50,7 +50,7 @@ def timeline(profile: Profile, top: int = 0) -> Timeline:
     return Timeline(
         stretches=_described(tallied, profile, top),
         resolution_s=lengths[len(lengths) // 2] if lengths else 0.0,
-        onsets=onsets(profile, tallied) if clock.is_continuous else [],
+        onsets=onsets(profile, tallied) if clock.is_continuous and profile.unit.is_samples else [],
         slowest=_described(slowest, profile, top),
     )
 

@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 
-VERSION = 2
+VERSION = 3
 _COMMENT_PREFIX = "#aps5conv "
 
 
@@ -41,6 +41,10 @@ class Extras(TypedDict):
     origin: NotRequired[dict[str, Any]]
     time: NotRequired[dict[str, Any]]
     """See `pprof_time`."""
+    # From version 3, in which threads have more fields too:
+    unit: NotRequired[dict[str, Any]]
+    recorded: NotRequired[list[dict[str, Any]]]
+    """For each mapping, any build id, and what its addresses count from if they are no RVAs."""
 
 
 def profile_class() -> Any:

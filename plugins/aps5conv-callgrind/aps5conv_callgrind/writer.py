@@ -16,6 +16,8 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     events = "Self Inclusive" if two_events else "Self" if profile.is_flat else event
     calls = {} if profile.is_flat else _calls(profile)
     yield f"# callgrind format\nversion: 1\ncreator: aps5conv\ncmd: {profile.title}\n"
+    if (one := profile.unit.amount(1)) != "1 samples":
+        yield f"desc: One count: {one}\n"
     yield f"positions: line\nevents: {events}\n"
     yield f"summary: {profile.total}{f' {profile.total}' * two_events}\n"
 

@@ -25,6 +25,10 @@ def aps5conv_locators() -> Iterable[Locator]:
         if context.settings.system_dlls and (context.settings.system_root or sys.platform == "win32"):
             yield from lazy("aps5conv_plugins.locators.system:find")(folders, wanted, context)
 
+    def where_recorded(wanted: Wanted, context: Context) -> Iterable[Path]:
+        if wanted.loaded_from or wanted.build_id:
+            yield from lazy("aps5conv_plugins.locators.recorded:find")(folders, wanted, context)
+
     def in_stores(wanted: Wanted, context: Context) -> Iterable[Path]:
         if _wants_symbol_stores(context):
             yield from stores().find(wanted, context)
@@ -34,6 +38,9 @@ def aps5conv_locators() -> Iterable[Locator]:
             stores().prepare(wanted, context)
 
     yield Locator(name="libs", help="--libs and every folder below it", priority=10, find=folders.in_libs)
+    yield Locator(
+        name="recorded", help="where a recording says it was, and perf's copies", priority=15, find=where_recorded
+    )
     yield Locator(
         name="nearby", help="the capture's folder, this one, and their libs/", priority=20, find=folders.nearby
     )

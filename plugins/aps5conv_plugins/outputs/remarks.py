@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from aps5conv.api import FrameTimes, Function, Measure, Profile, Thread, percent
+from aps5conv.api import FrameTimes, Function, Measure, Profile, Thread, Unit, percent
 
 MEASURES: tuple[Measure, Measure] = ("self", "inclusive")
 _MOST_TWINS = 3
 
 
 def remarks(profile: Profile) -> Iterator[str]:
-    total = profile.total
+    total, unit = profile.total, profile.unit
     if total < profile.captured:
         yield filtered(profile)
     if interval := profile.sampling.interval_ms:
-        yield f"wall time: {duration(total * interval)} at {interval:.4g} ms a sample"
+        kind = "processor" if all(thread.never_waits for thread in profile.threads) else "wall"
+        yield f"{kind} time: {duration(total * interval)} at {interval * unit.count(1):.4g} ms a sample"
     if frames := profile.frame_times:
         yield f"frame time: {frame_facts(frames)}"
     for label, count, meaning in (
@@ -23,7 +24,7 @@ def remarks(profile: Profile) -> Iterator[str]:
         ("unlisted", profile.unlisted, "the file has no row for them"),
     ):
         if count:
-            yield f"{label}: {count} samples ({percent(count, total):.1f}%); {meaning}"
+            yield f"{label}: {unit.amount(count)} ({percent(count, total):.1f}%); {meaning}"
     if not profile.has_inclusive:
         yield "no inclusive counts: without stacks, the callers of the samples that are left are unknown"
     elif profile.is_flat:
@@ -71,7 +72,22 @@ def busiest_threads(profile: Profile, top: int) -> list[tuple[str, Thread]]:
 
 def filtered(profile: Profile) -> str:
     share = percent(profile.total, profile.captured)
-    return f"filtered: {profile.total} of {profile.captured} samples are left ({share:.1f}%)"
+    left, captured = profile.unit.cell(profile.total), profile.unit.amount(profile.captured)
+    return f"filtered: {left} of {captured} are left ({share:.1f}%)"
+
+
+def count_cell(unit: Unit, count: int, width: int = 8) -> str:
+    """Aligned to the right, in a column of at least this width."""
+    return unit.cell(count).rjust(count_width(unit, width))
+
+
+def count_width(unit: Unit, least: int = 8) -> int:
+    return max(least, len("1023.99 MiB")) if unit.name == "bytes" else least
+
+
+def count_heading(unit: Unit) -> str:
+    """A word that fits above the counts."""
+    return {"nanoseconds": "time", "bytes": "size"}.get(unit.name, unit.name)
 
 
 def duration(ms: float) -> str:

@@ -56,6 +56,8 @@ def frame_rows(time: TimeComparison) -> Iterator[tuple[str, str, str, str]]:
 def diff_remarks(comparison: Comparison) -> Iterator[str]:
     if comparison.time:
         yield f"* marks a change beyond noise ({comparison.time.method})"
+    elif not comparison.is_tested:
+        yield comparison.method
     else:
         yield f"* marks a change beyond sampling noise ({comparison.method} in {comparison.tests} comparisons)"
     yield from diff_caveats(comparison)

@@ -15,5 +15,5 @@ def read_pprof(source: Source, context: Context) -> Capture:
         return read_saved(source, message, extras, context) if extras else read_foreign(source, message, context)
     except pprof_format.NewerVersionError:
         raise source.error(None, "a newer aps5conv wrote this profile", "upgrade aps5conv") from None
-    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as failure:
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as failure:
         raise source.error(None, f"the pprof profile is damaged ({failure!r})", "copy the file again") from None

@@ -18,6 +18,7 @@ from aps5conv.api import (
     Source,
     Stack,
     Thread,
+    Unit,
 )
 from aps5conv_plugins import pprof_time
 from aps5conv_plugins.pprof_format import Extras
@@ -37,15 +38,18 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
     if origin.is_cut_off or origin.lacks_samples:
         cause = "is cut off" if origin.is_cut_off else "is cut off, or whose walks failed"
         context.warn(f"{source.name} was saved from a file that {cause}, so samples are missing")
-    capture = builder.build(Sampling(**extras["sampling"]), origin, clock)
+    capture = builder.build(Sampling(**extras["sampling"]), origin, clock, unit=Unit(**extras.get("unit", {})))
     return replace(capture, threads=threads, grouping=extras.get("grouping") or _grouping_in_version_1(capture))
 
 
 def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: Extras) -> dict[int, int]:
     """Our index for each mapping's id."""
     modules = {}
-    for mapping, (records, status, checksum, *more) in zip(message.mapping, extras["modules"], strict=True):
+    recorded: list[dict[str, Any]] = extras.get("recorded", [{}] * len(message.mapping))
+    for mapping, facts, recorded_facts in zip(message.mapping, extras["modules"], recorded, strict=True):
+        records, status, checksum, *more = facts
         module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records), checksum)
+        module = module.as_recorded(**recorded_facts)
         report = None
         if status:
             has_symbols = more[0] if more else None

@@ -1,4 +1,4 @@
-"""A debuginfod server, which has the debug files of ELF modules by their build ids."""
+"""A debuginfod server, which has ELF modules and their debug files by their build ids."""
 
 from aps5conv.api import MODULE_BYTES, Wanted
 from aps5conv_plugins.locators.stores.client import Client, StatusError
@@ -11,7 +11,8 @@ class Debuginfod:
 
     def url_of(self, wanted: Wanted) -> str | None:
         """None for a file of a kind that it cannot have."""
-        return self._client.address.url_of(f"buildid/{wanted.build_id}/debuginfo") if wanted.build_id else None
+        kind = "debuginfo" if wanted.kind == "debug" else "executable"
+        return self._client.address.url_of(f"buildid/{wanted.build_id}/{kind}") if wanted.build_id else None
 
     def fetch(self, wanted: Wanted) -> bytes:
         """Raises NotThereError, Error or TimeoutError."""

@@ -20,7 +20,10 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     def look(node: int, samples: int) -> Look:
         return _facts(found, node), WAITING if found.is_waiting[node] else _shade(found.blame[node] / largest)
 
-    notes = [f"{before.total:,} samples before, {after.total:,} after", "widths are after"]
+    notes = [
+        f"{before.unit.amount(before.total, grouped=True)} before, {after.unit.cell(after.total, grouped=True)} after",
+        "widths are after",
+    ]
     tree = found.tree
     gone = [node for node, parent in enumerate(tree.parent) if _is_first_gone(found, node, parent)]
     if gone:

@@ -10,29 +10,35 @@ from aps5conv.api import (
     Thread,
 )
 from aps5conv_plugins.outputs.remarks import MEASURES
-from aps5conv_plugins.outputs.text.json_parts import as_text, frames_as_json, onset_as_json, row_as_json
+from aps5conv_plugins.outputs.text.json_parts import as_text, frames_as_json, onset_as_json, row_as_json, unit_as_json
 
 
 def write(profile: Profile, context: Context) -> str:
-    top, labels = context.settings.top, profile.thread_labels()
+    top, labels, unit = context.settings.top, profile.thread_labels(), profile.unit
+    interval = profile.sampling.interval_ms
     return as_text(
         {
-            "samples": profile.total,
-            **{measure: [row_as_json(row) for row in profile.hottest(measure, top)] for measure in MEASURES},
+            "samples": unit.number(profile.total),
+            **{measure: [row_as_json(row, unit) for row in profile.hottest(measure, top)] for measure in MEASURES},
             "modules": [_module(module, profile.reports[module]) for module in sorted(profile.reports, key=str)],
-            "captured": profile.captured,
-            "waiting": profile.waiting,
-            "maybe_waiting": profile.maybe_waiting(),
-            "truncated": None if profile.is_flat else profile.truncated,
-            "unlisted": profile.unlisted,
+            "captured": unit.number(profile.captured),
+            "waiting": unit.number(profile.waiting),
+            "maybe_waiting": unit.number(profile.maybe_waiting()),
+            "truncated": None if profile.is_flat else unit.number(profile.truncated),
+            "unlisted": unit.number(profile.unlisted),
             "has_stacks": not profile.is_flat,
             "inclusive_is_upper_bound": profile.is_flat,
-            "interval_ms": profile.sampling.interval_ms,
+            "interval_ms": interval and interval * unit.count(1),
             "frame_ms": profile.frame_ms,
             "threads": [
                 _thread(profile, thread, label)
                 for thread, label in zip(profile.threads, labels, strict=True)
-                if thread.id is not None or thread.name or thread.source
+                if thread.id is not None or thread.name or thread.source or thread.process_label
+            ],
+            **unit_as_json(unit),
+            "processes": [
+                {"pid": process.pid, "name": process.name, "samples": unit.number(process.samples)}
+                for process in profile.processes()
             ],
             **frames_as_json(profile.frame_times),
             **_timeline(profile, top),
@@ -41,15 +47,16 @@ def write(profile: Profile, context: Context) -> str:
 
 
 def _thread(profile: Profile, thread: Thread, label: str) -> dict[str, Any]:
-    waits = {"waiting": thread.waiting_total, "maybe_waiting": profile.maybe_waiting(thread)}
-    return {"id": thread.id, "name": label, "samples": thread.total, **waits}
+    counts = {"samples": thread.total, "waiting": thread.waiting_total, "maybe_waiting": profile.maybe_waiting(thread)}
+    document = {"id": thread.id, "name": label} | {key: profile.unit.number(count) for key, count in counts.items()}
+    return document if thread.pid is None else document | {"pid": thread.pid}
 
 
 def _module(module: Module, report: ModuleReport) -> dict[str, Any]:
     return {
         "name": module.name,
         "candidate_accepted": report.accepted,
-        "identity_recorded": any(record.timestamp is not None for record in module.records),
+        "identity_recorded": bool(module.build_id) or any(record.timestamp is not None for record in module.records),
         "identity_matches": report.status in ("verified", "weak"),
         "status": report.status,
     }
@@ -65,8 +72,8 @@ def _timeline(profile: Profile, top: int) -> dict[str, Any]:
         {
             "start_s": round(stretch.start_s, 6),
             "end_s": round(stretch.end_s, 6),
-            "samples": stretch.samples,
-            "self": list(map(row_as_json, stretch.hottest)),
+            "samples": profile.unit.number(stretch.samples),
+            "self": [row_as_json(row, profile.unit) for row in stretch.hottest],
             "frame_ms": round(stretch.frames.mean_ms, 6) if stretch.frames else None,
         }
         for stretch in found.stretches

@@ -10,9 +10,10 @@ from aps5conv.api import (
     Profile,
     Shift,
     TimeComparison,
+    Unit,
 )
 from aps5conv_plugins.outputs.remarks import MEASURES
-from aps5conv_plugins.outputs.text.json_parts import as_text, frames_as_json, onset_as_json
+from aps5conv_plugins.outputs.text.json_parts import as_text, frames_as_json, onset_as_json, unit_as_json
 from aps5conv_plugins.outputs.verdict import headline
 
 
@@ -26,6 +27,7 @@ def write_diff(comparison: Comparison, context: Context) -> str:
     }
     for measure in MEASURES:
         document[measure] = _changes(comparison, measure, context.settings.top)
+    document |= unit_as_json(comparison.after.unit)
     return as_text((document | _verdict(time)) if time else document)
 
 
@@ -38,8 +40,8 @@ def _is_by_share(comparison: Comparison) -> bool:
 def _side(profile: Profile) -> dict[str, Any]:
     return {
         "title": profile.title,
-        "samples": profile.total,
-        "captured": profile.captured,
+        "samples": profile.unit.number(profile.total),
+        "captured": profile.unit.number(profile.captured),
         "frame_ms": profile.frame_ms,
         "runs": profile.runs,
         **frames_as_json(profile.frame_times),
@@ -47,17 +49,17 @@ def _side(profile: Profile) -> dict[str, Any]:
 
 
 def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[str, Any]]:
-    time, changes = comparison.time, comparison.changes(measure)
+    time, changes, unit = comparison.time, comparison.changes(measure), comparison.after.unit
     shifts = [time.of(change.function, measure) for change in changes] if time else []
     if not any(shifts):  # A flat capture's inclusive counts have no times.
-        return list(map(_change, comparison.changes(measure, top)))
+        return [_change(change, unit) for change in comparison.changes(measure, top)]
     rows = []
     for change, shift in zip(changes, shifts, strict=True):
         if shift:
             busy, waiting = shift.busy, shift.waiting
             whole = Shift(before=busy.before + waiting.before, after=busy.after + waiting.after)
             in_time = {**_shift(whole), "busy_ms_per_frame": round(busy.ms, 6), "busy_significant": busy.significant}
-            rows.append(_change(change) | in_time)
+            rows.append(_change(change, unit) | in_time)
     if _is_by_share(comparison):
         shown = {change.function.spelling for change in comparison.changes(measure, top)}
         return [row for row in rows if row["symbol"] in shown]
@@ -66,11 +68,11 @@ def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[st
     return sorted(rows[: top or None], key=lambda row: (-row["busy_ms_per_frame"], -row["ms_per_frame"]))
 
 
-def _change(change: Change) -> dict[str, Any]:
+def _change(change: Change, unit: Unit) -> dict[str, Any]:
     return {
         "symbol": change.function.spelling,
-        "before": change.before,
-        "after": change.after,
+        "before": unit.number(change.before),
+        "after": unit.number(change.after),
         "before_percent": round(change.before_percent, 6),
         "after_percent": round(change.after_percent, 6),
         "points": round(change.points, 6),

@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from aps5conv.api import FrameTimes, Row
+from aps5conv.api import FrameTimes, Row, Unit
 
 if TYPE_CHECKING:
     from aps5conv.api import Onset
@@ -14,10 +14,15 @@ def as_text(document: dict[str, Any]) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def row_as_json(row: Row) -> dict[str, Any]:
-    times = {"ms": row.ms, "ms_per_frame": row.ms_per_frame}
+def unit_as_json(unit: Unit) -> dict[str, Any]:
+    return {"unit": unit.name, "value": unit.of or None}
+
+
+def row_as_json(row: Row, unit: Unit) -> dict[str, Any]:
+    count = unit.number(row.samples)
+    times = {"ms": count / 1e6 if unit.name == "nanoseconds" else row.ms, "ms_per_frame": row.ms_per_frame}
     known = {key: round(time, 6) for key, time in times.items() if time is not None}
-    document = {"symbol": row.function.spelling, "count": row.samples, **known}
+    document: dict[str, Any] = {"symbol": row.function.spelling, "count": count, **known}
     if row.function.aliases:
         document["aliases"] = [twin.spelling for twin in row.function.twins]
     return document

@@ -3,17 +3,27 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Context, Function, Profile, Row, percent
-from aps5conv_plugins.outputs.remarks import MEASURES, busiest_threads, duration, remarks, shared_code, waiting_share
-from aps5conv_plugins.outputs.text.markup import code, table
+from aps5conv_plugins.outputs.remarks import (
+    MEASURES,
+    busiest_threads,
+    count_heading,
+    duration,
+    remarks,
+    shared_code,
+    waiting_share,
+)
+from aps5conv_plugins.outputs.text.markup import code, literal, table
 
 _LONGEST_NAME = 200
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
-    total, top = profile.total, context.settings.top
-    yield f"### {code(profile.title)}: {total} samples\n\n"
-    said = [*remarks(profile), *shared_code((row.function for row in profile.hottest("self", top)), code)]
-    if not profile.waiting and not profile.maybe_waiting():
+    total, unit, top = profile.total, profile.unit, context.settings.top
+    counts = literal(count_heading(unit).capitalize())
+    yield f"### {code(profile.title)}: {literal(unit.amount(total))}\n\n"
+    said = [*map(literal, remarks(profile)), *shared_code((row.function for row in profile.hottest("self", top)), code)]
+    can_wait = unit.is_time and not all(thread.never_waits for thread in profile.threads)
+    if can_wait and not profile.waiting and not profile.maybe_waiting():
         said.append("waiting: 0.0%")
     if not profile.truncated and not profile.is_flat:
         said.append("truncated: 0.0%")
@@ -23,20 +33,23 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         for module, own, named in profile.module_rows()
     ]
     yield from table(["Self", "Named", "Module"], modules[: top or None])
+    if len(processes := profile.processes()) > 1:
+        rows = [[unit.cell(process.samples), code(process.label)] for process in processes]
+        yield from table([counts, "Process"], rows[: top or None])
     if len(profile.threads) > 1:
         threads = [
-            [str(thread.total), waiting_share(profile, thread), code(label)]
+            [unit.cell(thread.total), "" if thread.never_waits else waiting_share(profile, thread), code(label)]
             for label, thread in busiest_threads(profile, top)
         ]
-        yield from table(["Samples", "Waiting", "Thread"], threads)
+        yield from table([counts, "Waiting", "Thread"], threads)
     for measure in MEASURES:
         hottest = profile.hottest(measure, top)
         rows = [
-            [_share(row.samples, total), str(row.samples), *_times(row).values(), _name(row.function)]
+            [_share(row.samples, total), unit.cell(row.samples), *_times(row).values(), _name(row.function)]
             for row in hottest
         ]
         if hottest:
-            yield from table([measure.title(), "Samples", *_times(hottest[0]), "Function"], rows)
+            yield from table([measure.title(), counts, *_times(hottest[0]), "Function"], rows)
 
 
 def _share(part: int, whole: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aps5conv.api import Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
 from aps5conv_plugins.outputs.remarks import MEASURES, shared_code
-from aps5conv_plugins.outputs.text.markup import code, table
+from aps5conv_plugins.outputs.text.markup import code, literal, table
 from aps5conv_plugins.outputs.verdict import cause_name, diff_caveats, frame_rows, headline
 from aps5conv_plugins.outputs.wording import short, when
 
@@ -24,9 +24,9 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
         changed = [change.function for change in comparison.changes("self", top) if change.significant]
     yield from (f"\n{remark}.\n" for remark in shared_code(changed, code))
     method = time.method if time else f"{comparison.method} in {comparison.tests} comparisons"
-    small_print = [f"only changes beyond noise are listed ({method})", *diff_caveats(comparison)]
-    # Two tildes would strike out what lies between them.
-    yield "\n<sub>" + ". ".join(map(_sentence, small_print)).replace("~", "\\~") + ".</sub>\n"
+    listed = f"only changes beyond noise are listed ({method})" if comparison.is_tested else comparison.method
+    small_print = [listed, *diff_caveats(comparison)]
+    yield "\n<sub>" + literal(". ".join(map(_sentence, small_print))) + ".</sub>\n"
 
 
 def _sentence(text: str) -> str:
@@ -38,7 +38,7 @@ def _name(function: Function) -> str:
 
 
 def _side(profile: Profile, frames: FrameTimes | None) -> str:
-    facts = [f"{profile.total} samples"]
+    facts = [literal(profile.unit.amount(profile.total))]
     if profile.runs > 1:
         facts.insert(0, f"{profile.runs} runs")
     if frames and frames.commit:
@@ -77,10 +77,12 @@ def _shares(comparison: Comparison, top: int) -> Iterator[str]:
         rows = []
         for change in sorted(comparison.changes(measure), key=lambda change: -abs(change.points)):
             is_a_wrapper = measure == "inclusive" and (change.before, change.after) in shown
-            if change.significant and not is_a_wrapper:
+            stands_out = change.significant if comparison.is_tested else change.points != 0
+            if stands_out and not is_a_wrapper:
                 shown.add((change.before, change.after))
                 shares = f"{change.before_percent:.1f}%", f"{change.after_percent:.1f}%"
                 rows.append([f"**{change.points:+.2f}**", *shares, _name(change.function)])
         yield from table([f"{measure.title()} share, points", "Before", "After", "Function"], rows[: top or None])
     if not shown:
-        yield "\nNo function's share of the samples changed beyond noise.\n"
+        words = "share of the samples changed beyond noise" if comparison.is_tested else "share changed"
+        yield f"\nNo function's {words}.\n"

@@ -27,3 +27,8 @@ def code(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
     return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def literal(text: str) -> str:
+    """A sentence of ours that may hold a unit, which is a file's own word. An underscore within a word is no markup."""
+    return re.sub(r"[\\`*<>\[\]&~|#@$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

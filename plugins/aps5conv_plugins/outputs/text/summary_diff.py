@@ -28,7 +28,7 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
 
 
 def _side(profile: Profile, frames: FrameTimes | None) -> str:
-    text = f"{profile.total} samples in {profile.title}"
+    text = f"{profile.unit.amount(profile.total)} in {profile.title}"
     return f"{text}, at commit {frames.commit}" if frames and frames.commit else text
 
 

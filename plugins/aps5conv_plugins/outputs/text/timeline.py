@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Context, Onset, Profile, Row, Stretch, percent, timeline
-from aps5conv_plugins.outputs.remarks import remarks
+from aps5conv.api import Context, Onset, Profile, Row, Stretch, Unit, percent, timeline
+from aps5conv_plugins.outputs.remarks import count_cell, count_heading, count_width, remarks
 from aps5conv_plugins.outputs.wording import short, when
 
 _FUNCTIONS_A_LINE = 4
@@ -14,7 +14,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     top, clock = context.settings.top, profile.clock
     assert clock
     found = timeline(profile, top)
-    yield f"{profile.total} samples from {clock.start_s:.1f} s to {clock.end_s:.1f} s; "
+    yield f"{profile.unit.amount(profile.total)} from {clock.start_s:.1f} s to {clock.end_s:.1f} s; "
     if found.resolution_s:
         yield f"a sample's time is known to within {found.resolution_s:.1f} s\n"
     else:
@@ -27,7 +27,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     if found.slowest:
         yield f"slowest of {len(clock.hitches)} hitches:\n" if clock.hitches else "slowest frames:\n"
         for stretch in found.slowest:
-            yield from _hitch(stretch, is_sampled=not found.resolution_s)
+            yield from _hitch(stretch, profile.unit, is_sampled=not found.resolution_s)
     if not clock.is_continuous:
         yield "the sampler ran only at times, so a share of the samples is no share of the time\n"
     elif not profile.frame_times:
@@ -47,12 +47,12 @@ def _onset(onset: Onset) -> str:
 def _table(stretches: Sequence[Stretch], profile: Profile) -> Iterator[str]:
     has_frames = any(stretch.frames for stretch in stretches)
     in_ms = any(row.ms_per_frame is not None for stretch in stretches for row in stretch.hottest)
-    headings = f"{'from s':>8} {'to s':>8} {'samples':>8}"
+    headings = f"{'from s':>8} {'to s':>8} {count_heading(profile.unit):>{count_width(profile.unit)}}"
     if has_frames:
         headings += f" {'ms/frame':>8} {'longest':>8}"
     yield f"{headings}  hottest by self, in ms/frame\n" if in_ms else f"{headings}  hottest by self\n"
     for stretch in stretches:
-        line = f"{stretch.start_s:8.1f} {stretch.end_s:8.1f} {stretch.samples:8d}"
+        line = f"{stretch.start_s:8.1f} {stretch.end_s:8.1f} {count_cell(profile.unit, stretch.samples)}"
         if frames := stretch.frames:
             line += f" {frames.mean_ms:8.1f} {max(span.longest_ms for span in frames.spans):8.1f}"
         elif has_frames:
@@ -68,8 +68,8 @@ def _cell(row: Row, stretch: Stretch) -> str:
     return f"{short(row.function)} {row.ms_per_frame:.1f}"
 
 
-def _hitch(stretch: Stretch, *, is_sampled: bool) -> Iterator[str]:
+def _hitch(stretch: Stretch, unit: Unit, *, is_sampled: bool) -> Iterator[str]:
     line = f"{1000 * (stretch.end_s - stretch.start_s):10.1f} ms at {stretch.start_s:.2f} s  {stretch.label}".rstrip()
-    yield f"{line}, {stretch.samples} samples\n" if is_sampled else f"{line}\n"
+    yield f"{line}, {unit.amount(stretch.samples)}\n" if is_sampled else f"{line}\n"
     for row in stretch.hottest[:_FUNCTIONS_A_LINE]:
-        yield f"{row.samples:16d}  {row.function.spelling}\n"
+        yield f"{count_cell(unit, row.samples, 16)}  {row.function.spelling}\n"

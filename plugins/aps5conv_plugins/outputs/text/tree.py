@@ -2,33 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Branch, Context, Function, Profile, call_tree, caller_tree, matching, percent
-from aps5conv_plugins.outputs.remarks import duration, remarks
+from aps5conv.api import Branch, Context, Function, Profile, Unit, call_tree, caller_tree, matching, percent
+from aps5conv_plugins.outputs.remarks import count_cell, count_heading, count_width, duration, remarks
 
 _DEEPEST_INDENT = 40
 _LONGEST_RUN = 6
 
 
 def write_tree(profile: Profile, context: Context) -> Iterator[str]:
-    total = profile.total
-    yield f"{total} samples, callers above what they call\n"
-    yield f"{'samples':>10} {'total':>6} {'self':>6}\n"
+    total, unit = profile.total, profile.unit
+    yield f"{unit.amount(total)}, callers above what they call\n"
+    yield f"{count_heading(unit):>{count_width(unit, 10)}} {'total':>6} {'self':>6}\n"
     for branch in call_tree(profile, context.options["min"]):
-        yield _line(branch, total, top_down=True)
+        yield _line(branch, total, unit, top_down=True)
     yield from (f"{remark}\n" for remark in remarks(profile))
 
 
 def write_callers(profile: Profile, context: Context) -> Iterator[str]:
-    total, focus = profile.total, matching(profile.functions, context.settings.focus)
-    yield f"{total} samples, {'matching' if focus else 'hottest'} functions above their callers\n"
-    yield f"{'samples':>10} {'total':>6}\n"
+    total, unit, focus = profile.total, profile.unit, matching(profile.functions, context.settings.focus)
+    yield f"{unit.amount(total)}, {'matching' if focus else 'hottest'} functions above their callers\n"
+    yield f"{count_heading(unit):>{count_width(unit, 10)}} {'total':>6}\n"
     for branch in caller_tree(profile, context.options["min"], context.settings.top, focus):
-        yield _line(branch, total, top_down=False)
+        yield _line(branch, total, unit, top_down=False)
     yield from (f"{remark}\n" for remark in remarks(profile))
 
 
-def _line(branch: Branch, total: int, *, top_down: bool) -> str:
-    cells = [f"{branch.samples:10d}", f"{percent(branch.samples, total):5.1f}%"]
+def _line(branch: Branch, total: int, unit: Unit, *, top_down: bool) -> str:
+    cells = [count_cell(unit, branch.samples, 10), f"{percent(branch.samples, total):5.1f}%"]
     if top_down:
         cells.append(f"{percent(branch.own, total):5.1f}%" if branch.own else " " * 6)
     if branch.ms is not None:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Context, Profile, percent, waits
-from aps5conv_plugins.outputs.remarks import time_cells
+from aps5conv_plugins.outputs.remarks import count_cell, time_cells
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
-    total, found = profile.total, waits(profile)
-    yield f"{total} samples, {profile.waiting} of them waiting ({percent(profile.waiting, total):.1f}%)\n"
+    total, unit, found = profile.total, profile.unit, waits(profile)
+    share = percent(profile.waiting, total)
+    yield f"{unit.amount(total)}, {unit.cell(profile.waiting)} of them waiting ({share:.1f}%)\n"
+    if any(thread.never_waits for thread in profile.threads):
+        yield "this recorder samples a thread only while it runs, so its waits are not seen\n"
     for is_certain, heading in (
         (True, "waiting, by the first caller that is not system code:"),
         (False, "perhaps waiting, in system code that has no names (see aps5conv doctor):"),
@@ -17,6 +20,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         if rows:
             yield f"{heading}\n"
         for wait in rows:
-            cells = f"{wait.samples:8d} {percent(wait.samples, total):5.1f}%  {time_cells(wait.ms, wait.ms_per_frame)}"
+            cells = f"{count_cell(unit, wait.samples)} {percent(wait.samples, total):5.1f}%  "
+            cells += time_cells(wait.ms, wait.ms_per_frame)
             called = f", in {wait.called.spelling}" if wait.called else ""
             yield f"  {cells}{wait.caller.spelling}{called}\n"

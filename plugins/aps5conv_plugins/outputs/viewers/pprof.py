@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from aps5conv.api import Context, Error, Frame, Module, ModuleReport, Profile, Stack, Thread
+from aps5conv.api import Context, Error, Frame, Module, ModuleReport, Profile, Stack, Thread, Unit
 from aps5conv_plugins import pprof_format, pprof_time
 from aps5conv_plugins.outputs.tables import Strings
 from aps5conv_plugins.outputs.viewers.wire import LengthPrefixes, number_tag, varint, varints
@@ -22,6 +22,7 @@ _LOCATION_IDS = LengthPrefixes(1)  # A field of Sample.
 _ID, _ADDRESS = number_tag(1), number_tag(3)  # Fields of Location.
 _LARGEST_VALUE = (1 << 63) - 1
 _THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
+_RECORDED_THREAD_FIELDS = ("pid", "process", "never_waits", "ticks_a_second")
 _ORIGIN_FIELDS = ("ending", "is_cut_off", "lacks_samples", "omits", "for_stacks")
 _LIBRARY = re.compile(r"\.(?:dll|s?prx|sys|drv|so)\b", re.I)
 
@@ -39,6 +40,7 @@ class _Writer:
         self._strings = Strings({"": 0})
         self._has_inclusive = profile.is_flat and profile.has_inclusive
         self._period = round((profile.sampling.interval_ms or 0) * 1e6)
+        self._time_name = "cpu" if all(thread.never_waits for thread in profile.threads) else "wall"
         if profile.total * self._period > _LARGEST_VALUE:
             raise Error("the wall time is too long for pprof's 64 bits", "check --interval")
         used = {function.module for function in profile.functions if function.module}
@@ -55,11 +57,11 @@ class _Writer:
 
     def parts(self) -> Iterator[bytes]:
         head = self._new_part()
-        types = [("samples", "count")]
+        types = [_value_type(self._profile.unit)]
         if self._has_inclusive:
-            types.append(("inclusive", "count"))
+            types.append(("inclusive", types[0][1]))
         if self._period:
-            types.append(("wall", "nanoseconds"))
+            types.append((self._time_name, "nanoseconds"))
         if self._has_frame_time:
             types.append(("per_frame", "nanoseconds"))
         for name, unit in types:
@@ -87,6 +89,10 @@ class _Writer:
             sample.label.add(key=strings["thread"], str=strings[label])
             if thread.id is not None:
                 sample.label.add(key=strings["tid"], str=strings[str(thread.id)])
+            if thread.pid is not None:
+                sample.label.add(key=strings["pid"], str=strings[str(thread.pid)])
+            if thread.process:
+                sample.label.add(key=strings["process"], str=strings[thread.process])
             if state:
                 sample.label.add(key=strings["state"], str=strings[state])
             return bytes(sample.SerializeToString())
@@ -144,10 +150,10 @@ class _Writer:
         own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
         comment = pprof_format.as_comment(self._extras(facts), self._sample_count, own_total, names_in_order)
         part.comment.append(strings[comment])
-        part.default_sample_type = strings["samples"]
+        part.default_sample_type = strings[_value_type(profile.unit)[0]]
         if self._period:
             part.period = self._period
-            part.period_type.type, part.period_type.unit = strings["wall"], strings["nanoseconds"]
+            part.period_type.type, part.period_type.unit = strings[self._time_name], strings["nanoseconds"]
         part.string_table.extend(strings)
         return part
 
@@ -169,7 +175,7 @@ class _Writer:
             "modules": [_module_facts(module, profile.reports.get(module)) for module in self._modules],
             "functions": functions,
             "threads": {
-                label: {field: getattr(thread, field) for field in _THREAD_FIELDS}
+                label: {field: getattr(thread, field) for field in (*_THREAD_FIELDS, *_RECORDED_THREAD_FIELDS)}
                 for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
             },
             "has_inclusive": self._has_inclusive,
@@ -179,6 +185,8 @@ class _Writer:
             "guessed_callers": sorted(index + 1 for index in profile.guessed_callers),
             "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
             "time": pprof_time.encode(profile, self._sample_of),
+            "unit": asdict(profile.unit),
+            "recorded": [{"build_id": module.build_id, "addresses": module.addresses} for module in self._modules],
         }
 
 
@@ -202,6 +210,15 @@ def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int
             yield (location,), 0, count, ""
 
 
+def _value_type(unit: Unit) -> tuple[str, str]:
+    """pprof's values are whole, so weights with fractions are given in the last decimal's unit."""
+    if unit.decimals:
+        return unit.of or "weight", f"x{10**-unit.decimals:g}"
+    if unit.name == "samples":
+        return "samples" if unit.is_time else unit.of, "count"
+    return unit.of or {"nanoseconds": "time", "bytes": "space"}.get(unit.name, unit.name), unit.name
+
+
 def _program_first(module: Module) -> tuple[bool, bool, str]:
     return module.name == "?", bool(_LIBRARY.search(module.name)), str(module)
 
@@ -215,4 +232,6 @@ def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
 
 
 def _build_id(module: Module) -> str:
+    if module.build_id:
+        return module.build_id
     return f"{module.identity.timestamp or 0:08x}{module.identity.size:x}" if module.identity else ""

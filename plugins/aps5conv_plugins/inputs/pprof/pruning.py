@@ -1,0 +1,74 @@
+"""A profile's `drop_frames` and `keep_frames`, which pprof applies before it shows anything."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+_LONGEST_PATTERN, _LONGEST_NAME = 20_000, 500
+_MOST_REPEATS, _MOST_CHOICES = 2, 64
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?:|\)[*+{]|.", re.S)
+_BEFORE_THE_ARGUMENTS = re.compile(r"(?:\(anonymous namespace\)|operator\(\)|[^(])*")
+
+
+class UnusablePatternError(Exception):
+    pass
+
+
+class Pruning:
+    def __init__(self, drop: str, keep: str) -> None:
+        self._drop, self._keep = _compiled(drop), _compiled(keep)
+        self._is_dropped = cache(self._matches)
+
+    def kept(self, names: Sequence[str]) -> int:
+        """How many of a location's functions, outermost first, come before the first that is dropped."""
+        if self._drop:
+            for depth, name in enumerate(names):
+                if self._is_dropped(name):
+                    return depth
+        return len(names)
+
+    def _matches(self, name: str) -> bool:
+        start = _BEFORE_THE_ARGUMENTS.match(name.removeprefix(".")[:_LONGEST_NAME])
+        plain = start[0] if start else ""
+        if not name or (self._keep and self._keep.fullmatch(plain)):
+            return False
+        return bool(self._drop and self._drop.fullmatch(plain))
+
+
+def _compiled(pattern: str) -> re.Pattern[str] | None:
+    if not pattern:
+        return None
+    if len(pattern) > _LONGEST_PATTERN or _may_take_long(pattern):
+        raise UnusablePatternError
+    try:
+        with warnings.catch_warnings(action="error"):  # Python warns of `[[:alpha:]]`, which it would misread.
+            return re.compile(pattern)
+    except (re.error, Warning, OverflowError, RecursionError):
+        raise UnusablePatternError from None
+
+
+def _may_take_long(pattern: str) -> bool:
+    """Go's matcher never backtracks, and Python's does. So each alternative may have only a few ways to match."""
+    depth = repeats = 0
+    ways = [1]  # For the alternative, and each group that is open in it.
+    for token in _TOKEN.findall(pattern):
+        if token in (")*", ")+", "){") or (token[0] == "\\" and token[1:].isdigit()):
+            return True
+        if token in ("(", "(?:"):
+            depth += 1
+            ways.append(1)
+        elif token == ")" and depth:
+            depth -= 1
+            ways[-2:] = [ways[-2] * ways[-1]]
+        elif token == "|" and depth:
+            ways[-1] += 1
+        elif token == "|":
+            ways, repeats = [1], 0
+        elif token == "?":
+            ways[-1] *= 2
+        elif token in ("*", "+", "{"):
+            repeats += 1
+        if repeats > _MOST_REPEATS or ways[-1] > _MOST_CHOICES:
+            return True
+    return False

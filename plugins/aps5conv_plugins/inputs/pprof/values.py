@@ -1,0 +1,75 @@
+"""Which of the values in another program's samples to count, and in what unit."""
+
+from typing import Any, NamedTuple
+
+from aps5conv.api import Context, Source, Unit
+
+_NANOSECONDS_IN = {
+    **dict.fromkeys(("nanosecond", "ns"), 1),
+    **dict.fromkeys(("microsecond", "us"), 10**3),
+    **dict.fromkeys(("millisecond", "ms"), 10**6),
+    **dict.fromkeys(("second", "sec", "s"), 10**9),
+    **dict.fromkeys(("hour", "hr"), 3600 * 10**9),
+}
+_BYTES_IN = {
+    **dict.fromkeys(("byte", "b"), 1),
+    **dict.fromkeys(("kilobyte", "kbyte", "kb"), 1 << 10),
+    **dict.fromkeys(("megabyte", "mbyte", "mb"), 1 << 20),
+    **dict.fromkeys(("gigabyte", "gbyte", "gb"), 1 << 30),
+}
+# A time under another name, such as a mutex profile's `delay`, is not time that the code itself took.
+_TIMES_OF_CODE = ("cpu", "wall", "time", "cpu-time", "wall-time", "cpu_time", "wall_time")
+
+
+class Values(NamedTuple):
+    counts: list[int]
+    """For each sample."""
+    unit: Unit
+    interval_ms: float | None = None
+
+
+def choose_values(source: Source, message: Any, strings: list[str], context: Context) -> Values:
+    """Those that pprof shows by default. A time that is only samples times one period is read as those samples."""
+    types = [(strings[each.type], strings[each.unit]) for each in message.sample_type]
+    names = [name for name, _ in types]
+    default = strings[message.default_sample_type]
+    if default not in names:
+        default = names[-1]
+    period_ns = max(0, message.period) * _NANOSECONDS_IN.get(_singular(strings[message.period_type.unit]), 0)
+    interval_ms = period_ns / 1e6 or None
+
+    def values_of(name: str) -> Values:
+        column = names.index(name)
+        unit, factor = _unit(*types[column])
+        return Values([sample.value[column] * factor for sample in message.sample], unit)
+
+    if context.settings.value is None and period_ns and default in _TIMES_OF_CODE:
+        times, unit, _ = values_of(default)
+        if unit.name == "nanoseconds" and not any(time % period_ns for time in times):
+            periods = [time // period_ns for time in times]
+            if ("samples", "count") not in types or values_of("samples").counts == periods:
+                return Values(periods, Unit(), interval_ms)
+    values = values_of(source.choose_value(names, default))
+    if values.unit.is_samples and interval_ms:
+        times_agree = all(
+            [count * period_ns for count in values.counts] == values_of(name).counts
+            for name in names
+            if name in _TIMES_OF_CODE
+        )
+        return values._replace(interval_ms=interval_ms if times_agree else None)
+    return values
+
+
+def _unit(name: str, word: str) -> tuple[Unit, int]:
+    """Our unit, and how many of it the file's unit is."""
+    if (name, word) == ("samples", "count"):
+        return Unit(), 1
+    if factor := _NANOSECONDS_IN.get(_singular(word)):
+        return Unit(name="nanoseconds", of=name, is_time=name in _TIMES_OF_CODE), factor
+    if factor := _BYTES_IN.get(_singular(word)):
+        return Unit(name="bytes", of=name, is_time=False), factor
+    return Unit(name=word or "count", of=name, is_time=False), 1
+
+
+def _singular(word: str) -> str:
+    return word.lower().removesuffix("s") if len(word) > 2 else word.lower()
