@@ -101,6 +101,10 @@ class CaptureBuilder:
         """A function for `named`. Its `module` field is filled in from the index given here."""
         return self._functions.setdefault((module, function), len(self._functions))
 
+    def function_called(self, name: str, module: int | None) -> int:
+        """The same for a name that a recorder wrote, mangled or not. It is spelled as `label` would spell it."""
+        return self.function(_function_named(name), module)
+
     def named(self, location: Location, frames: Sequence[Frame], *, is_guessed_caller: bool = False) -> int:
         """A location whose frames are known, outermost first. It is never looked up in a binary."""
         known = tuple(frame._replace(file=printable(frame.file)) if frame.file else frame for frame in frames)

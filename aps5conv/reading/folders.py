@@ -8,7 +8,7 @@ from aps5conv.base.errors import Error
 from aps5conv.base.files import read_start
 from aps5conv.base.text import listed
 from aps5conv.reading.content import binary_kind
-from aps5conv.reading.read import has_a_header, input_suffixes, read_path
+from aps5conv.reading.read import has_a_header, has_a_magic, input_suffixes, read_path
 from aps5conv.reading.snapshot_names import Snapshots, list_snapshots
 from aps5conv.reading.snapshots import with_last_copy
 from aps5conv.run.context import Context
@@ -29,13 +29,15 @@ def _entries_of(folder: Path, wanted: Callable[[Path], bool]) -> list[Path]:
 
 
 def capture_in(folder: Path, plugins: Plugins, context: Context) -> Path:
-    """The one file with an input's own suffix, else the one with a header, else the one that can be read."""
+    """The one file with an input's own suffix, else with a header, else a recording, else one that can be read."""
     files = _entries_of(folder, os.path.isfile)
     suffixes = tuple(filter(None, input_suffixes(plugins)))
     quiet = context._silenced()
     found = [path for path in files if path.name.lower().endswith(suffixes)]
     if not found:
         found = [path for path in files if _has_a_header(path, plugins, quiet)]
+    if not found:
+        found = [path for path in files if _has_a_magic(path, plugins) and not path.name.endswith(".old")]
     if not found:
         found = [path for path in files[:_MOST_FILES_TO_TRY] if _can_be_read(path, plugins, quiet)]
     if not found:
@@ -65,6 +67,13 @@ def _has_a_header(path: Path, plugins: Plugins, context: Context) -> bool:
     try:
         return has_a_header(read_start(path, _START_BYTES), path, plugins, context)
     except (OSError, Error):
+        return False
+
+
+def _has_a_magic(path: Path, plugins: Plugins) -> bool:
+    try:
+        return has_a_magic(read_start(path, _START_BYTES), plugins)
+    except OSError:
         return False
 
 

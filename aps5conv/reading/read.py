@@ -103,6 +103,10 @@ def has_a_header(start: bytes, path: Path, plugins: Plugins, context: Context) -
     return False
 
 
+def has_a_magic(start: bytes, plugins: Plugins) -> bool:
+    return any(start.startswith(reader.magic) for reader in plugins.all(Input))
+
+
 def stem_of(path: Path, suffixes: Iterable[str]) -> str:
     """A capture's name without the longest of the suffixes that it has, or else without its extension."""
     if path == STANDARD_STREAM:

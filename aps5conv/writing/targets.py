@@ -10,7 +10,7 @@ from aps5conv.base.errors import Error
 from aps5conv.base.files import read_start
 from aps5conv.model.profile import Profile
 from aps5conv.reading.content import STANDARD_STREAM, binary_kind
-from aps5conv.reading.read import has_a_header, input_suffixes, stem_of
+from aps5conv.reading.read import has_a_header, has_a_magic, input_suffixes, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 from aps5conv.writing.descriptors import Output
@@ -121,6 +121,7 @@ def _kind(path: Path, plugins: Plugins, context: Context) -> str | None:
         return None
     try:
         start = read_start(path, 4096)
-        return binary_kind(start) or ("a capture" if has_a_header(start, path, plugins, context) else None)
+        is_a_capture = has_a_magic(start, plugins) or has_a_header(start, path, plugins, context)
+        return binary_kind(start) or ("a capture" if is_a_capture else None)
     except (OSError, Error):
         return None

@@ -5,6 +5,8 @@ from functools import partial
 
 from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
 
+_PERF_MAGIC = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
+
 
 @hookimpl
 def aps5conv_inputs() -> Iterable[Input]:
@@ -13,6 +15,22 @@ def aps5conv_inputs() -> Iterable[Input]:
         encoding=lazy("aps5conv_plugins.inputs.sampler.text:encoding"),
     )
     is_dialect = lazy("aps5conv_plugins.inputs.sampler.detect:is_dialect")
+    yield Input(
+        name="perf",
+        help="perf.data, as perf record writes it",
+        priority=10,
+        magic=_PERF_MAGIC,
+        detect=lambda source: source.start.startswith(_PERF_MAGIC) and not source.is_text,
+        read=lazy("aps5conv_plugins.inputs.perf.data:read_data"),
+    )
+    yield Input(
+        name="perf-script",
+        help="the text that perf script prints",
+        priority=58,
+        text=sampler_text,
+        detect=_is_perf_script,
+        read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
+    )
     yield Input(
         name="pprof",
         help="a pprof profile, ours or another program's",
@@ -85,6 +103,16 @@ def aps5conv_inputs() -> Iterable[Input]:
         detect=lambda source: source.is_text,
         read=lazy("aps5conv_plugins.inputs.sampler.collapsed:read_collapsed"),
     )
+
+
+def _is_perf_script(source: Source) -> bool:
+    # Every line of the samplers' formats, and of folded text, ends in a count.
+    ends = [text[-1] for _, text in source.head if text[0] != "#"]
+    if source.header or not source.head or "".join(ends).isdigit():
+        return False
+    from aps5conv_plugins.inputs.perf.script_lines import is_script
+
+    return is_script(source)
 
 
 def _is_pprof(source: Source) -> bool:

@@ -20,7 +20,7 @@ def find(folders: Folders, wanted: Wanted, context: Context) -> Iterator[Path]:
         if root := context.settings.system_root:
             yield from _below(root, relative, folders)
     if build_id := wanted.build_id:
-        own_cache = Path(os.environ.get("PERF_BUILDID_DIR") or os.path.expanduser("~/.debug"))
+        own_cache = Path(os.path.expanduser("~/.debug"))
         for cache in (*context.settings.libs, own_cache):
             entry = cache / ".build-id" / build_id[:2] / build_id[2:]
             yield from filter(os.path.isfile, (entry / "elf", entry / "vdso", entry))

@@ -45,7 +45,7 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
 def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: Extras) -> dict[int, int]:
     """Our index for each mapping's id."""
     modules = {}
-    recorded: list[dict[str, Any]] = extras.get("recorded", [{}] * len(message.mapping))
+    recorded: list[dict[str, Any]] = extras.get("recorded") or [{} for _ in message.mapping]
     for mapping, facts, recorded_facts in zip(message.mapping, extras["modules"], recorded, strict=True):
         records, status, checksum, *more = facts
         module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records), checksum)

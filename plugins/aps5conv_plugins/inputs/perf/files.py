@@ -1,0 +1,93 @@
+"""The files that a recording's processes mapped, and the evidence for which build each was."""
+
+import os
+import re
+import struct
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from aps5conv.api import CaptureBuilder, Identity, Module, Source, read_identity
+
+_WINDOWS_MODULE = re.compile(r"\.(?:exe|dll|drv|sys|ocx|acm|ax|cpl)$", re.I)
+_GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
+
+
+class File(NamedTuple):
+    path: str
+    inode: int = 0
+    generation: int = 0
+    build_id: str = ""
+    """If the mapping's own record has it."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class Files:
+    def __init__(self, builder: CaptureBuilder, source: Source) -> None:
+        self._builder = builder
+        self._written_at = os.path.getmtime(source.path) if source.path else None
+        self._modules: dict[tuple[File, bool], int] = {}
+        self.identity = cache(self._identity_if_unchanged)
+
+    def module(self, file: File, *, is_image: bool) -> int:
+        """An image is a PE file as Wine lays it out, whose addresses are RVAs. Any other file's are offsets in it."""
+        if (file, is_image) not in self._modules:
+            self._modules[file, is_image] = self._builder.separate_module(Module(file.name))
+        return self._modules[file, is_image]
+
+    def is_pe(self, file: File) -> bool:
+        """As far as its name tells, unless it is still there."""
+        if self.identity(file):
+            with suppress(OSError), open(file.path, "rb") as content:
+                return content.read(2) == b"MZ"
+        return bool(_WINDOWS_MODULE.search(file.path))
+
+    def identified(self, modules: Sequence[Module], build_ids: Mapping[str, set[str]]) -> list[Module]:
+        """The capture's modules, with all that is known once the whole recording is read."""
+        files_at = Counter(path for path, _, _, _ in {file for file, _ in self._modules if file.inode})
+        modules = list(modules)
+        for (file, is_image), index in self._modules.items():
+            # perf reads these ids when it stops, from whatever file then has the path.
+            listed = build_ids.get(file.path, set())
+            is_sure = len(listed) == 1 and (files_at[file.path] <= 1 or self.identity(file))
+            build_id = file.build_id or (min(listed) if is_sure else "")
+            if is_image or _WINDOWS_MODULE.search(file.path):  # What perf calls their build id is their PDB's.
+                build_id = ""
+            identity = None if build_id else self.identity(file)
+            module = modules[index]._replace(records=(identity,) if identity else ())
+            modules[index] = module.as_recorded(
+                build_id=build_id, path=file.path, addresses="rva" if is_image else "file offset"
+            )
+        return modules
+
+    def _identity_if_unchanged(self, file: File) -> Identity | None:
+        """The file's own, if it is the very inode that was mapped, and has not changed since the recording."""
+        if sys.platform != "linux" or self._written_at is None or not file.inode:
+            return None
+        try:
+            status = os.stat(file.path)
+        except OSError:
+            return None
+        if status.st_ino != file.inode or status.st_ctime > self._written_at:
+            return None
+        identity = read_identity(Path(file.path))
+        is_reused = identity and file.generation and _generation(file.path) not in (None, file.generation)
+        return None if is_reused else identity
+
+
+def _generation(path: str) -> int | None:
+    """A linker's new file often gets the inode of the one that it deleted, and only this number differs."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError), open(path, "rb") as file:
+            generation: int = struct.unpack("<I4x", fcntl.ioctl(file, _GET_GENERATION, bytes(8)))[0]
+            return generation
+    return None

@@ -1,0 +1,104 @@
+"""The lines of `perf script`. Which fields it prints depends on its release and on `-F`.
+
+    Worker 2  412/415 [003] 9962.502413:  250000 cpu-clock:u:       a heading: command, ids, CPU, time, period, event
+            4005b1 draw+0x1b (/game/app)                            a frame, leaf first: address, symbol, module
+      draw.c:43                                                     its source line, with `-F +srcline`
+
+A recording without call chains has its one frame at the end of the heading.
+"""
+
+import re
+from typing import NamedTuple
+
+from aps5conv.api import Source
+
+_LONGEST_COMMAND = 64
+_WHO = rf"(?P<command>.{{0,{_LONGEST_COMMAND}}}?) *(?:(?<![^ ])(?:(?P<pid>-?\d{{1,10}})/)?(?P<tid>-?\d{{1,10}}) +)?"
+_WHERE = r"(?:\[-?\d+\] +)?(?:[KUHGgMESp]+ +)?(?<![^ ])"
+_PERIOD = r"(?:(?P<period>\d{1,20})(?: +|$))?"
+_TIMED = re.compile(
+    rf"{_WHO}{_WHERE}(?P<time>\d{{1,12}}\.\d{{3,9}}):(?: +|$){_PERIOD}(?:(?P<event>\S+):(?: +|$))?", re.A
+)
+_UNTIMED = re.compile(rf"{_WHO}{_WHERE}(?P<time>){_PERIOD}(?P<event>[A-Za-z][\w./=,-]*(?::[\w-]+)*):(?: +|$)", re.A)
+_BARE = re.compile(rf"{_WHO}{_WHERE}(?P<time>){_PERIOD}(?P<event>)$", re.A)
+_ADDRESS = re.compile(r"([0-9a-f]{1,16})(?: +|$)")
+_OFFSET = re.compile(r"\+0x[0-9a-f]+$")
+_SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>\d{1,9})(?: \(inlined\))?|\S+\[[0-9a-f]+\](?: \(inlined\))?")
+INLINED = "inlined"
+
+
+class FrameLine(NamedTuple):
+    address: int
+    symbol: str
+    path: str
+    """Of its module, or INLINED."""
+    file: str = ""
+    line: int = 0
+
+
+def heading_form(source: Source) -> re.Pattern[str] | None:
+    """The form of this file's headings, or None if it is not perf's text."""
+    texts = [text for _, text in source.head if text[0] != "#"]
+    if not texts:  # `--header` can fill more lines than we look at.
+        return _TIMED if any(text.startswith("# captured on") for _, text in source.head) else None
+    frames = [frame for text in texts if (frame := frame_in(text)) and frame.path.startswith(("/", "["))]
+    for form in (_TIMED, _UNTIMED):
+        headings = [text for text in texts if form.match(text) and not (form is _UNTIMED and _is_a_frame(text))]
+        own = [text for text in texts if form.match(text) or _ADDRESS.match(text) or _SOURCE_LINE.fullmatch(text)]
+        if headings and 2 * len(own) > len(texts) and (frames or not all(text[-1].isdigit() for text in own)):
+            return form
+    return _BARE if frames and 3 * len(frames) > len(texts) else None
+
+
+def is_script(source: Source) -> bool:
+    return heading_form(source) is not None
+
+
+def heading_in(text: str, form: re.Pattern[str], *, follows_a_gap: bool) -> re.Match[str] | None:
+    """Without a time a heading can look like a frame, and then the blank line before it tells."""
+    if form is _BARE:
+        return form.match(f"{text} ") if follows_a_gap and not _is_a_frame(text) else None
+    heading = form.match(text)
+    return None if heading and form is _UNTIMED and not follows_a_gap and _is_a_frame(text) else heading
+
+
+def has_bare_headings(form: re.Pattern[str]) -> bool:
+    """If so, a sample may have none, and begins after each blank line."""
+    return form is _BARE
+
+
+def frame_in(text: str) -> FrameLine | None:
+    address = _ADDRESS.match(text)
+    if address is None:
+        return None
+    rest, path = text[address.end() :], ""
+    if (opening := _last_brackets(rest)) is not None:
+        rest, path = rest[:opening].rstrip(), _OFFSET.sub("", rest[opening + 1 : -1]).removesuffix(" (deleted)")
+    return FrameLine(int(address[1], 16), _OFFSET.sub("", rest), path)
+
+
+def with_source_line(frame: FrameLine, text: str) -> FrameLine | None:
+    """None if the text is no source line."""
+    place = _SOURCE_LINE.fullmatch(text)
+    if place is None:
+        return None
+    if text.endswith(f"({INLINED})"):
+        frame = frame._replace(path=INLINED)
+    is_known = place["file"] and place["file"] != "??"
+    return frame._replace(file=place["file"], line=int(place["line"])) if is_known else frame
+
+
+def _is_a_frame(text: str) -> bool:
+    """Beyond doubt: `dd 412` is a heading."""
+    frame = frame_in(text)
+    return bool(frame and frame.path and not frame.symbol[:1].isdigit())
+
+
+def _last_brackets(text: str) -> int | None:
+    """Where the round brackets that end the text open, if they are a word of their own. A path may have more in it."""
+    depth = 0
+    for bracket in reversed(list(re.finditer("[()]", text)) if text.endswith(")") else []):
+        depth += 1 if bracket[0] == ")" else -1
+        if not depth:
+            return bracket.start() if text[: bracket.start()][-1:] in ("", " ") else None
+    return None
