@@ -42,7 +42,7 @@ def display_name(symbol: str, style: NameStyle) -> str:
     if "_nid_" in symbol:
         symbol = _NID.sub("", symbol)
     name, clones = symbol, ""
-    if legacy := rust.legacy(symbol):
+    if symbol.startswith(rust.LEGACY_STARTS) and (legacy := rust.legacy(symbol)):
         return legacy.path + _shown_clones(legacy.suffix)
     if symbol.startswith(MANGLED):
         stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 HASH = r"::h[0-9a-f]{16}\b"
+LEGACY_STARTS = ("_ZN", "__ZN")
 
 _HASH_LENGTH = len("::h") + 16
 _LEGACY = r"_?_ZN([\w$.]+?)17h([0-9a-f]{16})E(\.[\w.]+)?"

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from aps5conv_plugins.inputs.sampler import grammar
 
-_MODULE = re.compile(r"(?i).*\.(?:dll|exe|s?prx|sys|drv|s?elf|bin|dylib|pyd|so(?:\.\d+)*)|\?|\[.*\]")
-_DECIMAL = re.compile(r"(.*[^\s+])\+[0-9]{1,7}")
+_MODULE = r"(?i).*\.(?:dll|exe|s?prx|sys|drv|s?elf|bin|dylib|pyd|so(?:\.\d+)*)|\?|\[.*\]"
+_DECIMAL = r"(.*[^\s+])\+[0-9]{1,7}"
 # A module's headers come first, so it has no code this near its start. Few functions are as long as the second.
 _LOWEST_RVA = 0x400
 _LONGEST_FUNCTION = 0x10000
@@ -16,7 +16,7 @@ def is_in_doubt(frame: str) -> bool:
     if "+" not in frame or "!" in frame:
         return False
     address = grammar.ADDRESS.fullmatch(frame)
-    return not _MODULE.fullmatch(address[1]) if address else bool(_DECIMAL.fullmatch(frame))
+    return not re.fullmatch(_MODULE, address[1]) if address else bool(re.fullmatch(_DECIMAL, frame))
 
 
 def functions_among(doubtful: Collection[str], names: Collection[str]) -> dict[str, str]:
@@ -42,5 +42,5 @@ def _with_hex_offsets(doubtful: Collection[str], names: Collection[str]) -> dict
 
 def _with_decimal_offsets(doubtful: Collection[str], names: Collection[str]) -> dict[str, str]:
     """bpftrace gives every function one. `Ctrl+1` among other labels is a label."""
-    functions = {frame: match[1] for frame in doubtful if (match := _DECIMAL.fullmatch(frame))}
+    functions = {frame: match[1] for frame in doubtful if (match := re.fullmatch(_DECIMAL, frame))}
     return functions if len(set(functions.values())) > max(len(names), 1) else {}
