@@ -32,6 +32,13 @@ def aps5conv_inputs() -> Iterable[Input]:
         read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
     )
     yield Input(
+        name="etw",
+        help="a trace from WPR, xperf or PerfView: .etl or .etl.zip",
+        priority=10,
+        detect=_is_etw,
+        read=lazy("aps5conv_plugins.inputs.etw.read:read_etw"),
+    )
+    yield Input(
         name="pprof",
         help="a pprof profile, ours or another program's",
         priority=20,
@@ -113,6 +120,16 @@ def _is_perf_script(source: Source) -> bool:
     from aps5conv_plugins.inputs.perf.script_lines import is_script
 
     return is_script(source)
+
+
+def _is_etw(source: Source) -> bool:
+    start = source.start
+    if start.startswith(b"PK\x03\x04"):
+        from aps5conv_plugins.inputs.etw.archive import holds_a_trace
+
+        return holds_a_trace(source)
+    # There is no magic number. After a buffer's header comes that of a kernel event, of group 0 and opcode 0.
+    return start[73:76] in (b"\x00\x01\xc0", b"\x00\x02\xc0") and start[78:80] == b"\0\0"
 
 
 def _is_pprof(source: Source) -> bool:

@@ -1,0 +1,112 @@
+"""Samples and the parts of stacks, kept small until the whole trace is read and they can be put in order."""
+
+import struct
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+# A trace has millions of these: the event's time and thread, when this was logged, what it is, and an index.
+_ROW = struct.Struct("<QIQBI")
+_SAMPLE, _PART, _KEY = range(3)
+_DEFINITION = struct.Struct("<QI")
+_STACK_START = struct.Struct("<QII")
+_MOST_FRAMES = 1024  # Well above what Windows writes.
+
+
+class Sample(NamedTuple):
+    address: int
+    counter: int
+    """What triggered it: 0 for the timer, or one of the processor's counters."""
+    is_interrupt: bool
+    """Whether it was in a DPC or an interrupt's handler, which the thread did not call."""
+
+
+class Part(NamedTuple):
+    """Some of a stack's addresses, leaf first."""
+
+    data: bytes
+    leaf: int
+    ends_in_kernel: bool
+
+
+Walk = tuple[Part, ...]
+"""The parts of one stack, leaf first."""
+
+Moment = tuple[int, int, list[Sample], list[tuple[int, Part]]]
+"""A time and a thread, its samples, and its parts, each after the time when it was logged."""
+
+
+class Stacks:
+    """Note everything, in any order, and then ask for the `moments` once."""
+
+    def __init__(self, pointer_size: int, ticks_a_second: int) -> None:
+        self.kernel_start = 1 << (8 * pointer_size - 1)
+        self.pids: dict[int, int] = {}
+        """By thread, for one that has no event of its own."""
+        self.samples: dict[tuple[int, int, bool], int] = {}
+        self._pointer_size, self._pointer = pointer_size, "Q" if pointer_size == 8 else "I"
+        self._rows: defaultdict[int, bytearray] = defaultdict(bytearray)
+        """For each tenth of a second or so, so that little is unpacked and sorted at a time."""
+        self._shift = (ticks_a_second // 16).bit_length()
+        self._index_of_part: dict[bytes, int] = {}
+        self._parts: list[Part] = []
+        self._keys: dict[bytes, int] = {}
+        self._definitions: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def note_sample(self, time: int, thread: int, sample: tuple[int, int, bool]) -> None:
+        index = self.samples.setdefault(sample, len(self.samples))
+        self._rows[time >> self._shift] += _ROW.pack(time, thread, 0, _SAMPLE, index)
+
+    def note_part(self, logged: int, body: bytes, idle_thread: int, *, is_key: bool) -> None:
+        time, pid, thread = _STACK_START.unpack_from(body)
+        self.pids[thread] = pid
+        if rest := body[_STACK_START.size :]:
+            kind, index = (_KEY, self._key(rest)) if is_key else (_PART, self._part(rest))
+            self._rows[time >> self._shift] += _ROW.pack(time, thread or idle_thread, logged, kind, index)
+
+    def note_definition(self, time: int, body: bytes) -> None:
+        if addresses := body[self._pointer_size :]:
+            self._definitions[self._key(body)] += _DEFINITION.pack(time, self._part(addresses))
+
+    def addresses(self, part: Part) -> tuple[int, ...]:
+        return struct.unpack(f"<{len(part.data) // self._pointer_size}{self._pointer}", part.data)
+
+    def moments(self) -> Iterator[Moment]:
+        """In order of time. A key that was never defined is left out."""
+        distinct_samples = [Sample(*sample) for sample in self.samples]
+        definitions = {key: _columns(rows) for key, rows in self._definitions.items()}
+        for stretch in sorted(self._rows):
+            rows = sorted(_ROW.iter_unpack(self._rows.pop(stretch)), key=itemgetter(0, 1, 2))
+            for (time, thread), of_event in groupby(rows, itemgetter(0, 1)):
+                samples, parts = [], []
+                for _, _, logged, kind, index in of_event:
+                    if kind == _SAMPLE:
+                        samples.append(distinct_samples[index])
+                    elif kind == _PART:
+                        parts.append((logged, self._parts[index]))
+                    elif index in definitions:
+                        # Keys are reused, and one is defined when it leaves Windows' cache, after its last use.
+                        times, defined = definitions[index]
+                        if (following := bisect_left(times, logged)) < len(times):
+                            parts.append((logged, self._parts[defined[following]]))
+                yield time, thread, samples, parts
+
+    def _key(self, data: bytes) -> int:
+        return self._keys.setdefault(data[: self._pointer_size], len(self._keys))
+
+    def _part(self, data: bytes) -> int:
+        index = self._index_of_part.setdefault(data, len(self._parts))
+        if index == len(self._parts):
+            if len(data) % self._pointer_size or len(data) > _MOST_FRAMES * self._pointer_size:
+                raise struct.error("a stack has an impossible size")
+            self._parts.append(Part(data, int.from_bytes(data[: self._pointer_size], "little"), data[-1] >= 0x80))
+        return index
+
+
+def _columns(definitions: bytearray) -> tuple["array[int]", "array[int]"]:
+    times, parts = zip(*sorted(_DEFINITION.iter_unpack(definitions)), strict=True)
+    return array("Q", times), array("I", parts)

@@ -1,0 +1,151 @@
+"""One pass over a trace, which keeps what the samples need. The layouts are those of the kernel's MOF classes."""
+
+import struct
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+from uuid import UUID
+
+from aps5conv.api import Source
+from aps5conv_plugins.inputs.etw.buffers import Buffer, damaged
+from aps5conv_plugins.inputs.etw.events import Kind, LogHeader, events_in, log_header_in, wide_text
+from aps5conv_plugins.inputs.etw.images import Images
+from aps5conv_plugins.inputs.etw.stacks import Stacks
+from aps5conv_plugins.inputs.etw.threads import Change, Lives
+
+TIMER = 0
+FIRST_IDLE_THREAD = 0xFFFF0000
+"""Every processor has a thread 0. Here they are told apart by adding the processor's number to this."""
+
+_IMAGE_IDENTITY = (UUID("b3e675d7-2554-4f18-830b-2762732560de").bytes_le, 0)
+_DRIVE = (UUID("9b79ee91-b5fd-41c0-a243-4248e266e9d0").bytes_le, 35)
+_CHANGES: dict[int, Change] = {1: "starts", 2: "ends", 3: "is there", 4: "is there"}
+_IN_DPC_OR_INTERRUPT = 3
+# Later versions add to an event's end. That does no harm, except to a stack, whose addresses run to there.
+_SINCE_VISTA, _ONLY_2, _ANY = range(2, 256), range(2, 3), range(256)
+
+
+class _Handler(NamedTuple):
+    name: str
+    versions: range
+    note: Callable[[int, int, bytes], None]
+    """Takes the event's version, time and body."""
+
+
+class Trace:
+    def __init__(self, header: LogHeader) -> None:
+        self.header = header
+        self.stacks = Stacks(header.pointer_size, header.ticks_a_second)
+        self.processes, self.threads, self.images = Lives(), Lives(), Images()
+        self.counter_names = {TIMER: "Timer"}
+        self.intervals: list[tuple[int, int, int]] = []
+        """When the timer's interval was stated, what it had been, and what it was from then on, in 100 ns."""
+        self.first_tick, self.last_tick = 1 << 64, 0
+        """The times of the first and the last sample, idle ones included."""
+        self.is_cut_off = False
+        self.has_gaps = False
+        self._idle_thread = FIRST_IDLE_THREAD
+        self._sample = struct.Struct("<QIHB" if header.pointer_size == 8 else "<IIHB")
+        self._handlers = self._all_handlers()
+
+    def read(self, buffer: Buffer, source: Source) -> None:
+        self._idle_thread = FIRST_IDLE_THREAD + buffer.processor
+        self.has_gaps |= buffer.follows_a_loss
+        handlers = self._handlers
+        for kind, version, time, body in events_in(buffer, handlers):
+            name, versions, note = handlers[kind]
+            if version not in versions:
+                problem = f"its {name} events are of version {version}, which is not read"
+                raise source.error(None, problem, "record on Windows 7 to 11, or convert it with `samply import`")
+            note(version, time, body)
+
+    def _all_handlers(self) -> dict[Kind, _Handler]:
+        handlers: dict[Kind, _Handler] = {
+            0x0F2E: _Handler("sample", _SINCE_VISTA, self._timer_sample),
+            0x0F2F: _Handler("counter sample", _SINCE_VISTA, self._counter_sample),
+            0x0F48: _Handler("interval", _ANY, self._interval_set),
+            0x0F49: _Handler("interval", _ANY, self._interval_stated),
+            0x0F4A: _Handler("interval", _ANY, self._interval_stated),
+            0x1820: _Handler("stack", _ONLY_2, self._stack),
+            0x1823: _Handler("stack", _ONLY_2, self._stack_definition),
+            0x1824: _Handler("stack", _ONLY_2, self._stack_definition),
+            0x1825: _Handler("stack", _ONLY_2, self._stack_key),
+            0x1826: _Handler("stack", _ONLY_2, self._stack_key),
+            0x0548: _Handler("thread name", _ANY, self._thread_name),
+            0x030A: _Handler("image", _SINCE_VISTA, partial(self._image, "starts")),
+            0x140A: _Handler("image", _SINCE_VISTA, partial(self._image, "starts")),
+            _IMAGE_IDENTITY: _Handler("identity", _ANY, self.images.note_identity),
+            _DRIVE: _Handler("drive", _ANY, self.images.note_drive),
+        }
+        for opcode, change in _CHANGES.items():
+            handlers[0x0300 | opcode] = _Handler("process", _SINCE_VISTA, partial(self._process, change))
+            handlers[0x0500 | opcode] = _Handler("thread", _SINCE_VISTA, partial(self._thread, change))
+            handlers[0x1400 | opcode] = _Handler("image", _SINCE_VISTA, partial(self._image, change))
+        return handlers
+
+    def _timer_sample(self, _version: int, time: int, body: bytes) -> None:
+        address, thread, _, flags = self._sample.unpack_from(body)
+        self._any_sample(time, thread, address, TIMER, bool(flags & _IN_DPC_OR_INTERRUPT))
+
+    def _counter_sample(self, _version: int, time: int, body: bytes) -> None:
+        address, thread, counter, _ = self._sample.unpack_from(body + b"\0")
+        self._any_sample(time, thread, address, counter, False)
+
+    def _any_sample(self, time: int, thread: int, address: int, counter: int, is_interrupt: bool) -> None:
+        if time < self.first_tick:
+            self.first_tick = time
+        if time > self.last_tick:
+            self.last_tick = time
+        if thread or is_interrupt:
+            self.stacks.note_sample(time, thread or self._idle_thread, (address, counter, is_interrupt))
+
+    def _interval_set(self, _version: int, time: int, body: bytes) -> None:
+        counter, new, old = struct.unpack_from("<III", body)
+        if counter == TIMER and new:
+            self.intervals.append((time, old or new, new))
+
+    def _interval_stated(self, _version: int, time: int, body: bytes) -> None:
+        counter, interval = struct.unpack_from("<II", body)
+        if counter == TIMER and interval:
+            self.intervals.append((time, interval, interval))
+        elif counter != TIMER and (name := wide_text(body[12:])):
+            self.counter_names[counter] = name
+
+    def _stack(self, _version: int, time: int, body: bytes) -> None:
+        self.stacks.note_part(time, body, self._idle_thread, is_key=False)
+
+    def _stack_key(self, _version: int, time: int, body: bytes) -> None:
+        self.stacks.note_part(time, body, self._idle_thread, is_key=True)
+
+    def _stack_definition(self, _version: int, time: int, body: bytes) -> None:
+        self.stacks.note_definition(time, body)
+
+    def _process(self, change: Change, version: int, time: int, body: bytes) -> None:
+        self.processes.note_process(change, version, time, body, self.header.pointer_size)
+
+    def _thread(self, change: Change, _version: int, time: int, body: bytes) -> None:
+        self.threads.note_thread(change, time, body, name_at=16 + 7 * self.header.pointer_size)
+
+    def _thread_name(self, _version: int, time: int, body: bytes) -> None:
+        self.threads.note_thread("is there", time, body, name_at=8)
+
+    def _image(self, change: Change, _version: int, time: int, body: bytes) -> None:
+        self.images.note(change, time, body, self.header.pointer_size)
+
+
+def read_trace(buffers: Iterable[Buffer], source: Source) -> Trace | None:
+    """None for an empty file."""
+    trace, whole, stops_short = None, 0, False
+    for buffer in buffers:
+        try:
+            trace = trace or Trace(log_header_in(buffer, source))
+            trace.read(buffer, source)
+        except struct.error:
+            raise damaged(source, buffer.offset) from None
+        if buffer.is_whole:
+            whole += 1
+        elif buffer.size or whole != trace.header.buffers:  # What follows the last buffer of all is only padding.
+            stops_short = True
+    if trace:
+        trace.is_cut_off = stops_short or whole < trace.header.buffers
+    return trace
