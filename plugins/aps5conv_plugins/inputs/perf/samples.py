@@ -65,7 +65,7 @@ class Samples:
         variants: dict[str, list[str]] = defaultdict(list)
         for name in by_full_name:
             variants[plain_name(name)].append(name)
-        choices = {}
+        choices: dict[str, list[str]] = {}
         for plain, names in variants.items():
             # `cycles` and `cycles:u` count the same work twice, unless one was recorded after the other.
             if context.settings.value in names or self._overlap([by_full_name[name] for name in names]):

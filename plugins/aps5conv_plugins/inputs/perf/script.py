@@ -50,10 +50,14 @@ class _Reader:
         frames: list[FrameLine] = []
         previous, is_bare = -1, script_lines.has_bare_headings(self._form)
         for number, text in source.lines():
-            follows_a_gap, previous = number > previous + 1, number
-            if follows_a_gap and is_bare:
+            follows_a_gap, previous = number > previous + 1 or heading is None, number
+            if follows_a_gap and is_bare and text[0] != "#":
                 self._add(heading, frames)
                 heading, frames = self._form.match(""), []
+            elif follows_a_gap and source.is_unfinished(number) and not text.endswith(")") and self._has_modules():
+                source.cut_off(number)  # In a heading, so the sample before it is whole.
+                self._add(heading, frames)
+                return
             if heading and text in known:
                 frames.append(known[text])
             elif text[0] == "#" or _OTHER_RECORD in text:

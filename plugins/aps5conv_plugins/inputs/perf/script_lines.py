@@ -14,13 +14,15 @@ from aps5conv.api import Source
 
 _LONGEST_COMMAND = 64
 _WHO = rf"(?P<command>.{{0,{_LONGEST_COMMAND}}}?) *(?:(?<![^ ])(?:(?P<pid>-?\d{{1,10}})/)?(?P<tid>-?\d{{1,10}}) +)?"
-_WHERE = r"(?:\[-?\d+\] +)?(?:[KUHGgMESp]+ +)?(?<![^ ])"
-_PERIOD = r"(?:(?P<period>\d{1,20})(?: +|$))?"
-_TIMED = re.compile(
-    rf"{_WHO}{_WHERE}(?P<time>\d{{1,12}}\.\d{{3,9}}):(?: +|$){_PERIOD}(?:(?P<event>\S+):(?: +|$))?", re.A
-)
-_UNTIMED = re.compile(rf"{_WHO}{_WHERE}(?P<time>){_PERIOD}(?P<event>[A-Za-z][\w./=,-]*(?::[\w-]+)*):(?: +|$)", re.A)
-_BARE = re.compile(rf"{_WHO}{_WHERE}(?P<time>){_PERIOD}(?P<event>)$", re.A)
+_WHERE = r"(?<![^ ])(?:\[-?\d+\] +)?(?:[KUHGgMESp]+ +)?"
+_TIME = r"(?P<time>\d{1,12}\.\d{3,9}):(?: +|$)"
+_PERIOD = r"(?P<period>\d{1,20})(?: +|$)"
+_EVENT = r"(?P<event>[A-Za-z][\w./=,-]*(?::[\w-]+)*):(?: +|$)"
+# Every form has every group, some of them empty.
+_TIMED = re.compile(rf"{_WHO}{_WHERE}{_TIME}(?:{_PERIOD})?(?:(?P<event>\S+):(?: +|$))?", re.A)
+_WITH_PERIOD = re.compile(rf"{_WHO}{_WHERE}(?P<time>){_PERIOD}{_EVENT}", re.A)
+_WITH_EVENT = re.compile(rf"{_WHO}{_WHERE}(?P<time>)(?P<period>){_EVENT}", re.A)
+_BARE = re.compile(rf"{_WHO}{_WHERE}(?P<time>)(?P<period>)(?P<event>)$", re.A)
 _ADDRESS = re.compile(r"([0-9a-f]{1,16})(?: +|$)")
 _OFFSET = re.compile(r"\+0x[0-9a-f]+$")
 _SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>\d{1,9})(?: \(inlined\))?|\S+\[[0-9a-f]+\](?: \(inlined\))?")
@@ -42,11 +44,11 @@ def heading_form(source: Source) -> re.Pattern[str] | None:
     if not texts:  # `--header` can fill more lines than we look at.
         return _TIMED if any(text.startswith("# captured on") for _, text in source.head) else None
     frames = [frame for text in texts if (frame := frame_in(text)) and frame.path.startswith(("/", "["))]
-    for form in (_TIMED, _UNTIMED):
-        headings = [text for text in texts if form.match(text) and not (form is _UNTIMED and _is_a_frame(text))]
+    for form in (_TIMED, _WITH_EVENT):
+        headings = [text for text in texts if heading_in(text, form, follows_a_gap=False)]
         own = [text for text in texts if form.match(text) or _ADDRESS.match(text) or _SOURCE_LINE.fullmatch(text)]
         if headings and 2 * len(own) > len(texts) and (frames or not all(text[-1].isdigit() for text in own)):
-            return form
+            return _WITH_PERIOD if form is _WITH_EVENT and all(map(_has_id_and_period, headings)) else form
     return _BARE if frames and 3 * len(frames) > len(texts) else None
 
 
@@ -59,7 +61,7 @@ def heading_in(text: str, form: re.Pattern[str], *, follows_a_gap: bool) -> re.M
     if form is _BARE:
         return form.match(f"{text} ") if follows_a_gap and not _is_a_frame(text) else None
     heading = form.match(text)
-    return None if heading and form is _UNTIMED and not follows_a_gap and _is_a_frame(text) else heading
+    return None if heading and form is not _TIMED and not follows_a_gap and _is_a_frame(text) else heading
 
 
 def has_bare_headings(form: re.Pattern[str]) -> bool:
@@ -86,6 +88,12 @@ def with_source_line(frame: FrameLine, text: str) -> FrameLine | None:
         frame = frame._replace(path=INLINED)
     is_known = place["file"] and place["file"] != "??"
     return frame._replace(file=place["file"], line=int(place["line"])) if is_known else frame
+
+
+def _has_id_and_period(text: str) -> bool:
+    """`Worker 2 415 cycles:` could have them, so only all headings together tell."""
+    heading = _WITH_PERIOD.match(text)
+    return bool(heading and heading["tid"])
 
 
 def _is_a_frame(text: str) -> bool:

@@ -1,0 +1,104 @@
+"""The text of `perf script`, in the forms that its releases and `-F` give it."""
+
+import pytest
+
+from tests.support.corpus import counts, named_stacks
+
+FRAMES = "\t  4005b1 draw+0x1b (/opt/my game/app)\n\t  400700 main+0x20 (/opt/my game/app)\n\n"
+HEADINGS = {
+    "usual": "app 415 9962.502413:     250000 cpu-clock:u: ",
+    "all processors": "app   412/415   [003]  9962.502413:   250000 cycles:ppp: ",
+    "old": "app 415 cpu-clock: ",
+    "no time": "app 415 250000 cpu-clock: ",
+    "no event": "app 415 [001] 9962.502413:",
+    "a hex command": "dd 415 9962.502413: cycles:",
+    "spaces and digits": "Worker 2 415 9962.502413123: 1 cpu_core/cycles/P: ",
+    "ids alone": "app 415 ",
+}
+TEXT = f"{HEADINGS['usual']}\n{FRAMES}" * 3
+
+
+@pytest.mark.parametrize("heading", HEADINGS.values(), ids=HEADINGS)
+def test_each_form_of_heading(load, write, said, heading):
+    profile = load(write(f"# ========\n# captured on: today\n#\n{heading}\n{FRAMES}{heading}\n{FRAMES}"))
+    assert named_stacks(profile) == {(415, "app!main", "app!draw"): 2}
+    assert (profile.unit.is_time, said) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "spelling"),
+    [
+        ("10 f(int, char (*)())+0x1 (/a/b.so)", "b.so!f(int, char (*)())"),
+        ("10 Foo.bar ([JIT app cache])", "[JIT app cache]!Foo.bar"),
+        ("10 f+0x1 (/a (x86)/b.so (deleted))", "b.so!f"),
+        ("10 f+0x1 (/a/b.so+0x1234)", "b.so!f"),
+        ("10 LazyCompile:*a b.js:39 (/tmp/perf-77.map)", "[jit]!LazyCompile:*a b.js:39"),
+        ("10 [unknown] (/a/b.so)", "b.so![unknown]"),
+        ("0 [unknown] ([unknown])", "[unknown]"),
+        ("10 _ZN4shop3sum17h0123456789abcdefE+0x1 (/a/b)", "b!shop::sum"),
+        ("10 f(int)", "f(int)"),
+    ],
+)
+def test_each_form_of_frame(load, write, line, spelling):
+    assert counts(load(write(f"{HEADINGS['usual']}\n\t{line}\n\n"))) == {spelling: (1, 1)}
+
+
+def test_inlined_frames_and_source_lines(load, write):
+    frames = "\t10 bind+0x1 (inlined)\n  gpu.h:43\n\t10 draw+0x1 (/app)\n  gpu.c:57\n\t20 main (/app)\n  app[20]\n\n"
+    profile = load(write(f"{HEADINGS['usual']}\n{frames}"))
+    ((stack, _),) = profile.threads[0].stacks.items()
+    found = [[(profile.functions[f.function].spelling, f.file, f.line) for f in profile.frames[at]] for at in stack]
+    assert found == [[("app!main", "", 0)], [("app!draw", "gpu.c", 57), ("app!bind", "gpu.h", 43)]]
+
+
+def test_events_are_counted_apart(run, write):
+    text = "".join(f"app 1 1.00{index}: 9 {event}:\n{FRAMES}" for index, event in enumerate(["cycles", "cycles:u"] * 2))
+    write(f"{text}app 1 2.000: sched:sched_switch: prev_comm=app ==> next_pid=0\n{FRAMES}")
+    assert run("in.txt", "--json").json["samples"] == 2
+    assert run("in.txt", "--value", "sched:sched_switch").out.startswith("1 samples of sched:sched_switch")
+
+
+def test_both_kinds_of_core_are_one_event(load, write):
+    events = ["cpu_core/cycles/P", "cpu_atom/cycles/P"] * 2
+    assert load(write("".join(f"app 1 1.00{n}: 9 {event}:\n{FRAMES}" for n, event in enumerate(events)))).total == 4
+
+
+def test_without_call_chains_it_is_flat(run, write):
+    write("     app 415 1.000001:  1 cycles:u:   4005b1 draw+0x1b (/app)\n" * 2)
+    assert run("in.txt", "--json").counts == {"app!draw": (2, 0)}
+    assert run("in.txt", "--to", "tree").failed_with("perf record -g")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        TEXT.replace("\n", "\r\n").encode("utf-16"),
+        TEXT.replace("\n", "\n\n"),
+        TEXT.replace("\t  ", "").replace("\n\n", "\n").strip(),
+        f"My profile:\n```\n{TEXT}```\nThanks",
+        f"$ perf script\n{TEXT}",
+    ],
+    ids=["PowerShell", "doubled line ends", "no indents or blank lines", "fenced", "with its command"],
+)
+def test_as_people_save_it(load, write, said, saved):
+    assert (named_stacks(load(write(saved))), said) == ({(415, "app!main", "app!draw"): 3}, [])
+
+
+@pytest.mark.parametrize(("end", "samples"), [("main+0x20 (/opt/my", 2), ("400700 ma", 2), ("app 415 9962.5", 2)])
+def test_a_sample_that_is_cut_off_is_left_out(load, write, said, end, samples):
+    profile = load(write(TEXT[: TEXT.rindex(end) + len(end)]))
+    assert named_stacks(profile) == {(415, "app!main", "app!draw"): samples}
+    assert "cut off" in said[0]
+
+
+def test_a_line_that_does_not_belong_is_an_error(run, write):
+    assert run(write(f"{TEXT}what is this?\n{TEXT}")).failed_with("in.txt:13: expected a sample's heading")
+
+
+def test_lost_records_are_a_warning(load, write, said):
+    assert load(write(f"{TEXT}app 415 9962.6: PERF_RECORD_LOST lost 31\n")).total == 3
+    assert "perf lost 31" in said[0]
+
+
+def test_folded_text_that_looks_a_little_like_it(load, write):
+    assert load(write("```\nadd 12\ndead;beef 3\nrun 1 2.500: go 4\n```\n")).total == 19
