@@ -108,6 +108,21 @@ class Frame(NamedTuple):
     line: int = 0
 
 
+def told_apart(functions: list[Function]) -> list[Function]:
+    """The copies of a generic Rust function keep their hashes, since nothing else in their names differs."""
+    copies: dict[tuple[Module | None, str], dict[int, str]] = {}
+    for index, function in enumerate(functions):
+        if "17h" in function.symbol and function.style != "raw" and (legacy := rust.legacy(function.symbol)):
+            copies.setdefault((function.module, legacy.path), {})[index] = legacy.hash
+    functions = list(functions)
+    for (_, path), hashes in copies.items():
+        if len(set(hashes.values())) > 1:
+            for index, hash in hashes.items():
+                name = display_name(functions[index].symbol, "full").replace(path, f"{path}::h{hash}", 1)
+                functions[index] = functions[index]._replace(given_name=name)
+    return functions
+
+
 TRUNCATED = Function("[truncated]")
 """The root of a stack that the sampler could not walk to its end."""
 

@@ -8,7 +8,7 @@ from typing import get_args
 from aps5conv.base.text import printable
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location
-from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
+from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function, told_apart
 from aps5conv.model.module import Module, ModuleReport, Naming
 from aps5conv.model.names import NameStyle
 from aps5conv.model.profile import Profile
@@ -71,7 +71,7 @@ class FrameTable:
                 locations.append(Location(None, None, False))
                 self._frames.append((Frame(self._intern(UNLISTED)),))
             threads.append(thread)
-        functions, reports = list(self._functions), {**capture.reports, **reports}
+        functions, reports = told_apart(list(self._functions)), {**capture.reports, **reports}
         as_read = Profile(**{field.name: getattr(capture, field.name) for field in fields(capture) if field.init})
         return replace(
             as_read,

@@ -191,3 +191,14 @@ def test_a_flame_graph_demangles_its_labels_unless_names_are_raw(run, write):
 
     assert "emu::visit" in labels()
     assert "_ZN3emu5visitIiEEDcT_" in labels("--names", "raw")
+
+
+@pytest.mark.parametrize("options", [[], ["--names", "short"]])
+def test_copies_of_a_generic_function_keep_their_hashes(run, write, options):
+    other = "f" * 16
+    path = write(f"_ZN4shop3sum17h{HASH}E 1\n_ZN4shop3sum17h{other}E 2\n_ZN4shop3max17h{HASH}E 4\n")
+    expected = {f"shop::sum::h{HASH}": (1, 1), f"shop::sum::h{other}": (2, 2), "shop::max": (4, 4)}
+    assert run(path, "--json", *options).counts == expected
+    for format in ("pprof", "collapsed"):
+        run(path, "--to", format, "-o", f"saved.{format}", *options)
+        assert run(f"saved.{format}", "--json").counts == expected
