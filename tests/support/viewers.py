@@ -49,6 +49,21 @@ def speedscope(path, thread=None):
     return _add_up(line.split("\t") for line in rows.splitlines())
 
 
+def speedscope_import(path):
+    """Self and total weights by function, unrounded, from what speedscope exports once it has imported a file."""
+    exported = json.loads(node("export_speedscope.js", path))
+    names, found = [frame["name"] for frame in exported["shared"]["frames"]], {}
+    for profile in exported["profiles"]:
+        stack, previous = [], 0
+        for event in profile["events"]:
+            weight, previous = event["at"] - previous, event["at"]
+            for name in set(stack) if weight else ():
+                own, total = found.get(name, (0, 0))
+                found[name] = (own + weight if name == stack[-1] else own, total + weight)
+            stack = [*stack, names[event["frame"]]] if event["type"] == "O" else stack[:-1]
+    return found
+
+
 def node(script, *arguments):
     return output_of("node", SCRIPTS / script, *arguments, NODE_PATH=str(NODE_MODULES), CHROMIUM=find("chromium"))
 

@@ -6,6 +6,12 @@ from functools import partial
 from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
 
 _PERF_MAGIC = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
+_JSON_PROFILES = {
+    "firefox": "the Firefox Profiler's JSON, from samply, Firefox or aps5conv",
+    "speedscope": "speedscope's JSON, from py-spy, aps5conv and others",
+    "cpuprofile": "a .cpuprofile from Node.js or Chrome",
+    "trace": "trace events, as for chrome://tracing and Perfetto",
+}
 
 
 @hookimpl
@@ -45,6 +51,14 @@ def aps5conv_inputs() -> Iterable[Input]:
         detect=_is_pprof,
         read=lazy("aps5conv_plugins.inputs.pprof:read_pprof"),
     )
+    for name, about in _JSON_PROFILES.items():
+        yield Input(
+            name=name,
+            help=about,
+            priority=52,
+            detect=partial(_is_json_profile, name),
+            read=partial(lazy("aps5conv_plugins.inputs.json_profiles:read"), name),
+        )
     yield Input(
         name="hitches",
         help="a fork's samples of slow steps, each with its time",
@@ -139,3 +153,12 @@ def _is_pprof(source: Source) -> bool:
     from aps5conv_plugins.pprof_format import parse
 
     return parse(source.data) is not None
+
+
+def _is_json_profile(name: str, source: Source) -> bool:
+    # In any encoding, the first signs once blanks and a byte-order mark are gone.
+    if not source.start[:4096].translate(None, b"\0 \t\r\n\xef\xbb\xbf\xfe\xff").startswith((b'{"', b'[{"')):
+        return False
+    from aps5conv_plugins.inputs.json_profiles import is_format
+
+    return is_format(name, source)

@@ -1,15 +1,18 @@
 """The Firefox Profiler's processed format, at a version that the viewer upgrades by itself."""
 
 import json
+import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import chain, repeat
+from functools import cache
 from typing import Any, NamedTuple
 
 from aps5conv.api import CallTree, Context, Module, Profile, Stack, Thread
+from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.remarks import frame_facts
 from aps5conv_plugins.outputs.tables import Strings
 from aps5conv_plugins.outputs.viewers import firefox_time
+from aps5conv_plugins.outputs.viewers.firefox_samples import SampleTables
 from aps5conv_plugins.outputs.viewers.firefox_tables import Frames, table
 
 # The viewer drops weights when several threads are selected, and draws a weighted row at one instant. So up to here
@@ -21,15 +24,15 @@ _INTERVAL_MARKER = 1
 
 class _Track(NamedTuple):
     label: str
-    tid: int | None
-    threads: Sequence[Thread]
+    thread: Thread | None
+    """None for the track that has them all."""
     stacks: Mapping[Stack, int]
 
 
 def write(profile: Profile, context: Context) -> str:
-    frames, strings = Frames(profile), Strings()
+    frames, strings, names = Frames(profile), Strings(), profile.viewer_names()
     tracks = [
-        _Track(label, thread.id, [thread], frames.stacks(thread.stacks, thread.waiting or {}))
+        _Track(label, thread, frames.stacks(thread.stacks, thread.waiting or {}))
         for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
     ]
     tracks = [track for track in tracks if track.stacks] or tracks[:1]
@@ -37,36 +40,41 @@ def write(profile: Profile, context: Context) -> str:
     for track in tracks:
         for stack, count in track.stacks.items():
             merged[stack] = merged.get(stack, 0) + count
-    row_per_sample = (len(tracks) > 1 or profile.clock is not None) and profile.total <= _MOST_ROWS
+    wants_rows = len(tracks) > 1 or profile.clock is not None
+    row_per_sample = wants_rows and profile.unit.is_samples and profile.total <= _MOST_ROWS
     selected = list(range(len(tracks))) if row_per_sample else [0]
     if len(tracks) > 1 and not row_per_sample:
-        tracks.insert(0, _Track("All threads", None, profile.threads, merged))
+        tracks.insert(0, _Track(viewer_notes.ALL_THREADS, None, merged))
 
-    tree, interval = CallTree(merged), _interval(profile)
+    tree, sample_tables = CallTree(merged), SampleTables(profile, row_per_sample)
+    node_of = cache(lambda stack, waits: tree.node_of[frames.stack_of(stack, waits)])
+    placed = {thread: firefox_time.placed(thread, node_of, row_per_sample) for thread in profile.threads}
     threads: list[dict[str, Any]] = []
-    for track, tid in zip(tracks, _distinct([track.tid for track in tracks]), strict=True):
+    tids = _distinct([track.thread.id if track.thread else None for track in tracks])
+    for track, tid in zip(tracks, tids, strict=True):
         if profile.clock and track.stacks:
-            samples = _timed_samples(track, frames, tree, row_per_sample)
+            own = [track.thread] if track.thread else profile.threads
+            samples = sample_tables.timed([row for thread in own for row in placed[thread].rows])
         else:
-            counts = {tree.node_of[stack]: count for stack, count in track.stacks.items()}
-            samples = _samples(counts, interval, row_per_sample)
+            samples = sample_tables.untimed({tree.node_of[stack]: count for stack, count in track.stacks.items()})
         markers = firefox_time.markers(profile) if profile.clock and not threads else []  # On the first track.
-        threads.append(_thread(track.label, tid, samples, _marker_table(markers, strings)))
+        threads.append(_thread(track, tid, samples, _marker_table(markers, strings)))
+        if track.thread:
+            threads[-1][viewer_notes.KEY] = viewer_notes.of_thread(
+                track.thread, stretches=placed[track.thread].stretches
+            )
+    meta = _meta(frames.modules, len(tracks), selected) | sample_tables.meta()
+    longest = max((end - start for each in placed.values() for start, end in each.stretches), default=0)
+    meta["product"] = f"{profile.title} ({'; '.join(_about_time(profile, longest))})"
     document = {
-        "meta": _meta(profile, frames.modules, len(tracks), selected) | _time_meta(profile, context.settings.top),
+        "meta": meta | _time_meta(profile, context.settings.top),
         "libs": [_lib(module) for module in frames.modules],
         "pages": [],
-        "shared": frames.shared_tables(tree, strings),
+        viewer_notes.KEY: viewer_notes.of_profile(profile, names, files=frames.stray_files()),
+        "shared": frames.shared_tables(tree, names, strings),
         "threads": threads,
     }
     return json.dumps(document, separators=(",", ":"), check_circular=False)
-
-
-def _interval(profile: Profile) -> float:
-    clock, ticks = profile.clock, max(thread.ticks for thread in profile.threads)
-    if not profile.sampling.interval_ms and clock and clock.is_continuous and ticks:
-        return 1000 * (clock.end_s - clock.start_s) / ticks or 1
-    return profile.sampling.interval_ms or 1
 
 
 def _distinct(ids: Sequence[int | None]) -> list[int | str]:
@@ -81,29 +89,6 @@ def _distinct(ids: Sequence[int | None]) -> list[int | str]:
     return distinct
 
 
-def _samples(counts: Mapping[int, int], interval: float, row_per_sample: bool) -> dict[str, Any]:
-    if not counts:  # The viewer cannot summarise a thread without rows.
-        return {**table(stack=[None], timeDeltas=0), "weight": [0], "weightType": "samples"}
-    nodes = sorted(counts)
-    if row_per_sample:
-        nodes = list(chain.from_iterable(repeat(node, counts[node]) for node in nodes))
-    weights = None if row_per_sample else [counts[node] for node in nodes]
-    steps = [interval] * len(nodes) if weights is None else [weight * interval for weight in weights]
-    return {**table(stack=nodes, timeDeltas=[0, *steps][:-1]), "weight": weights, "weightType": "samples"}
-
-
-def _timed_samples(track: _Track, frames: Frames, tree: CallTree, row_per_sample: bool) -> dict[str, Any]:
-    placed: list[tuple[float, int, int]] = []
-    for thread in track.threads:
-        rows = (row for row in thread.times or () if row.state != "returns")
-        nodes = ((row, tree.node_of[frames.stack_of(row)] if row.stack else None) for row in rows)
-        placed += firefox_time.placed(nodes, row_per_sample)
-    placed.sort()
-    columns = table(stack=[node for _, node, _ in placed], time=[round(time, 3) for time, _, _ in placed])
-    weights = None if row_per_sample else [weight for _, _, weight in placed]
-    return {**columns, "weight": weights, "weightType": "samples"}
-
-
 def _marker_table(markers: Sequence[firefox_time.Marker], strings: Strings) -> dict[str, Any]:
     return table(
         data=[marker.data for marker in markers],
@@ -115,13 +100,14 @@ def _marker_table(markers: Sequence[firefox_time.Marker], strings: Strings) -> d
     )
 
 
-def _thread(name: str, tid: int | str, samples: dict[str, Any], markers: dict[str, Any]) -> dict[str, Any]:
+def _thread(track: _Track, tid: int | str, samples: dict[str, Any], markers: dict[str, Any]) -> dict[str, Any]:
+    thread = track.thread or Thread()
     return {
-        "name": name,
-        "isMainThread": False,
+        "name": track.label,
+        "isMainThread": tid == thread.pid,
         "processType": "default",
-        "processName": "AnyPS5",
-        "pid": "0",
+        "processName": thread.process or ("AnyPS5" if thread.pid is None else thread.process_label),
+        "pid": str(thread.pid or 0),
         "tid": tid,
         "processStartupTime": 0,
         "processShutdownTime": None,
@@ -137,20 +123,22 @@ def _lib(module: Module) -> dict[str, Any]:
     identity = module.identity
     code_id = f"{identity.timestamp:08X}{identity.size:x}" if identity and identity.timestamp is not None else None
     names = dict.fromkeys(("name", "path", "debugName", "debugPath"), module.name)
-    return {"arch": "x86_64", **names, "breakpadId": "", "codeId": code_id}
+    breakpad_id = ""
+    if module.build_id:
+        guid = uuid.UUID(bytes_le=bytes.fromhex(module.build_id[:32].ljust(32, "0")))
+        breakpad_id, code_id = f"{guid.hex.upper()}0", module.build_id
+    return {"arch": "x86_64", **names, "breakpadId": breakpad_id, "codeId": code_id}
 
 
-def _meta(profile: Profile, modules: Sequence[Module], tracks: int, selected: list[int]) -> dict[str, Any]:
+def _meta(modules: Sequence[Module], tracks: int, selected: list[int]) -> dict[str, Any]:
     categories = [("Other", "grey"), ("Waiting", "lightblue")]
     categories += [(module.name, _COLOURS[index % len(_COLOURS)]) for index, module in enumerate(modules)]
     return {
         "version": 32,
         "preprocessedProfileVersion": 60,
-        "interval": _interval(profile),
         "startTime": 0,
         "processType": 0,
         "stackwalk": 1,
-        "product": f"{profile.title} ({'; '.join(_about_time(profile))})",
         "importedFrom": "aps5conv",
         "categories": [{"name": name, "color": colour, "subcategories": ["Other"]} for name, colour in categories],
         "markerSchema": [],
@@ -164,16 +152,18 @@ def _meta(profile: Profile, modules: Sequence[Module], tracks: int, selected: li
     }
 
 
-def _about_time(profile: Profile) -> list[str]:
+def _about_time(profile: Profile, longest_stretch_s: float) -> list[str]:
     """The viewer always draws a timeline, so its heading says how far to trust that."""
     if profile.clock is None:
         words = ["the order of samples is not time"]
-        if not profile.sampling.interval_ms:
+        if profile.unit.label == "samples" and not profile.sampling.interval_ms:
             words.append("1 ms stands for one sample")
-    elif longest := max((row.end_s - row.start_s for t in profile.threads for row in t.times or ()), default=0):
-        words = [f"times are right to within {longest:.1f} s"]
+    elif longest_stretch_s:
+        words = [f"times are right to within {max(0.1, longest_stretch_s):.1f} s"]
     else:
         words = ["each sample has its own time"]
+    if profile.unit.label not in ("samples", "nanoseconds"):
+        words.append(f"counts are {profile.unit.label}")
     if profile.frame_ms:
         words.append(f"{profile.frame_ms:.2f} ms a frame")
     return words

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aps5conv.api import CallTree, Frame, Profile, Stack, Timed, project
+from aps5conv.api import CallTree, Frame, Profile, Stack, project
 from aps5conv_plugins.outputs.tables import Strings
 
 _OTHER, _WAITING, _FIRST_MODULE = 0, 1, 2
@@ -33,18 +33,24 @@ class Frames:
                 del stacks[stack]
         return stacks
 
-    def stack_of(self, row: Timed) -> Stack:
-        """For a row of a thread whose `stacks` have been asked for."""
-        *callers, leaf = (frame for location in row.stack for frame in self._table[location])
-        return (*callers, self._waiting_twin[leaf] if row.state == "waiting" else leaf)
+    def stack_of(self, locations: Stack, waits: bool) -> Stack:
+        """For a stack of a thread whose `stacks` have been asked for."""
+        *callers, leaf = (frame for location in locations for frame in self._table[location])
+        return (*callers, self._waiting_twin[leaf] if waits else leaf)
 
-    def shared_tables(self, tree: CallTree, strings: Strings) -> dict[str, Any]:
+    def stray_files(self) -> list[tuple[int, str]]:
+        """The format has one file for a function. These are the frames that lie in another, with theirs."""
+        file_of = self._file_of_functions()
+        frames = (frame for frame, *_ in self._rows)
+        return [(row, frame.file) for row, frame in enumerate(frames) if frame.file != file_of.get(frame.function, "")]
+
+    def shared_tables(self, tree: CallTree, viewer_names: Sequence[str], strings: Strings) -> dict[str, Any]:
         functions, rows = self._profile.functions, self._rows
         module_index = {module: index for index, module in enumerate(self.modules)}
         resources = [module_index[function.module] if function.module else -1 for function in functions]
-        names = [strings[name] for name in self._profile.viewer_names()]
+        names = [strings[name] for name in viewer_names]
         files = Strings()
-        source_of = {frame.function: files[frame.file] for frame, *_ in rows if frame.file}
+        source_of = {function: files[file] for function, file in self._file_of_functions().items()}
         hosts = sorted({host for _, host, depth, _ in rows if depth and resources[host] >= 0})
         symbol_of = {host: index for index, host in enumerate(hosts)}
         category_of = [_OTHER if resource < 0 else _FIRST_MODULE + resource for resource in resources]
@@ -82,6 +88,9 @@ class Frames:
             "sources": table(filename=[strings[file] for file in files], uuid=None),
             "stringArray": list(strings),
         }
+
+    def _file_of_functions(self) -> dict[int, str]:
+        return {frame.function: frame.file for frame, *_ in self._rows if frame.file}
 
     def _add(self, frames: Sequence[Frame]) -> Stack:
         first = len(self._rows)

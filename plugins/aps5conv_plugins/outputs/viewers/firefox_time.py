@@ -1,13 +1,14 @@
 """The Firefox Profiler's rows and markers for a profile whose samples have times. Its times are milliseconds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from aps5conv.api import Profile, Timed
+from aps5conv.api import Profile, Stack, Thread
 
 # Beyond this many, only the frames that are hitches get a marker.
 _MOST_FRAME_MARKERS = 200_000
+_GAP = -1
 
 MARKER_SCHEMA = [
     {
@@ -35,22 +36,34 @@ class Marker(NamedTuple):
         return {"type": "Hitch" if self.name == "Hitch" else "Frame", "text": self.text}
 
 
-def placed(rows: Iterable[tuple[Timed, int | None]], row_per_sample: bool) -> Iterator[tuple[float, int, int]]:
-    """Each row's time, node and weight. A stretch's samples are spread evenly over it, function by function.
+class Placed(NamedTuple):
+    rows: list[tuple[float, int, int]]
+    """Each one's time, node and count."""
+    stretches: list[tuple[float, float]]
+    """In seconds, and in order. The other rows are instants."""
 
-    The node is None for samples that a filter dropped, which leave a gap.
-    """
+
+def placed(thread: Thread, node_of: Callable[[Stack, bool], int], row_per_sample: bool) -> Placed:
+    """A stretch's samples are spread evenly over it, function by function. Those that a filter dropped leave a gap."""
+    rows: list[tuple[float, int, int]] = []
     stretches: dict[tuple[float, float], list[tuple[int, int]]] = defaultdict(list)
-    for row, node in rows:
-        stretches[row.start_s, row.end_s].append((-1 if node is None else node, row.samples))
+    for start, end, stack, samples, state in thread.times or ():
+        if state == "returns":
+            continue
+        node = node_of(stack, state == "waiting") if stack else _GAP
+        if start < end or (samples > 1 and row_per_sample):
+            stretches[start, end].append((node, samples))
+        elif stack:
+            rows.append((1000 * start, node, samples))
     for (start, end), counts in stretches.items():
         time, step = 1000 * start, 1000 * (end - start) / sum(count for _, count in counts)
         for node, count in sorted(counts):
-            if node >= 0 and row_per_sample:
-                yield from ((time + step * index, node, 1) for index in range(count))
-            elif node >= 0:
-                yield time, node, count
+            if node != _GAP and row_per_sample:
+                rows += ((time + step * index, node, 1) for index in range(count))
+            elif node != _GAP:
+                rows.append((time, node, count))
             time += step * count
+    return Placed(rows, sorted((start, end) for start, end in stretches if start < end))
 
 
 def markers(profile: Profile) -> list[Marker]:

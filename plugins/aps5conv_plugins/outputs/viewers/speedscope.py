@@ -2,87 +2,137 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
-from aps5conv.api import Context, Profile, Stack, Thread
+from aps5conv.api import Context, Profile, Stack, Thread, Unit, project
+from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.tables import sampled_lines
+
+
+class _Row(NamedTuple):
+    stack: Stack
+    waits: bool
+    samples: int
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
     # A frame is a whole function, so its line is the first one that was sampled.
     places = {function: {"file": file, "line": first} for function, (file, first, _) in sampled_lines(profile).items()}
+    names = profile.viewer_names()
     frames = [
         {"name": name, **places.get(index, {"file": function.module.name} if function.module else {})}
-        for index, (function, name) in enumerate(zip(profile.functions, profile.viewer_names(), strict=True))
+        for index, (function, name) in enumerate(zip(profile.functions, names, strict=True))
     ]
     head = {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "name": profile.title,
         "exporter": "aps5conv",
         "shared": {"frames": frames},
+        viewer_notes.KEY: viewer_notes.of_profile(profile, names, **_about_frames(profile)),
     }
     yield _compact(head)[:-1] + ',"profiles":['
     for index, each in enumerate(_profiles(profile)):
         if index:
             yield ","
-        yield _compact(each)
+        yield each
     yield "]}\n"
 
 
-def _profiles(profile: Profile) -> Iterator[dict[str, Any]]:
+def _about_frames(profile: Profile) -> dict[str, list[int]]:
+    """The functions that only ever stand inlined, and those whose one line in the file is not the whole truth."""
+    chains = set(profile.frames) - {()}
+    inlined = {frame.function for chain in chains for frame in chain[1:]} - {chain[0].function for chain in chains}
+    lines = Counter(frame.function for frame in {frame for chain in chains for frame in chain})
+    return {"inlined": sorted(inlined), "with_many_lines": sorted(index for index in lines if lines[index] > 1)}
+
+
+def _profiles(profile: Profile) -> Iterator[str]:
     """speedscope shows one at a time."""
     threads = [pair for pair in zip(profile.thread_labels(), profile.threads, strict=True) if pair[1].stacks]
-    ms_a_sample = profile.sampling.interval_ms
+    unit, ms_a_count = profile.unit, profile.sampling.interval_ms
     if len(threads) != 1:
-        yield _by_stack("All threads", profile.function_stacks(), ms_a_sample)
+        yield _sampled(viewer_notes.ALL_THREADS, _by_stack(profile.function_stacks(), {}), unit, ms_a_count)
     for label, thread in threads:
         if thread.times is None:
-            yield _by_stack(label, profile.function_stacks(thread), ms_a_sample)
+            waiting = project(thread.waiting or {}, profile.function_table)
+            yield _sampled(label, _by_stack(profile.function_stacks(thread), waiting), unit, ms_a_count, thread)
         else:
             yield _in_time_order(label, thread, profile)
     for label, thread in threads:
         if cost := profile.frame_ms_a_sample(thread):
-            yield _by_stack(f"{label}: one mean frame", profile.function_stacks(thread), cost)
+            yield _sampled(f"{label}: one mean frame", _by_stack(profile.function_stacks(thread), {}), unit, cost)
 
 
-def _by_stack(name: str, counts: Mapping[Stack, int], ms_a_sample: float | None) -> dict[str, Any]:
-    stacks = sorted(counts)
-    return _sampled(name, stacks, map(counts.__getitem__, stacks), ms_a_sample)
+def _by_stack(counts: Mapping[Stack, int], waiting: Mapping[Stack, int]) -> list[_Row]:
+    rows = []
+    for stack in sorted(counts):
+        waited = waiting.get(stack, 0)
+        if waited < counts[stack]:
+            rows.append(_Row(stack, False, counts[stack] - waited))
+        if waited:
+            rows.append(_Row(stack, True, waited))
+    return rows
 
 
-def _in_time_order(name: str, thread: Thread, profile: Profile) -> dict[str, Any]:
+def _in_time_order(name: str, thread: Thread, profile: Profile) -> str:
     """Within a stretch the order is not known, so equal stacks stand together there."""
-    clock, table = profile.clock, profile.function_table
-    assert clock
+    table = profile.function_table
     functions_of = cache(lambda stack: tuple(function for location in stack for function in table[location]))
-    counts: Counter[tuple[float, float, Stack]] = Counter()
-    for row in thread.times or ():
-        if row.stack and row.state != "returns":
-            counts[row.start_s, row.end_s, functions_of(row.stack)] += row.samples
-    ms_a_sample = profile.sampling.interval_ms
-    if clock.is_continuous and thread.ticks:
-        ms_a_sample = ms_a_sample or 1000 * (clock.end_s - clock.start_s) / thread.ticks
-    if longest := max(end - start for start, end, _ in counts):
+    timed = sorted(
+        (start, end, functions_of(stack), state == "waiting", samples)
+        for start, end, stack, samples, state in thread.times or ()
+        if stack and state != "returns"
+    )
+    runs = groupby(timed, itemgetter(2, 3))
+    rows = [_Row(stack, waits, sum(map(itemgetter(4), run))) for (stack, waits), run in runs]
+    is_exact = profile.unit.name == "nanoseconds"  # A row of these fills its stretch.
+    if not is_exact and (longest := max(row[1] - row[0] for row in timed)):
         name = f"{name} (in time order to within {longest:.1f} s)"
     if thread.total < thread.captured:  # The format has no gaps.
         name = f"{name}, with what the filters dropped cut out"
-    rows = sorted(counts)
-    return _sampled(name, [stack for _, _, stack in rows], map(counts.__getitem__, rows), ms_a_sample)
+    elif thread.never_waits:
+        name = f"{name}, while it ran"
+    return _sampled(name, rows, profile.unit, _ms_a_count(thread, profile), thread)
 
 
-def _sampled(name: str, stacks: list[Stack], counts: Iterable[int], ms_a_sample: float | None) -> dict[str, Any]:
-    weights = [count * (ms_a_sample or 1) for count in counts]
-    return {
+def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
+    """For a thread with times."""
+    clock, unit = profile.clock, profile.unit
+    assert clock
+    if profile.sampling.interval_ms or unit.name == "nanoseconds" or not unit.is_time:
+        return profile.sampling.interval_ms
+    if thread.ticks_a_second:
+        return 1000 / thread.ticks_a_second
+    if clock.is_continuous and thread.ticks and not thread.never_waits:
+        return 1000 * (clock.end_s - clock.start_s) / thread.ticks
+    return None
+
+
+def _sampled(name: str, rows: list[_Row], unit: Unit, ms_a_count: float | None, thread: Thread | None = None) -> str:
+    """With a thread, the profile is that thread's own, and no other view of samples that the file has already."""
+    weights = [row.samples * ms_a_count if ms_a_count else unit.number(row.samples) for row in rows]
+    own_unit = unit.name if unit.name in ("nanoseconds", "bytes") else "none"
+    head = {
         "type": "sampled",
         "name": name,
-        "unit": "milliseconds" if ms_a_sample else "none",
+        "unit": "milliseconds" if ms_a_count else own_unit,
         "startValue": 0,
         "endValue": sum(weights),
-        "samples": stacks,
         "weights": weights,
     }
+    if thread:
+        waiting = [index for index, row in enumerate(rows) if row.waits]
+        head[viewer_notes.KEY] = viewer_notes.of_thread(thread, weight=ms_a_count or unit.number(1), waiting=waiting)
+    stacks = [row.stack for row in rows]
+    # In time order a stack comes again and again, and is spelled once.
+    samples = (
+        _compact(stacks) if thread is None or thread.times is None else f"[{','.join(map(cache(_compact), stacks))}]"
+    )
+    return f'{_compact(head)[:-1]},"samples":{samples}}}'
 
 
 def _compact(value: object) -> str:

@@ -1,0 +1,155 @@
+"""Trace events: calls with their durations, or the samples that some tracers put among them."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from functools import cache
+from typing import Any
+
+from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Source, Thread
+from aps5conv_plugins.inputs.json_profiles import checked
+from aps5conv_plugins.inputs.json_profiles.cpuprofile import VALUES, Calls, Sampled, capture_of
+from aps5conv_plugins.inputs.json_profiles.rows import TIME, Threads, interned
+from aps5conv_plugins.inputs.json_profiles.spans import Pairing, Span, Sweep, add_pieces
+from aps5conv_plugins.inputs.json_profiles.tree import Budget, Tree
+
+ThreadKey = tuple[Hashable, Hashable]
+"""Its process's id and its own, which may be any text."""
+
+
+def read(root: Any, source: Source, context: Context) -> Capture:
+    if isinstance(root, list):
+        root = {"traceEvents": root}
+    events, samples = root["traceEvents"], root.get("samples", []) if "stackFrames" in root else []
+    trace = _Trace(events, source)
+    profiles = _v8_profiles(events)
+    calls = [event for event in events if event.get("ph") in ("B", "E", "X")]
+    if not (profiles or samples or calls):
+        if source.is_cut_off:
+            raise checked.DamagedError("it has no events")
+        raise source.error(
+            None, "the trace has no samples, and no B, E or X events", "record calls with their durations"
+        )
+    values = ["time"]
+    if profiles or samples:
+        values = [*VALUES, "events"] if calls else [*VALUES]
+    value = source.choose_value(values, "time")
+    if value == "events" or not (profiles or samples):
+        return trace.of_calls(calls, context)
+    sampled = trace.of_profiles(profiles) if profiles else trace.of_samples(samples, root["stackFrames"])
+    start = min((each.microseconds[0] for each in sampled if each.microseconds), default=0)
+    return capture_of(trace.threads, sampled, start, value)
+
+
+class _Trace:
+    def __init__(self, events: list[Any], source: Source) -> None:
+        self._source, self._builder, self._budget = source, CaptureBuilder(), Budget(source)
+        self.threads = Threads(self._builder)
+        self._location = cache(lambda name: self._builder.label(_name(name) or "(unnamed)"))
+        self._process_names: dict[Hashable, str] = {}
+        self._thread_names: dict[ThreadKey, str] = {}
+        for event in events:
+            if event.get("ph") == "M" and event.get("name") == "process_name":
+                self._process_names[_key(event)[0]] = _name(event.get("args", {}).get("name"))
+            elif event.get("ph") == "M" and event.get("name") == "thread_name":
+                self._thread_names[_key(event)] = _name(event.get("args", {}).get("name"))
+
+    def of_calls(self, events: list[Any], context: Context) -> Capture:
+        start = min(checked.numbers([event["ts"] for event in events], "a time"))
+        sweep, pieces, unended, unbegun = Sweep(self._budget), {}, 0, 0
+        for key, own in _by_thread(events).items():
+            pairing, spans = Pairing(), []
+            last = 0
+            for order, event in enumerate(sorted(own, key=lambda event: event["ts"])):
+                at, name = round(1000 * (event["ts"] - start)), event.get("name")
+                if event["ph"] == "X":
+                    spans.append(Span(at, at + _nanoseconds(event), order, self._location(name)))
+                    at = spans[-1].end
+                elif event["ph"] == "B":
+                    pairing.begin(name or "", at, order, self._location(name))
+                else:
+                    pairing.end(name or None, at)
+                last = max(last, at)
+            pieces[self._thread(key)] = list(sweep.pieces(spans + pairing.spans(last)))
+            unended, unbegun = unended + pairing.unended, unbegun + pairing.unbegun
+        if unended:
+            context.note(f"{self._source.name}: B events without an E last until their thread's end ({unended})")
+        if unbegun:
+            context.note(f"{self._source.name}: E events without a B are left out ({unbegun})")
+        end = max((own[-1].end for own in pieces.values() if own), default=0)
+        add_pieces(self._builder, pieces, end)
+        self.threads.set_rate(TIME, None)
+        return self.threads.build(TIME, clock=Clock(start_s=0, end_s=end / 1e9))
+
+    def of_profiles(self, profiles: list[tuple[ThreadKey, Any]]) -> list[Sampled]:
+        calls = Calls(self._builder, [profile for _, profile in profiles], self._budget)
+        return [calls.sampled(self._thread(key), profile) for key, profile in profiles]
+
+    def of_samples(self, samples: list[Any], frames: dict[str, Any]) -> list[Sampled]:
+        def node_at(id: str) -> tuple[str | None, int]:
+            if id not in frames:
+                raise checked.DamagedError(f"there is no stack frame {id:.40}")
+            parent = frames[id].get("parent")
+            return None if parent is None else str(parent), self._location(frames[id].get("name"))
+
+        stack_at = cache(Tree(node_at, self._budget).stack)
+        sampled = []
+        for key, own in _by_thread(samples).items():
+            # Hermes writes its times as text.
+            rows = sorted((checked.number(float(sample["ts"]), "a time"), str(sample["sf"])) for sample in own)
+            stack_ids, leaves = interned([leaf for _, leaf in rows])
+            times = [time for time, _ in rows]
+            sampled.append(Sampled(self._thread(key), times, stack_ids, list(map(stack_at, leaves))))
+        return sampled
+
+    def _thread(self, key: ThreadKey) -> Thread:
+        pid, tid = key
+        name = self._thread_names.get(key) or (_name(tid) if checked.id_of(tid) is None else "")
+        process = self._process_names.get(pid) or (_name(pid) if checked.id_of(pid) is None else "")
+        return self.threads.new(tid, name, pid, process)
+
+
+def _v8_profiles(events: list[Any]) -> list[tuple[ThreadKey, Any]]:
+    """Chrome writes one whole, or in chunks. Those come from another thread, and have the id of the first."""
+    parts = [event for event in events if event.get("name") in ("CpuProfile", "Profile", "ProfileChunk")]
+    profiles: dict[Hashable, tuple[ThreadKey, Any]] = {}
+    for event in sorted(parts, key=lambda event: (event["name"] == "ProfileChunk", event.get("ts", 0))):
+        data = (event.get("args") or {}).get("data") or {}
+        id = event.get("pid"), event.get("id", event.get("tid"))
+        if event["name"] == "CpuProfile" and "cpuProfile" in data:
+            profiles[id] = _key(event), data["cpuProfile"]
+        elif event["name"] == "Profile" and event.get("ph") == "P":
+            start = data.get("startTime", event["ts"])
+            profiles[id] = _key(event), {"startTime": start, "nodes": [], "samples": [], "timeDeltas": []}
+        elif event["name"] == "ProfileChunk" and id in profiles:
+            _, profile = profiles[id]
+            profile["nodes"] += data.get("cpuProfile", {}).get("nodes", [])
+            profile["samples"] += data.get("cpuProfile", {}).get("samples", [])
+            profile["timeDeltas"] += data.get("timeDeltas", [])
+    return [(key, profile) for key, profile in profiles.values() if profile["samples"]]
+
+
+def _by_thread(events: list[Any]) -> dict[ThreadKey, list[Any]]:
+    as_written = defaultdict(list)
+    for event in events:
+        as_written[event.get("pid"), event.get("tid")].append(event)
+    by_thread: dict[ThreadKey, list[Any]] = defaultdict(list)
+    for own in as_written.values():
+        by_thread[_key(own[0])] += own
+    return by_thread
+
+
+def _key(event: Any) -> ThreadKey:
+    """7 and "7" are one id."""
+    pid, tid = (id if checked.id_of(id) is None else int(id) for id in (event.get("pid"), event.get("tid")))
+    return pid, tid
+
+
+def _name(value: Any) -> str:
+    return str(value) if isinstance(value, int | float) else checked.text(value)
+
+
+def _nanoseconds(event: Any) -> int:
+    duration = checked.number(event.get("dur", event.get("tdur", 0)), "a duration")
+    if duration < 0:
+        raise checked.DamagedError(f"a duration is {duration}")
+    return round(1000 * duration)
