@@ -78,7 +78,8 @@ def firefox(path):
 
         threads = [thread for process in ask("profile", "info", "--all")["processes"] for thread in process["threads"]]
         handles = {thread["name"]: thread["threadHandle"] for thread in threads}
-        return {name: functions(handle) for name, handle in (handles | {None: ",".join(handles.values())}).items()}
+        handles[None] = ",".join(thread["threadHandle"] for thread in threads)
+        return {name: functions(handle) for name, handle in handles.items()}
 
 
 @contextmanager

@@ -172,7 +172,8 @@ def _about_time(profile: Profile, longest_stretch_s: float) -> list[str]:
 def _time_meta(profile: Profile, top: int) -> dict[str, Any]:
     meta: dict[str, Any] = {}
     if clock := profile.clock:
-        meta["profilingStartTime"], meta["profilingEndTime"] = 1000 * clock.start_s, 1000 * clock.end_s
+        meta["profilingStartTime"] = round(1000 * clock.start_s, viewer_notes.DECIMALS_OF_A_TIME)
+        meta["profilingEndTime"] = 1000 * clock.end_s + 0.001  # The viewer leaves out a sample at the very end.
         meta["markerSchema"] = firefox_time.MARKER_SCHEMA
     # Its call tree has one weight, which is samples, so these go in the panel about the profile.
     rows = [row for row in profile.hottest("self", top) if row.ms_per_frame is not None] if profile.frame_ms else []
