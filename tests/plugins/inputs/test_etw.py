@@ -336,6 +336,14 @@ def test_counters_are_other_values(run, load, write):
     assert profile.unit.label == "samples of BranchMispredictions"
 
 
+def test_thousands_of_samples_in_a_moment_keep_their_order():
+    etl = game()
+    for number in range(3000):
+        etl.cpu = number % 3
+        etl.walked(10 + 5 * number, PID, TID, [GAME + number, GAME + 1])
+    assert stacks(etl) == [f"game+1 game+{number:x}" for number in range(3000)]
+
+
 parts = st.lists(st.integers(0, 5), max_size=3)
 
 

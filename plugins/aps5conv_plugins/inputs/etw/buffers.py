@@ -37,7 +37,7 @@ class Allowance:
         self._left -= size
         if self._left < 0:
             problem = f"it expands to more than the limit of {self._limit >> 20:,} MiB for a file of its size"
-            raise self._source.error(None, problem, "unpack it with `xperf -merge`, or record a shorter trace")
+            raise self._source.error(None, problem, "if it is real, unpack it, or rewrite it with `xperf -merge`")
 
 
 def damaged(source: Source, offset: int) -> Error:

@@ -13,6 +13,7 @@ from aps5conv_plugins.inputs.etw.tally import Tally
 from aps5conv_plugins.inputs.etw.trace import TIMER, Trace, read_trace
 
 _RECORD = "record with `wpr -start CPU -filemode` and `wpr -stop trace.etl`"
+_COUNTERS_OF_TIME = ("TotalCycles", "UnhaltedCoreCycles", "UnhaltedReferenceCycles")
 _LONGEST_S = 10**9
 _LONGEST_WAIT_FOR_A_SAMPLE_S = 5
 _NEGLIGIBLE_SHARE = 0.01
@@ -68,7 +69,7 @@ def _choose_counter(trace: Trace, source: Source) -> tuple[int, Unit]:
     names = [trace.counter_names.get(counter, f"counter-{counter}") for counter in counters]
     name = source.choose_value(names, names[0])
     counter = counters[names.index(name)]
-    return counter, Unit() if counter == TIMER else Unit(of=name, is_time=False)
+    return counter, Unit() if counter == TIMER else Unit(of=name, is_time=name in _COUNTERS_OF_TIME)
 
 
 def _clock(trace: Trace, source: Source) -> Clock:

@@ -1,6 +1,7 @@
 """Samples and the parts of stacks, kept small until the whole trace is read and they can be put in order."""
 
 import struct
+import zlib
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 # A trace has millions of these: the event's time and thread, when this was logged, what it is, and an index.
 _ROW = struct.Struct("<QIQBI")
+_BYTES_TO_COMPRESS = 1 << 13
 _SAMPLE, _PART, _KEY = range(3)
 _DEFINITION = struct.Struct("<QI")
 _STACK_START = struct.Struct("<QII")
@@ -51,6 +53,7 @@ class Stacks:
         self._pointer_size, self._pointer = pointer_size, "Q" if pointer_size == 8 else "I"
         self._rows: defaultdict[int, bytearray] = defaultdict(bytearray)
         """For each tenth of a second or so, so that little is unpacked and sorted at a time."""
+        self._compressed_rows: defaultdict[int, list[bytes]] = defaultdict(list)
         self._shift = (ticks_a_second // 16).bit_length()
         self._index_of_part: dict[bytes, int] = {}
         self._parts: list[Part] = []
@@ -59,14 +62,14 @@ class Stacks:
 
     def note_sample(self, time: int, thread: int, sample: tuple[int, int, bool]) -> None:
         index = self.samples.setdefault(sample, len(self.samples))
-        self._rows[time >> self._shift] += _ROW.pack(time, thread, 0, _SAMPLE, index)
+        self._keep(time, _ROW.pack(time, thread, 0, _SAMPLE, index))
 
     def note_part(self, logged: int, body: bytes, idle_thread: int, *, is_key: bool) -> None:
         time, pid, thread = _STACK_START.unpack_from(body)
         self.pids[thread] = pid
         if rest := body[_STACK_START.size :]:
             kind, index = (_KEY, self._key(rest)) if is_key else (_PART, self._part(rest))
-            self._rows[time >> self._shift] += _ROW.pack(time, thread or idle_thread, logged, kind, index)
+            self._keep(time, _ROW.pack(time, thread or idle_thread, logged, kind, index))
 
     def note_definition(self, time: int, body: bytes) -> None:
         if addresses := body[self._pointer_size :]:
@@ -80,7 +83,8 @@ class Stacks:
         distinct_samples = [Sample(*sample) for sample in self.samples]
         definitions = {key: _columns(rows) for key, rows in self._definitions.items()}
         for stretch in sorted(self._rows):
-            rows = sorted(_ROW.iter_unpack(self._rows.pop(stretch)), key=itemgetter(0, 1, 2))
+            earlier = b"".join(map(zlib.decompress, self._compressed_rows.pop(stretch, ())))
+            rows = sorted(_ROW.iter_unpack(earlier + self._rows.pop(stretch)), key=itemgetter(0, 1, 2))
             for (time, thread), of_event in groupby(rows, itemgetter(0, 1)):
                 samples, parts = [], []
                 for _, _, logged, kind, index in of_event:
@@ -94,6 +98,13 @@ class Stacks:
                         if (following := bisect_left(times, logged)) < len(times):
                             parts.append((logged, self._parts[defined[following]]))
                 yield time, thread, samples, parts
+
+    def _keep(self, time: int, row: bytes) -> None:
+        rows = self._rows[time >> self._shift]
+        rows += row
+        if len(rows) > _BYTES_TO_COMPRESS:
+            self._compressed_rows[time >> self._shift].append(zlib.compress(rows, 1))
+            rows.clear()
 
     def _key(self, data: bytes) -> int:
         return self._keys.setdefault(data[: self._pointer_size], len(self._keys))

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from aps5conv_plugins.inputs.etw.events import wide_text
 
 Change = Literal["starts", "is there", "ends"]
+_SINCE = attrgetter("since")
 
 
 @dataclass(eq=False)
@@ -59,7 +60,7 @@ class Lives:
         if id not in self._lives:
             self._lives[id] = _lives_of(self._sightings.pop(id, []))
         lives = self._lives[id]
-        index = bisect_right(lives, time, key=attrgetter("since"))
+        index = bisect_right(lives, time, key=_SINCE)
         return lives[index - 1] if index else None
 
 
