@@ -59,7 +59,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
         return Function(function.symbol, module, function.start, function.kind)
 
     sides = [list(map(joined, profile.functions)) for profile in profiles]
-    same_build = {module.name.lower() for module in every_module if module.records} - moved
+    same_build = {module.name.lower() for module in every_module if module.is_recorded} - moved
     sides = _paired(sides, same_build, context)
     return [rewrite_functions(profile, side, levels) for profile, side in zip(profiles, sides, strict=True)]
 
@@ -124,7 +124,7 @@ def _in_the_style_of(texts: Sequence[Profile], profile: Profile) -> Profile:
 
 
 def _is_mere_text(profile: Profile) -> bool:
-    return not any(module.records for module in profile.modules) and not any(
+    return not any(module.is_recorded for module in profile.modules) and not any(
         report.accepted for report in profile.reports.values()
     )
 

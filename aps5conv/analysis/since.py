@@ -1,5 +1,6 @@
 """Subtracts an earlier copy of a capture from a later one, leaving the time between them."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +24,10 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
     if not if_fell:
         if_fell = f"{_SWAPPED}, or saved with different binaries or filters" if late.origin.is_saved else _SWAPPED
     late, early = in_one_unit([late, early], "subtracted")
+    if any(len(set(map(thread_key, each.threads))) < len(each.threads) for each in (late, early)):
+        raise Error(
+            "two of its threads have one id, so --since cannot tell them apart", "use --window", path=_place(late)
+        )
     _check_same_run(late, early, if_fell)
     late, early = _marked_if_cut_off(late, early, context), _marked_if_cut_off(early, late, context)
     window, late_threads, early_threads = _on_one_table(late, early)
@@ -75,6 +80,11 @@ def _check_same_run(late: Capture, early: Capture, if_fell: str) -> None:
         if later and not later.issuperset(module.records):
             problem = f"the identity of {module.name} changed: {module.records[0]} here, {min(map(str, later))} later"
             raise Error(problem, _ANOTHER_RUN, path=place)
+    build_ids = {(module.name.lower(), module.build_id) for module in late.modules if module.build_id}
+    with_ids = {name for name, _ in build_ids}
+    for module in (module for module in early.modules if module.build_id):
+        if module.name.lower() in with_ids and (module.name.lower(), module.build_id) not in build_ids:
+            raise Error(f"the build id of {module.name} changed", _ANOTHER_RUN, path=place)
     if not early.total:
         return
     if late.total < early.total and (not late.total or _kind(late) == _kind(early)):
@@ -123,7 +133,7 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
 def _with_time_since(gained: Thread, late: Thread, early: Thread, early_clock: Clock | None) -> Thread:
     """Keep the times and the frames that lie after the earlier copy, if both copies tell which those are."""
     if late.times is not None and early_clock:
-        after = samples.select(late, (row for row in late.times if row.middle_s >= early_clock.end_s))
+        after = samples.between(late, early_clock.end_s, math.inf)
         if after.stacks == gained.stacks:
             gained = replace(gained, times=after.times)
     frames = None

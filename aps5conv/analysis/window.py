@@ -7,7 +7,7 @@ from typing import TypeVar
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Sampling, Thread
-from aps5conv.model.clock import Clock, Timed
+from aps5conv.model.clock import Clock, Times
 from aps5conv.run.context import Context
 
 C = TypeVar("C", bound=Capture)
@@ -19,11 +19,8 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
     if clock is None:
         fix = "give a folder of snapshots that aps5conv watch filled, or use --since"
         raise Error("--window needs times, and this capture has none", fix, path=place)
-    threads = [
-        samples.select(thread, (row for row in thread.times or () if window[0] <= row.middle_s < window[1]))
-        for thread in capture.threads
-    ]
-    whole, clock = clock, _narrowed(clock, window, [row for thread in threads for row in thread.times or ()])
+    threads = [samples.between(thread, *window) for thread in capture.threads]
+    whole, clock = clock, _narrowed(clock, window, [thread.times for thread in threads if thread.times])
     if clock is None:
         fix = f"widen the window: the capture goes from {whole.start_s:g} s to {whole.end_s:g} s"
         raise Error("nothing was sampled in the window", fix, path=place)
@@ -34,13 +31,14 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
     return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
 
 
-def _narrowed(clock: Clock, window: tuple[float, float], rows: list[Timed]) -> Clock | None:
+def _narrowed(clock: Clock, window: tuple[float, float], times: list[Times]) -> Clock | None:
     """None if the window holds nothing."""
     hitches = tuple(hitch for hitch in clock.hitches if hitch.start_s < window[1] and window[0] < hitch.end_s)
-    if not rows and not hitches:
+    if not hitches and not any(any(each._spans()) for each in times):
         return None
-    if any(row.start_s < row.end_s for row in rows):
-        start, end = min(row.start_s for row in rows), max(row.end_s for row in rows)
+    if not all(each._are_instants for each in times):
+        start = min(start for each in times for start, _ in each._spans())
+        end = max(end for each in times for _, end in each._spans())
     else:
         start, end = max(window[0], clock.start_s), min(window[1], clock.end_s)
     return replace(clock, start_s=start, end_s=end, hitches=hitches)

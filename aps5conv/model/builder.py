@@ -127,6 +127,11 @@ class CaptureBuilder:
             self._threads[key] = Thread(id=id, name=name, source=source, pid=pid, process=process)
         return self._threads[key]
 
+    def separate_thread(self, id: int, name: str, *, pid: int | None = None, process: str = "") -> Thread:
+        """A thread that is never joined with another of its id, for recordings in which ids are used again."""
+        thread = Thread(id=id, name=printable(name), pid=pid, process=printable(process))
+        return self._threads.setdefault(thread, thread)
+
     def add(self, thread: Thread, row: Timed) -> None:
         """Add samples that have a time. Give a thread all of its samples in this way, or none, and `build` a clock."""
         samples.add(thread, row)

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import compress, repeat
 from operator import le
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
+
+K = TypeVar("K")
 
 Stack = tuple[int, ...]
 """Indexes into a table, root first."""
@@ -95,14 +97,45 @@ class Times:
         changed._kinds, changed._id_of = [change(stack, state) for stack, state in self._kinds], {}
         return changed
 
+    def _only(self, are_kept: Iterable[bool]) -> "Times":
+        kept, only = bytes(are_kept), Times()
+        only._starts, only._kind_ids = (
+            array("d", compress(self._starts, kept)),
+            array("I", compress(self._kind_ids, kept)),
+        )
+        only._ends = None if self._ends is None else array("d", compress(self._ends, kept))
+        only._samples = None if self._samples is None else array("q", compress(self._samples, kept))
+        only._kinds = list(self._kinds)
+        return only
+
+    @property
+    def _are_instants(self) -> bool:
+        return self._ends is None or self._ends == self._starts
+
+    def _spans(self) -> Iterator[tuple[float, float]]:
+        return zip(self._starts, self._ends or self._starts, strict=True)
+
+    def _middles(self) -> Iterable[float]:
+        return self._starts if self._ends is None else ((start + end) / 2 for start, end in self._spans())
+
     def _totals(self) -> Counter[Kind]:
-        by_id = Counter(self._kind_ids) if self._samples is None else Counter()
-        for kind_id, samples in zip(self._kind_ids, self._samples or (), strict=False):
-            by_id[kind_id] += samples
         totals: Counter[Kind] = Counter()
-        for kind_id, samples in by_id.items():
+        for kind_id, samples in self._summed(self._kind_ids).items():
             totals[self._kinds[kind_id]] += samples
         return totals
+
+    def _totals_by(self, groups: Iterable[K]) -> Iterator[tuple[K, Kind, int]]:
+        """The samples of each kind in each group, given each row's group. A pair may come more than once."""
+        for (group, kind_id), samples in self._summed(zip(groups, self._kind_ids, strict=True)).items():
+            yield group, self._kinds[kind_id], samples
+
+    def _summed(self, keys: Iterable[K]) -> Counter[K]:
+        if self._samples is None:
+            return Counter(keys)
+        sums: Counter[K] = Counter()
+        for key, samples in zip(keys, self._samples, strict=True):
+            sums[key] += samples
+        return sums
 
     def _lies_within(self, start_s: float, end_s: float) -> bool:
         starts, ends = self._starts, self._ends or self._starts

@@ -76,6 +76,11 @@ class Module(NamedTuple):
         return "rva"
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether the capture says anything of its build."""
+        return bool(self.records or self.build_id)
+
+    @property
     def is_identified(self) -> bool:
         """Whether what was recorded of it tells its build from any other."""
         return bool(self.build_id or (self.identity and self.identity.is_strong))

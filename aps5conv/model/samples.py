@@ -120,19 +120,23 @@ def add(thread: Thread, row: Timed) -> None:
     if thread.times is None:
         thread.times = Times()
     thread.times.append(row)
-    if row.state == "returns":
-        if row.stack and thread.returns is not None:
-            _add(thread.returns, row.stack[0], row.samples)
+    _count(thread, row.stack, row.state, row.samples)
+
+
+def _count(thread: Thread, stack: Stack, state: State, samples: int) -> None:
+    if state == "returns":
+        if stack and thread.returns is not None:
+            _add(thread.returns, stack[0], samples)
         return
-    thread.captured += row.samples
-    if not row.stack:
+    thread.captured += samples
+    if not stack:
         return
-    thread.total += row.samples
-    _add(thread.stacks, row.stack, row.samples)
-    if row.state == "waiting" and thread.waiting is not None:
-        _add(thread.waiting, row.stack, row.samples)
-    if row.state == "undecided" and thread.undecided is not None:
-        _add(thread.undecided, row.stack, row.samples)
+    thread.total += samples
+    _add(thread.stacks, stack, samples)
+    if state == "waiting" and thread.waiting is not None:
+        _add(thread.waiting, stack, samples)
+    if state == "undecided" and thread.undecided is not None:
+        _add(thread.undecided, stack, samples)
 
 
 def add_instants(thread: Thread, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack]) -> None:
@@ -165,28 +169,30 @@ def scaled(thread: Thread, factor: int) -> Thread:
     )
 
 
-def select(thread: Thread, rows: Iterable[Timed]) -> Thread:
-    """The thread with only these of its timed samples. Its ticks are left for the caller to count."""
+def between(thread: Thread, start_s: float, end_s: float) -> Thread:
+    """The thread with only the timed rows whose middles lie there. Its ticks are left for the caller to count."""
+    every = thread.times or Times()
+    times = every._only(start_s <= middle < end_s for middle in every._middles())
     selected = replace(
         thread,
         stacks={},
         waiting=None if thread.waiting is None else {},
         undecided=None if thread.undecided is None else {},
         returns=None if thread.returns is None else {},
-        times=Times(),
+        times=times,
         total=0,
         captured=0,
         ticks=0,
     )
-    for row in rows:
-        add(selected, row)
+    for (stack, state), samples in times._totals().items():
+        _count(selected, stack, state, samples)
     return selected
 
 
 def subtract(late: Thread, early: Thread) -> Thread:
     """What a thread gained between two copies of it, on one table of locations. Raises CountFellError.
 
-    It has no times: which rows are new is for the caller to say, with `select`.
+    It has no times: which rows are new is for the caller to say, with `between`.
     """
     if late.total < early.total:
         raise CountFellError(None, early.total, late.total)

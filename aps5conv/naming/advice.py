@@ -134,7 +134,7 @@ def _about_saved_modules(
 
 def _about_several_builds(profile: Profile) -> Iterator[Message]:
     used = {function.module for function in profile.functions}
-    known = [m for m in profile.modules if m in used and (m.records or m.build_id or m.checksum is not None)]
+    known = [m for m in profile.modules if m in used and (m.is_recorded or m.checksum is not None)]
     several = rebuilt(known)
     if modules := [module for module in known if module.name.lower() in several]:
         ran = "the captures ran different builds" if len(profile.paths) > 1 else "different builds ran"

@@ -20,8 +20,8 @@ class Input(Descriptor):
     read: Callable[[Source, Context], Capture]
     suffix: str = ""
     """What its files' names end in, if that is more than one extension. Outputs are named after the rest."""
-    magic: tuple[bytes, ...] = ()
-    """What only its files begin with. Such a file is never overwritten, and is known in a folder without being read."""
+    is_its_start: Callable[[bytes], bool] | None = None
+    """For a binary format, given a file's first 4 KiB. Such a file is never overwritten, and is found in a folder."""
     text: TextRules | None = None
     """Without rules of its own, it has those of the input that is tried last, which takes any text."""
 

@@ -8,13 +8,14 @@ from aps5conv.base.errors import Error
 from aps5conv.base.files import read_start
 from aps5conv.base.text import listed
 from aps5conv.reading.content import binary_kind
-from aps5conv.reading.read import has_a_header, has_a_magic, input_suffixes, read_path
+from aps5conv.reading.read import has_a_header, input_suffixes, read_path, starts_a_recording
 from aps5conv.reading.snapshot_names import Snapshots, list_snapshots
 from aps5conv.reading.snapshots import with_last_copy
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
 _START_BYTES = 4096
+_REPLACED = ".old"  # What a recorder renames its previous file to.
 # A game's folder may hold gigabytes, so only a few small files are read whole on the chance that they are captures.
 _MOST_FILES_TO_TRY = 50
 _LARGEST_FILE_TO_TRY = 64 << 20
@@ -37,7 +38,7 @@ def capture_in(folder: Path, plugins: Plugins, context: Context) -> Path:
     if not found:
         found = [path for path in files if _has_a_header(path, plugins, quiet)]
     if not found:
-        found = [path for path in files if _has_a_magic(path, plugins) and not path.name.endswith(".old")]
+        found = [path for path in files if _is_a_recording(path, plugins) and path.suffix != _REPLACED]
     if not found:
         found = [path for path in files[:_MOST_FILES_TO_TRY] if _can_be_read(path, plugins, quiet)]
     if not found:
@@ -70,9 +71,9 @@ def _has_a_header(path: Path, plugins: Plugins, context: Context) -> bool:
         return False
 
 
-def _has_a_magic(path: Path, plugins: Plugins) -> bool:
+def _is_a_recording(path: Path, plugins: Plugins) -> bool:
     try:
-        return has_a_magic(read_start(path, _START_BYTES), plugins)
+        return starts_a_recording(read_start(path, _START_BYTES), plugins)
     except OSError:
         return False
 

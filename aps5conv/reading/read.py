@@ -103,8 +103,8 @@ def has_a_header(start: bytes, path: Path, plugins: Plugins, context: Context) -
     return False
 
 
-def has_a_magic(start: bytes, plugins: Plugins) -> bool:
-    return any(start.startswith(reader.magic) for reader in plugins.all(Input))
+def starts_a_recording(start: bytes, plugins: Plugins) -> bool:
+    return any(reader.is_its_start(start) for reader in plugins.all(Input) if reader.is_its_start)
 
 
 def stem_of(path: Path, suffixes: Iterable[str]) -> str:
@@ -113,6 +113,8 @@ def stem_of(path: Path, suffixes: Iterable[str]) -> str:
         return "stdin"
     if os.path.isdir(path):
         return path.resolve().name or "snapshots"
+    if path.suffix.lower() == ".zip":
+        path = Path(path.stem)
     fitting = [len(suffix) for suffix in suffixes if suffix and path.name.lower().endswith(suffix)]
     return path.name[: -max(fitting)] if fitting else path.stem
 

@@ -96,8 +96,8 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
     for measure, pairs in counts.items():
         all_counts = sum(map(sum, pairs.values()))
         for function, (old, new) in pairs.items():
-            chance = noise.p_value(old, old_total, new, new_total) if measure in tested else 1.0
-            significant = chance * tests < noise.FALSE_ALARM_RATE
+            chance = noise.p_value(old, old_total, new, new_total) * tests if measure in tested else 1.0
+            significant = chance < noise.FALSE_ALARM_RATE
             if significant and repeats:
                 significant = repeats.differ(function, measure, (old + new) / all_counts)
             shares = percent(old, old_total), percent(new, new_total)
@@ -170,7 +170,7 @@ def _check_own_frames(sides: Sequence[Profile], context: Context) -> None:
         return
     problem = "both sides would get the frames of one run from this file"
     fix = "keep each run in a folder of its own, or give --before-frame-ms and --after-frame-ms"
-    recorded = [module for side in sides for module in side.modules if module.records]
+    recorded = [module for side in sides for module in side.modules if module.is_recorded]
     if old.runs_in_file > 1 or rebuilt(recorded):
         raise Error(problem, fix, path=old.path)
     context.warn(f"{old.path}: both sides have the frames of one run; if they are two runs, {fix}")

@@ -1,11 +1,13 @@
 """Cuts a timed profile into stretches, and counts what ran in each."""
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain
 
-from aps5conv.model.clock import Clock, Stack, Timed
+from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.profile import Profile
 
@@ -43,11 +45,20 @@ def stretches(profile: Profile, clock: Clock) -> list[Tally]:
     """As fine as the capture's own, unless there would be too many. Each hitch is one, if the capture has those."""
     if clock.hitches:
         return tallies(profile, [Tally(*hitch) for hitch in sorted(clock.hitches)])
-    own = sorted({(row.start_s, row.end_s) for thread in profile.threads for row in thread.times or ()})
-    are_instants = all(start == end for start, end in own)
-    shortest = 0.0
-    if are_instants or (len(own) > _MOST_STRETCHES):
-        shortest = (clock.end_s - clock.start_s) / (_STRETCHES_OF_INSTANTS if are_instants else _MOST_STRETCHES)
+    own = own_stretches(profile)
+    return tallies(profile, _joined(own, clock) if own else _around_instants(profile, clock))
+
+
+def own_stretches(profile: Profile) -> list[tuple[float, float]]:
+    """Those of its rows, in order. Empty if all of its samples are instants."""
+    times = [thread.times for thread in profile.threads if thread.times]
+    if all(each._are_instants for each in times):
+        return []
+    return sorted({span for each in times for span in each._spans()})
+
+
+def _joined(own: Sequence[tuple[float, float]], clock: Clock) -> list[Tally]:
+    shortest = (clock.end_s - clock.start_s) / _MOST_STRETCHES if len(own) > _MOST_STRETCHES else 0.0
     found: list[Tally] = []
     for start, end in own:
         # Merged captures have stretches that nearly coincide.
@@ -55,32 +66,45 @@ def stretches(profile: Profile, clock: Clock) -> list[Tally]:
             found[-1].end_s = max(found[-1].end_s, end)
         else:
             found.append(Tally(start, min(max(end, start + shortest), clock.end_s)))
-    return tallies(profile, found)
+    return found
+
+
+def _around_instants(profile: Profile, clock: Clock) -> list[Tally]:
+    """Each begins with the first sample after the one before."""
+    length = (clock.end_s - clock.start_s) / _STRETCHES_OF_INSTANTS
+    instants = sorted(chain.from_iterable(thread.times._middles() for thread in profile.threads if thread.times))
+    found, first = [], 0
+    while first < len(instants):
+        start = instants[first]
+        found.append(Tally(start, min(start + length, clock.end_s)))
+        first = max(bisect_left(instants, start + length), bisect_right(instants, start))
+    return found
 
 
 def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool = False) -> list[Tally]:
     """Fill in stretches that are in order. A row goes to the one that holds its middle."""
-    starts, table = [tally.start_s for tally in empty], profile.function_table
-    rows_of: dict[Stack, list[tuple[Tally, Timed]]] = defaultdict(list)
+    if not empty:
+        return []
+    table = profile.function_table
+    functions_of = cache(lambda locations: tuple(function for location in locations for function in table[location]))
     for index, thread in enumerate(profile.threads):
-        for row in thread.times or ():
-            position = bisect_right(starts, row.middle_s) - 1
-            if row.state == "returns" or not empty:
+        times = thread.times or Times()
+        if only_whole_rows:
+            pairs = zip(_positions(times, empty), times._spans(), strict=True)
+            times = times._only(empty[at].start_s <= start and end <= empty[at].end_s for at, (start, end) in pairs)
+        for position, (locations, state), samples in times._totals_by(_positions(times, empty)):
+            tally = empty[position]
+            if state == "returns":
                 continue
-            tally = empty[max(0, position)]
-            if only_whole_rows and not tally.start_s <= row.start_s <= row.end_s <= tally.end_s:
+            tally.captured[index] += samples
+            if not locations:
                 continue
-            tally.captured[index] += row.samples
-            if row.stack:
-                rows_of[row.stack].append((tally, row))
-    for locations, rows in rows_of.items():
-        stack = tuple(function for location in locations for function in table[location])
-        for tally, row in rows:
-            tally.stacks[stack] += row.samples
-            if row.state == "working":
-                tally.busy[stack] += row.samples
-            elif row.state == "waiting":
-                tally.waiting += row.samples
+            stack = functions_of(locations)
+            tally.stacks[stack] += samples
+            if state == "working":
+                tally.busy[stack] += samples
+            elif state == "waiting":
+                tally.waiting += samples
     rate = max(thread.ticks_a_second or 0.0 for thread in profile.threads)
     for tally in empty:
         tally.ticks_a_second = rate
@@ -89,3 +113,8 @@ def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool =
         for tally in empty:
             tally.frames = frame_times.between(tally.start_s, tally.end_s)
     return list(empty)
+
+
+def _positions(times: Times, stretches: Sequence[Tally]) -> Iterator[int]:
+    """For each row, the last stretch that starts before its middle, or else the first."""
+    return map(partial(bisect_right, [tally.start_s for tally in stretches[1:]]), times._middles())

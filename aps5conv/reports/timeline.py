@@ -9,7 +9,7 @@ from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import UNLISTED
 from aps5conv.model.profile import Profile, Row
 from aps5conv.reports.onsets import Onset, onsets
-from aps5conv.reports.stretches import Tally, stretches, tallies
+from aps5conv.reports.stretches import Tally, own_stretches, stretches, tallies
 
 _SLOWEST = 10
 
@@ -44,7 +44,7 @@ def timeline(profile: Profile, top: int = 0) -> Timeline:
     if clock is None:
         raise Error(f"{profile.title} has no times", "give a folder of snapshots that aps5conv watch filled")
     tallied = stretches(profile, clock)
-    lengths = sorted(end - start for start, end in {row[:2] for t in profile.threads for row in t.times or ()})
+    lengths = sorted(end - start for start, end in own_stretches(profile))
     slow = tallied if clock.hitches else tallies(profile, _slow_frames(profile), only_whole_rows=True)
     slowest = sorted(slow, key=lambda tally: tally.start_s - tally.end_s)[: top or None]
     return Timeline(

@@ -10,7 +10,7 @@ from aps5conv.base.errors import Error
 from aps5conv.base.files import read_start
 from aps5conv.model.profile import Profile
 from aps5conv.reading.content import STANDARD_STREAM, binary_kind
-from aps5conv.reading.read import has_a_header, has_a_magic, input_suffixes, stem_of
+from aps5conv.reading.read import has_a_header, input_suffixes, starts_a_recording, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 from aps5conv.writing.descriptors import Output
@@ -66,7 +66,7 @@ def plan(
 def protect(targets: Iterable[Target], profiles: Sequence[Profile], plugins: Plugins, context: Context) -> None:
     """Refuse to write over a file that this run read, a module, or a file that a header shows to be a capture."""
     captures = [path for profile in profiles for path in profile.paths]
-    modules = {module.name.lower() for profile in profiles for module in profile.modules if module.records}
+    modules = {module.name.lower() for profile in profiles for module in profile.modules if module.is_recorded}
     companions = [report.companion_path for profile in profiles for report in profile.reports.values()]
     also_read = list(filter(None, [*companions, *context.settings.nids, context.settings.frame_times]))
     for _, path in targets:
@@ -121,7 +121,7 @@ def _kind(path: Path, plugins: Plugins, context: Context) -> str | None:
         return None
     try:
         start = read_start(path, 4096)
-        is_a_capture = has_a_magic(start, plugins) or has_a_header(start, path, plugins, context)
+        is_a_capture = starts_a_recording(start, plugins) or has_a_header(start, path, plugins, context)
         return binary_kind(start) or ("a capture" if is_a_capture else None)
     except (OSError, Error):
         return None

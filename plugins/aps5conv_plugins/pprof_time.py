@@ -58,7 +58,22 @@ def _decode_frames(saved: dict[str, Any]) -> FrameTimes:
     return FrameTimes(spans=spans, **{name: saved[name] for name in _FRAME_FIELDS})
 
 
-def _encode_times(times: Times, sample_of: Mapping[Stack, int]) -> list[list[Any]]:
+def _encode_times(times: Times, sample_of: Mapping[Stack, int]) -> object:
+    return _as_instants(times, sample_of) or _as_stretches(times, sample_of)
+
+
+def _as_instants(times: Times, sample_of: Mapping[Stack, int]) -> dict[str, list[Any]] | None:
+    """From version 3, if every row is one working sample at an instant: the times, and the samples' indexes."""
+    seconds, samples = [], []
+    for start, end, stack, count, state in times:
+        if (end, count, state) != (start, 1, "working"):
+            return None
+        seconds.append(start)
+        samples.append(sample_of.get(stack, _DROPPED))
+    return {"seconds": seconds, "samples": samples}
+
+
+def _as_stretches(times: Times, sample_of: Mapping[Stack, int]) -> list[list[Any]]:
     """For each stretch its start, its end, and then three numbers a row: a sample's index, a count and a state."""
     stretches: dict[tuple[float, float], list[Any]] = {}
     for row in times:
@@ -67,9 +82,12 @@ def _encode_times(times: Times, sample_of: Mapping[Stack, int]) -> list[list[Any
     return list(stretches.values())
 
 
-def _decode_times(stretches: Sequence[Sequence[Any]], stacks: Sequence[Stack]) -> Times:
+def _decode_times(saved: Any, stacks: Sequence[Stack]) -> Times:
+    if isinstance(saved, dict):
+        pairs = zip(saved["seconds"], saved["samples"], strict=True)
+        return Times(Timed(time, time, () if sample == _DROPPED else stacks[sample], 1) for time, sample in pairs)
     times = Times()
-    for start, end, *numbers in stretches:
+    for start, end, *numbers in saved:
         for sample, count, state in zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True):
             times.append(Timed(start, end, () if sample == _DROPPED else stacks[sample], count, _STATES[state]))
     return times

@@ -1,11 +1,11 @@
 """The built-in capture formats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
 
-_PERF_MAGIC = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
+_ZIP = b"PK\x03\x04"
 _JSON_PROFILES = {
     "firefox": "the Firefox Profiler's JSON, from samply, Firefox or aps5conv",
     "speedscope": "speedscope's JSON, from py-spy, aps5conv and others",
@@ -20,36 +20,33 @@ def aps5conv_inputs() -> Iterable[Input]:
         kind_of=lazy("aps5conv_plugins.inputs.sampler.text:kind_of"),
         encoding=lazy("aps5conv_plugins.inputs.sampler.text:encoding"),
     )
-    is_dialect = lazy("aps5conv_plugins.inputs.sampler.detect:is_dialect")
-    yield Input(
-        name="perf",
-        help="perf.data, as perf record writes it",
-        priority=10,
-        magic=_PERF_MAGIC,
-        detect=lambda source: source.start.startswith(_PERF_MAGIC) and not source.is_text,
-        read=lazy("aps5conv_plugins.inputs.perf.data:read_data"),
-    )
-    yield Input(
-        name="perf-script",
-        help="the text that perf script prints",
-        priority=58,
-        text=sampler_text,
-        detect=_is_perf_script,
-        read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
-    )
-    yield Input(
-        name="etw",
-        help="a trace from WPR, xperf or PerfView: .etl or .etl.zip",
-        priority=10,
-        detect=_is_etw,
-        read=lazy("aps5conv_plugins.inputs.etw.read:read_etw"),
-    )
+    return [*_of_other_recorders(sampler_text), *_of_forks(sampler_text), *_of_the_samplers(sampler_text)]
+
+
+def _of_other_recorders(sampler_text: TextRules) -> Iterator[Input]:
+    """Those over priority 50 leave a format to any installed plugin that reads it too."""
     yield Input(
         name="pprof",
         help="a pprof profile, ours or another program's",
         priority=20,
         detect=_is_pprof,
         read=lazy("aps5conv_plugins.inputs.pprof:read_pprof"),
+    )
+    yield Input(
+        name="perf",
+        help="perf.data, as perf record writes it",
+        priority=51,
+        is_its_start=_starts_perf_data,
+        detect=lambda source: _starts_perf_data(source.start),
+        read=lazy("aps5conv_plugins.inputs.perf.data:read_data"),
+    )
+    yield Input(
+        name="etw",
+        help="a trace from WPR, xperf or PerfView: .etl or .etl.zip",
+        priority=51,
+        is_its_start=_starts_a_trace,
+        detect=_is_etw,
+        read=lazy("aps5conv_plugins.inputs.etw.read:read_etw"),
     )
     for name, about in _JSON_PROFILES.items():
         yield Input(
@@ -59,6 +56,18 @@ def aps5conv_inputs() -> Iterable[Input]:
             detect=partial(_is_json_profile, name),
             read=partial(lazy("aps5conv_plugins.inputs.json_profiles:read"), name),
         )
+    yield Input(
+        name="perf-script",
+        help="the text that perf script prints",
+        priority=58,
+        text=sampler_text,
+        detect=_is_perf_script,
+        read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
+    )
+
+
+def _of_forks(sampler_text: TextRules) -> Iterator[Input]:
+    is_dialect = lazy("aps5conv_plugins.inputs.sampler.detect:is_dialect")
     yield Input(
         name="hitches",
         help="a fork's samples of slow steps, each with its time",
@@ -99,6 +108,9 @@ def aps5conv_inputs() -> Iterable[Input]:
         detect=partial(is_dialect, "intervals"),
         read=lazy("aps5conv_plugins.inputs.sampler.intervals:read_intervals"),
     )
+
+
+def _of_the_samplers(sampler_text: TextRules) -> Iterator[Input]:
     yield Input(
         name="threads",
         help="the hottest addresses of each thread",
@@ -137,18 +149,28 @@ def _is_perf_script(source: Source) -> bool:
 
 
 def _is_etw(source: Source) -> bool:
-    start = source.start
-    if start.startswith(b"PK\x03\x04"):
+    if source.start.startswith(_ZIP):
         from aps5conv_plugins.inputs.etw.archive import holds_a_trace
 
         return holds_a_trace(source)
+    return _starts_a_trace(source.start)
+
+
+def _starts_perf_data(start: bytes) -> bool:
+    return start.startswith((b"PERFILE2", b"2ELIFREP", b"PERFFILE")) and b"\0" in start[8:16]
+
+
+def _starts_a_trace(start: bytes) -> bool:
     # There is no magic number. After a buffer's header comes that of a kernel event, of group 0 and opcode 0.
     return start[73:76] in (b"\x00\x01\xc0", b"\x00\x02\xc0") and start[78:80] == b"\0\0"
 
 
 def _is_pprof(source: Source) -> bool:
     # Field tags and small numbers are bytes that text does not have. Only then is protobuf worth importing.
-    if min(source.start[:64], default=9) >= 9 or source.start.startswith((b"\xff\xfe", b"\xfe\xff", b"MZ", b"\x7fELF")):
+    start = source.start
+    if min(start[:64], default=9) >= 9 or start.startswith((b"\xff\xfe", b"\xfe\xff", b"MZ", b"\x7fELF", _ZIP)):
+        return False
+    if _starts_perf_data(start) or _starts_a_trace(start):  # These may be too large to hold.
         return False
     from aps5conv_plugins.pprof_format import parse
 

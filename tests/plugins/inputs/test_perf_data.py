@@ -195,7 +195,7 @@ def test_a_file_that_is_cut_off_is_read_as_far_as_it_is_whole(run, write):
     sample = perf.sample(1, 7, SHADE)
     data = perf.perf_file(sample, sample, sample, build_ids=BUILD_IDS)
     start = data.index(sample)
-    for length in range(20, len(data), 5):
+    for length in range(10, len(data), 5):
         result = run(write(data[:length], "perf.data"), "--json")
         if length < start:
             assert result.failed_with("damaged")

@@ -70,9 +70,7 @@ class Tally:
         """Adds them to the builder."""
         threads = []
         for (pid, process, id, name), columns in self.columns.items():
-            # Given the id at once, the builder would join two threads that had it one after the other.
-            thread = self._builder.thread(None, f"{id}:{name}", pid=pid, process=process)
-            thread.id, thread.name = id, thread.name.partition(":")[2]
+            thread = self._builder.separate_thread(id, name, pid=pid, process=process)
             self._builder.add_instants(thread, columns.seconds, columns.stack_ids, self._stacks)
             threads.append(thread)
         return threads

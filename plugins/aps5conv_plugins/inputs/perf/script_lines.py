@@ -47,7 +47,8 @@ def heading_form(source: Source) -> re.Pattern[str] | None:
     for form in (_TIMED, _WITH_EVENT):
         headings = [text for text in texts if heading_in(text, form, follows_a_gap=False)]
         own = [text for text in texts if form.match(text) or _ADDRESS.match(text) or _SOURCE_LINE.fullmatch(text)]
-        if headings and 2 * len(own) > len(texts) and (frames or not all(text[-1].isdigit() for text in own)):
+        is_surely_perfs = frames or (form is _TIMED and not all(text[-1].isdigit() for text in own))
+        if headings and is_surely_perfs and 2 * len(own) > len(texts):
             return _WITH_PERIOD if form is _WITH_EVENT and all(map(_has_id_and_period, headings)) else form
     return _BARE if frames and 3 * len(frames) > len(texts) else None
 

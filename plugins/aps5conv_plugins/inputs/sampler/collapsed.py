@@ -8,11 +8,11 @@ from dataclasses import replace
 from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack, Unit
 from aps5conv_plugins.inputs.sampler import grammar, offsets
 from aps5conv_plugins.inputs.sampler.file import SamplerFile, looks_like_a_stack
+from aps5conv_plugins.inputs.sampler.look_alikes import refuse_look_alikes
 from aps5conv_plugins.inputs.sampler.text import leading_header
 
 _STACK = "`FRAME;FRAME;... COUNT`"
 _NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
-_TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
 # Rust writes an array type as `[T; 4]`.
 _SEPARATOR = re.compile(r";(?! [^\[\];]{1,200}\])")
 _BROKEN_ADDRESS = re.compile(
@@ -201,7 +201,7 @@ class _Reader:
 
 
 def read_collapsed(source: Source, context: Context) -> Capture:
-    _refuse_look_alikes(source)
+    refuse_look_alikes(source)
     reader = _Reader(source, context)
     reader.read()
     builder, stacks, ids = reader.file.builder, reader.stacks, reader.thread_ids()
@@ -250,24 +250,3 @@ def _has_a_hash_root(line: str) -> bool:
         return False
     root, *callees = line.rpartition(" ")[0].split(";")
     return "+0x" not in root.lower() and bool(callees or re.match(_CLOSURE, root))
-
-
-def _refuse_look_alikes(source: Source) -> None:
-    if not source.head:
-        raise source.error(None, "the file is empty but for a code fence", "paste the capture into it")
-    lines = [(number, text) for number, text in source.head if text[0] != "#"]
-    if not lines:
-        return
-    number, first = lines[0]
-    if first.startswith(("<?xml", "<svg", '{"', '[{"', "<!DOCTYPE")) or first in ("{", "["):
-        raise source.error(number, "this is JSON or XML, not a capture", "give the file that the sampler wrote")
-
-    def has_two_counts(text: str) -> bool:
-        return text[0] == "#" or bool(_TWO_COUNTS.search(text[-80:]))
-
-    could_be_flat = grammar.FLAT_ROW.fullmatch(first) or grammar.LEAF_FIRST.match(first) or source.header
-    if could_be_flat or not all(has_two_counts(text) for _, text in lines):
-        return
-    if all(has_two_counts(text) for _, text in source.lines()):
-        problem = "every line has two counts, as in a differential file"
-        raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")

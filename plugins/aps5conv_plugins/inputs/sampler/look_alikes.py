@@ -1,0 +1,37 @@
+"""Text that the collapsed reader would get, since it takes any, but that is something else."""
+
+import re
+
+from aps5conv.api import Source
+from aps5conv_plugins.inputs.sampler import grammar
+
+_TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
+_OLD_PPROF = r"heap profile: +\d|heap_v2/\d|--- (?:heap|contention|mutex|threadz|symbol)|\w+ profile: total \d+$"
+_CALLGRINDS_FIELDS = ("version:", "creator:", "cmd:", "pid:", "desc:", "positions:", "events:")
+
+
+def refuse_look_alikes(source: Source) -> None:
+    if not source.head:
+        raise source.error(None, "the file is empty but for a code fence", "paste the capture into it")
+    lines = [(number, text) for number, text in source.head if text[0] != "#"]
+    if not lines:
+        return
+    number, first = lines[0]
+    if first.startswith(("<?xml", "<svg", '{"', '[{"', "<!DOCTYPE")) or first in ("{", "["):
+        raise source.error(number, "this is JSON or XML, not a capture", "give the file that the sampler wrote")
+    if first.startswith(_CALLGRINDS_FIELDS) and any(text.startswith("events: ") for _, text in lines):
+        fix = "open it in KCachegrind, or export it from speedscope, which estimates stacks"
+        raise source.error(number, "this is a callgrind profile, which has calls and no stacks", fix)
+    if not source.header and re.match(_OLD_PPROF, first):
+        fix = "convert it with `pprof -proto -output out.pb.gz PROGRAM FILE`"
+        raise source.error(number, "this is one of pprof's old text formats, which aps5conv does not read", fix)
+
+    def has_two_counts(text: str) -> bool:
+        return text[0] == "#" or bool(_TWO_COUNTS.search(text[-80:]))
+
+    could_be_flat = grammar.FLAT_ROW.fullmatch(first) or grammar.LEAF_FIRST.match(first) or source.header
+    if could_be_flat or not all(has_two_counts(text) for _, text in lines):
+        return
+    if all(has_two_counts(text) for _, text in source.lines()):
+        problem = "every line has two counts, as in a differential file"
+        raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")

@@ -1,0 +1,126 @@
+"""Other programs' pprof files mean what they mean to pprof."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from aps5conv_plugins import pprof_format
+from tests.support import viewers
+from tests.support.corpus import LINUX, ROOT, counts
+
+DATA = ROOT / "tests" / "data" / "foreign"
+HEAP, MIXED_RATE = DATA / "heap.pb.gz", DATA / "mixed-rate.pb.gz"
+
+
+def with_stacks(stacks, drop="", keep="", types=(("samples", "count"),)):
+    """Stacks are root first, and `a>b` is b inlined in a."""
+    strings = {"": 0}
+    message = pprof_format.profile_class()()
+
+    def text(value):
+        return strings.setdefault(value, len(strings))
+
+    for name, unit in types:
+        message.sample_type.add(type=text(name), unit=text(unit))
+    places = list(dict.fromkeys(place for stack in stacks for place in stack.split(";")))
+    names = list(dict.fromkeys(name for place in places for name in place.split(">")))
+    for number, name in enumerate(names, 1):
+        message.function.add(id=number, name=text(name))
+    for number, place in enumerate(places, 1):
+        message.location.add(
+            id=number, line=[{"function_id": names.index(name) + 1} for name in place.split(">")[::-1]]
+        )
+    for stack, count in stacks.items():
+        message.sample.add(location_id=[places.index(place) + 1 for place in stack.split(";")[::-1]], value=[count])
+    message.drop_frames, message.keep_frames = text(drop), text(keep)
+    message.string_table.extend(strings)
+    return message.SerializeToString()
+
+
+def test_time_counts_where_samples_were_taken_at_different_rates(run):
+    result = run(MIXED_RATE, "--json")
+    assert (result.json["unit"], result.counts["load"], result.counts["draw"]) == (
+        "nanoseconds",
+        (900_000_000, 900_000_000),
+        (100_000_000, 100_000_000),
+    )
+    assert "900.0 ms  90.0%  load" in run(MIXED_RATE).out
+    samples = run(MIXED_RATE, "--value", "samples", "--json")
+    assert (samples.counts["draw"], samples.json["interval_ms"]) == ((100, 100), None)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "shown"),
+    [
+        ("cpu", "milliseconds", "3.0 ms"),
+        ("delay", "us", "3.0 us of delay"),
+        ("space", "kB", "3 KiB of space"),
+        ("goroutine", "count", "3 goroutine"),
+        ("energy", "joules", "3 joules of energy"),
+    ],
+)
+def test_units_are_pprofs(run, write, name, unit, shown):
+    assert run(write(with_stacks({"a": 3}, types=[(name, unit)]))).out.splitlines()[0] == shown
+
+
+def test_two_builds_of_one_name_are_two_modules(load):
+    rows = load(DATA / "two-builds.pb").module_rows()
+    assert [(row.module.name, row.own) for row in rows] == [("libx.so", 4), ("libx.so", 3)]
+
+
+def test_self_samples_leave_dropped_frames(load):
+    assert counts(load(DATA / "drop-frames.pb.gz")) == {"main": (0, 3), "load": (3, 3)}
+
+
+@pytest.mark.needs("pprof")
+@pytest.mark.parametrize(
+    ("drop", "keep"), [("malloc|tc_.*", ""), ("(tc_)?[a-z]+", "main|load"), (".*", ""), ("ns::f", "")]
+)
+def test_dropped_frames_are_those_that_pprof_drops(load, write, drop, keep):
+    stacks = {
+        "main;load;malloc;tc_inner": 1,
+        "malloc;main;load>malloc>tc_inner;x": 2,
+        "tc_inner": 4,
+        "main;ns::f(int);g": 8,
+    }
+    path = write(with_stacks(stacks, drop, keep), "in.pb")
+    assert counts(load(path)) == viewers.pprof(path, "-symbolize=none")
+
+
+@pytest.mark.parametrize("pattern", ["(a+)+b", ".*a.*a.*a.*b", "(a|a)" * 30, "a?" * 30, "[[:alpha:]]", "("])
+def test_a_pattern_that_could_hang_or_be_misread_is_not_used(load, write, said, pattern):
+    assert len(load(write(with_stacks({f"main;{'a' * 40}": 1}, pattern))).functions) == 2
+    assert "drop_frames" in said[0]
+
+
+def test_a_mapping_with_a_build_id_and_no_names_is_named_through_the_gate(load, write):
+    strings = ["", "samples", "count", "/gone/libwork.so", "bd56da312663cf9092ab875f03afbdb04fceb4ae"]
+    message = pprof_format.profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
+    message.mapping.add(id=1, memory_start=0x701000, memory_limit=0x703000, file_offset=0x1000, filename=3, build_id=4)
+    message.location.add(id=1, mapping_id=1, address=0x701D34)
+    message.sample.add(location_id=[1], value=[2])
+    profile = load(write(message.SerializeToString()), libs=LINUX / "libs", names="short")
+    assert counts(profile) == {"libwork.so!work::shade": (2, 2)}
+
+
+@pytest.mark.needs("pprof")
+@pytest.mark.parametrize("path", [HEAP, MIXED_RATE], ids=lambda path: path.name)
+def test_pprof_shows_our_copy_as_it_shows_the_file(run, path):
+    run(path, "-o", "ours.pb.gz")
+    theirs, ours = (viewers.run_pprof(each, "-top", "-symbolize=none") for each in (path, Path("ours.pb.gz")))
+    assert re.search("Type: .*", ours)[0] == re.search("Type: .*", theirs)[0]
+    assert ours.partition("cum%")[2] == theirs.partition("cum%")[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("heap profile: 1: 8 [1: 8] @ heap/1048576\n1: 8 [1: 8] @ 0x10 0x20\n", "pprof -proto"),
+        ("goroutine profile: total 4\n4 @ 0x10 0x20\n", "pprof -proto"),
+        ("# callgrind format\nevents: Ir\n\nfn=main\n16 20\n", "callgrind"),
+        ("version: 1\ncreator: x\npositions: line\nevents: Ir\nfn=main\n16 20\n", "KCachegrind"),
+    ],
+)
+def test_formats_that_are_not_read_are_refused_by_name(run, write, text, words):
+    assert run(write(text), "--skip-bad-lines").failed_with(words)
