@@ -42,7 +42,7 @@ def read(root: Any, source: Source, context: Context) -> Capture:
         thread, samples = threads.new(_id(entry.get("tid")), name, _id(entry.get("pid")), process), entry["samples"]
         thread.never_waits = never_waits
         stack_ids, nodes = interned(samples["stack"])
-        own_stacks = [stacks.of(own_tables, node) for node in nodes]
+        own_stacks = stacks.of(own_tables, nodes)
         weights = parts.weights_in(samples, source)
         tracks.append(parts.Track(thread, parts.times_of(samples), stack_ids, own_stacks, weights))
     parts.note_empty_stacks(tracks, source, context)
@@ -58,9 +58,12 @@ class _Stacks:
         self._names = Names(builder, (each for own in self._definitions.values() for each in own))
         self._location = cache(self._new_location)
 
-    def of(self, tables: Tables, node: Any) -> Stack:
-        groups = tables.grouped(tables.stack(node))
-        return tuple(self._location(tables, group, depth < len(groups)) for depth, group in enumerate(groups, 1))
+    def of(self, tables: Tables, nodes: list[Any]) -> list[Stack]:
+        as_caller = cache(lambda group: self._location(tables, group, True))
+        return [
+            (*map(as_caller, groups[:-1]), self._location(tables, groups[-1], False)) if groups else ()
+            for groups in map(tables.grouped, tables.stacks(nodes))
+        ]
 
     def _definitions_in(self, tables: Tables) -> list[Definition]:
         """For each frame."""

@@ -98,7 +98,7 @@ class _Reader:
     def add(self, thread: Thread, samples: Any, scale: int, clock: Clock | None, stretches: list[Any]) -> None:
         stack_ids, nodes = interned(samples["stack"])
         counts = parts.counts_of(parts.weights_in(samples, self._source), scale, len(stack_ids))
-        in_frames = list(map(self._tables.stack, nodes))
+        in_frames = self._tables.stacks(nodes)
         stacks = [tuple(map(self._location, self._tables.grouped(stack))) for stack in in_frames]
         waits = [bool(stack) and self._tables.frames[stack[-1]].category == _WAITING for stack in in_frames]
         if clock is None:

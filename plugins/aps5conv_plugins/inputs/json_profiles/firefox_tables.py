@@ -53,17 +53,20 @@ class Tables:
         self._strings = (root["shared"] if self._version >= 56 else owner)["stringArray"]
         self.functions = self._functions()
         self.frames = self._frames()
+        self._inlined = {index for index, frame in enumerate(self.frames) if frame.is_inlined}
         self._tree = Tree(self._node_at, budget)
 
-    def stack(self, node: Any) -> Stack:
-        """Indexes into `frames`. Empty for null."""
-        return self._tree.stack(node)
+    def stacks(self, nodes: list[Any]) -> list[Stack]:
+        """Of indexes into `frames`. That of null is empty."""
+        return list(map(self._tree.stack, nodes))
 
     def grouped(self, stack: Stack) -> list[Stack]:
         """Each call's frame, with those that are inlined into it."""
+        if self._inlined.isdisjoint(stack):
+            return list(zip(stack))
         groups: list[list[int]] = []
         for index in stack:
-            if groups and self.frames[index].is_inlined:
+            if groups and index in self._inlined:
                 groups[-1].append(index)
             else:
                 groups.append([index])

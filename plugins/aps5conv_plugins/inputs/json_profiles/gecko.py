@@ -82,7 +82,7 @@ class _Reader:
                 return self._builder.address(mapping.module, address - mapping.start + mapping.offset, is_caller)
             return self._builder.address(self._builder.module("?"), address, is_caller)
 
-        stacks = map(Tree(node_at, self._budget).stack, nodes)
+        stacks = list(map(Tree(node_at, self._budget).stack, nodes))
         return [tuple(location(frame, depth < len(stack)) for depth, frame in enumerate(stack, 1)) for stack in stacks]
 
 

@@ -54,7 +54,9 @@ class _Trace:
                 self._thread_names[_key(event)] = _name(event.get("args", {}).get("name"))
 
     def of_calls(self, events: list[Any], context: Context) -> Capture:
-        start = min(checked.numbers([event["ts"] for event in events], "a time"))
+        for event in events:
+            event["ts"] = _number(event["ts"], "a time")
+        start = min(event["ts"] for event in events)
         sweep, pieces, unended, unbegun = Sweep(self._budget), {}, 0, 0
         for key, own in _by_thread(events).items():
             pairing, spans = Pairing(), []
@@ -94,8 +96,7 @@ class _Trace:
         stack_at = cache(Tree(node_at, self._budget).stack)
         sampled = []
         for key, own in _by_thread(samples).items():
-            # Hermes writes its times as text.
-            rows = sorted((checked.number(float(sample["ts"]), "a time"), str(sample["sf"])) for sample in own)
+            rows = sorted((_number(sample["ts"], "a time"), str(sample["sf"])) for sample in own)
             stack_ids, leaves = interned([leaf for _, leaf in rows])
             times = [time for time, _ in rows]
             sampled.append(Sampled(self._thread(key), times, stack_ids, list(map(stack_at, leaves))))
@@ -148,8 +149,13 @@ def _name(value: Any) -> str:
     return str(value) if isinstance(value, int | float) else checked.text(value)
 
 
+def _number(value: Any, what: str) -> float:
+    """Some tracers, such as Hermes, write numbers as text."""
+    return checked.number(float(value) if isinstance(value, str) else value, what)
+
+
 def _nanoseconds(event: Any) -> int:
-    duration = checked.number(event.get("dur", event.get("tdur", 0)), "a duration")
+    duration = _number(event.get("dur", event.get("tdur", 0)), "a duration")
     if duration < 0:
         raise checked.DamagedError(f"a duration is {duration}")
     return round(1000 * duration)

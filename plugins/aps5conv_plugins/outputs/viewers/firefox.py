@@ -1,6 +1,7 @@
 """The Firefox Profiler's processed format, at a version that the viewer upgrades by itself."""
 
 import json
+import re
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -124,7 +125,7 @@ def _lib(module: Module) -> dict[str, Any]:
     code_id = f"{identity.timestamp:08X}{identity.size:x}" if identity and identity.timestamp is not None else None
     names = dict.fromkeys(("name", "path", "debugName", "debugPath"), module.name)
     breakpad_id = ""
-    if module.build_id:
+    if re.fullmatch("[0-9a-f]+", module.build_id):
         guid = uuid.UUID(bytes_le=bytes.fromhex(module.build_id[:32].ljust(32, "0")))
         breakpad_id, code_id = f"{guid.hex.upper()}0", module.build_id
     return {"arch": "x86_64", **names, "breakpadId": breakpad_id, "codeId": code_id}

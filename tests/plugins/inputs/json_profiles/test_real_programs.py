@@ -165,3 +165,11 @@ def test_the_viewers_read_our_units(load, write, unit, weight_type):
     assert {f["name"]: (f["selfSamples"], f["totalSamples"]) for f in answer["functions"]} == expected
     (export,) = Path().glob("*.firefox.json.gz")
     assert json.loads(gzip.decompress(export.read_bytes()))["threads"][0]["samples"]["weightType"] == weight_type
+
+
+@pytest.mark.needs(FIREFOX)
+def test_the_firefox_profiler_counts_geckos_own_format_alike(load, write):
+    document = documents.gecko("Label", "f (http://host/a.js:3:1)")
+    document["meta"]["categories"] = [{"name": "Other", "color": "grey"}]
+    path = saved(write, document | {"pausedRanges": []})
+    assert totals(load(path)) == viewers.firefox(path)[None] == {"Label": (1, 4), "f": (3, 3)}

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import aps5conv
 from aps5conv.api import CaptureBuilder, Clock, Frame, Function, Identity, Location, Module, Sampling, Timed, Unit
 from aps5conv_plugins.outputs.viewers import firefox
-from tests.plugins.inputs.json_profiles.documents import stacks_of
+from tests.plugins.inputs.json_profiles.documents import firefox as firefox_document
+from tests.plugins.inputs.json_profiles.documents import saved, stacks_of
 from tests.support.corpus import KINDS, LIBS
 from tests.support.runs import BAD
 
@@ -184,3 +185,23 @@ def test_what_earlier_releases_wrote(load, run, name):
     ]
     assert (back.sampling.interval_ms, back.unit, back.clock) == (2, Unit(), None)
     assert_no_change(run("diff", DATA / "threads.folded", DATA / name, "--json").json)
+
+
+def test_ours_in_the_layout_that_the_viewer_saves(load, write):
+    document = firefox_document(75, stack=[0, 1, 1])
+    document["meta"] |= {"importedFrom": "aps5conv", "product": "cpu.txt (the order of samples is not time)"}
+    profile = load(saved(write, document))
+    assert (stacks_of(profile), profile.clock) == ({"game.exe!main": 1, "game.exe!main;game.exe!draw": 2}, None)
+
+
+def test_a_firefox_file_has_processes_and_build_ids(load_capture):
+    threads = [("Render", [([4], 2, "working", 1)])] * 3
+    (path,) = aps5conv.convert(load_capture(capture_of(threads, Unit(), "instants", 0.25, True)), "firefox")
+    document = json.loads(gzip.decompress(path.read_bytes()))
+    assert [(t["pid"], t["processName"], t["isMainThread"]) for t in document["threads"]] == [
+        ("1", "game", True),
+        ("1", "game", False),
+        ("2", "game", False),
+    ]
+    assert document["threads"][0]["samples"]["threadCPUDelta"] == [250, 250]
+    assert [(lib["codeId"], lib["breakpadId"]) for lib in document["libs"]] == [("ab" * 20, "AB" * 16 + "0")]
