@@ -116,13 +116,15 @@ def gecko(*texts, libs=()):
     """One stack of these frames, sampled three times, and then its root alone."""
     stacks = [[row - 1 if row else None, row] for row in range(len(texts))]
     leaf = len(texts) - 1
+    frame_schema = {"location": 0, "implementation": 1, "optimizations": 2, "line": 3, "column": 4, "category": 5}
+    sample_schema = {"stack": 0, "time": 1, "responsiveness": 2}
     thread = {
         "name": "GeckoMain", "tid": 8, "pid": 7, "processType": "tab", "registerTime": 0, "unregisterTime": None,
         "stringTable": list(texts),
         "markers": {"schema": {"name": 0, "time": 1, "data": 2}, "data": []},
-        "frameTable": {"schema": {"location": 0, "line": 3}, "data": [[row] for row in range(len(texts))]},
+        "frameTable": {"schema": frame_schema, "data": [[row] for row in range(len(texts))]},
         "stackTable": {"schema": {"prefix": 0, "frame": 1}, "data": stacks},
-        "samples": {"schema": {"stack": 0, "time": 1}, "data": [[leaf, 1], [leaf, 2.5], [leaf, 3], [0, 5]]},
+        "samples": {"schema": sample_schema, "data": [[leaf, 1], [leaf, 2.5], [leaf, 3], [0, 5]]},
     }  # fmt: skip
     meta = {"version": 12, "interval": 1, "startTime": 1000}
     return {"meta": meta, "libs": list(libs), "threads": [thread], "processes": []}

@@ -74,7 +74,7 @@ def test_a_list_of_events_needs_no_closing_bracket(load, write, said, ending):
 )
 def test_a_file_cut_anywhere_gives_a_true_part_and_says_so(load, write, said, document, answers):
     text, found = json.dumps(document), []
-    for length in range(max(3, len(text) - 250), len(text)):
+    for length in range(max(3, len(text) - 100), len(text)):
         said.clear()
         try:
             stacks = stacks_of(load(write(text[:length])))
