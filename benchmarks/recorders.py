@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from run import HERE, measure
@@ -110,6 +111,10 @@ INPUTS = {
 }
 
 
+def make_input(name: str, folder: Path, scale: int) -> Path:
+    return INPUTS[name](folder, scale)
+
+
 def run(*command: object) -> None:
     subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
 
@@ -133,7 +138,9 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     print("| Input | Usual | Ten times that | Ratio |\n|---|--:|--:|--:|")
     for name in arguments.inputs:
-        usual, large = (commands_for(name, INPUTS[name](folder, scale), folder) for scale in (1, 10))
+        with ProcessPoolExecutor(1) as maker:  # A command's peak memory would begin at this process's own.
+            paths = list(maker.map(make_input, [name] * 2, [folder] * 2, (1, 10)))
+        usual, large = (commands_for(name, path, folder) for path in paths)
         for label in usual:
             results = [min(measure(each[label]) for _ in range(arguments.runs)) for each in (usual, large)]
             cells = " | ".join(f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in results)

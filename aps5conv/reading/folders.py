@@ -7,7 +7,9 @@ from pathlib import Path
 from aps5conv.base.errors import Error
 from aps5conv.base.files import read_start
 from aps5conv.base.text import listed
+from aps5conv.model.capture import Capture
 from aps5conv.reading.content import binary_kind
+from aps5conv.reading.frames.files import files_in
 from aps5conv.reading.read import has_a_header, input_suffixes, read_path, starts_a_recording
 from aps5conv.reading.snapshot_names import Snapshots, list_snapshots
 from aps5conv.reading.snapshots import with_last_copy
@@ -40,7 +42,7 @@ def capture_in(folder: Path, plugins: Plugins, context: Context) -> Path:
     if not found:
         found = [path for path in files if _is_a_recording(path, plugins) and path.suffix != _REPLACED]
     if not found:
-        found = [path for path in files[:_MOST_FILES_TO_TRY] if _can_be_read(path, plugins, quiet)]
+        found = _readable(files[:_MOST_FILES_TO_TRY], plugins, quiet)
     if not found:
         raise Error(
             "this folder holds no capture", "give a run's folder, or one that aps5conv watch filled", path=folder
@@ -78,10 +80,23 @@ def _is_a_recording(path: Path, plugins: Plugins) -> bool:
         return False
 
 
-def _can_be_read(path: Path, plugins: Plugins, context: Context) -> bool:
+def _readable(files: list[Path], plugins: Plugins, context: Context) -> list[Path]:
+    """Not a frame-time file that is a trace too, and not what we made of a capture that lies beside it."""
+    frame_files = {file.path for file in files_in({path.parent for path in files}, plugins)}
+    captures: list[Path] = []
+    ours: list[Path] = []
+    for path in files:
+        if path not in frame_files:
+            capture = _try_to_read(path, plugins, context)
+            if capture and capture.total:
+                (ours if capture.origin.is_saved else captures).append(path)
+    return captures or ours
+
+
+def _try_to_read(path: Path, plugins: Plugins, context: Context) -> Capture | None:
     try:
         if os.path.getsize(path) > _LARGEST_FILE_TO_TRY or binary_kind(read_start(path, _START_BYTES)):
-            return False
-        return read_path(path, plugins, context).total > 0
+            return None
+        return read_path(path, plugins, context)
     except (OSError, Error):
-        return False
+        return None

@@ -106,3 +106,10 @@ def test_a_window_of_times_is_the_difference_of_its_snapshots(gains, question, d
             (Counter({row["symbol"]: row["count"] for row in each["self"]}) for each in found["timeline"]), Counter()
         )
         assert in_stretches == {row["symbol"]: row["count"] for row in expected["self"]}
+
+
+def test_a_headerless_capture_is_picked_beside_its_exports_and_a_trace_of_frames(run, write):
+    write("main;draw 5\n", "run/stacks.txt")
+    write('[{"name": "present", "ph": "X", "ts": 0, "dur": 9, "pid": 1, "tid": 1}]', "run/aps5-trace-1.json")
+    run("run/stacks.txt", "--to", "speedscope,firefox,pprof", "-o", "run")
+    assert run("run", "--json").counts["draw"] == (5, 5)

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 
 from aps5conv.api import Capture, Context, Frame, Location, Source
@@ -36,6 +35,8 @@ class _Reader:
         self._source, self._form = source, form
         self._samples = Samples()
         self._frames: dict[str, FrameLine] = {}
+        """By their text, which for one with a source line is both lines."""
+        self._stack_id = cache(self._new_stack_id)
         self._location = cache(self._new_location)
         self._tracks: dict[tuple[str | None, ...], Track] = {}
         self._processes: dict[str, Process] = {}
@@ -47,9 +48,13 @@ class _Reader:
     def read(self) -> None:
         source, known = self._source, self._frames
         heading: re.Match[str] | None = None
-        frames: list[FrameLine] = []
+        frames: list[str] = []
         previous, is_bare = -1, script_lines.has_bare_headings(self._form)
         for number, text in source.lines():
+            if number == previous + 1 and text in known and heading:  # As most lines are.
+                frames.append(text)
+                previous = number
+                continue
             follows_a_gap, previous = number > previous + 1 or heading is None, number
             if follows_a_gap and is_bare and text[0] != "#":
                 self._add(heading, frames)
@@ -59,7 +64,7 @@ class _Reader:
                 self._add(heading, frames)
                 return
             if heading and text in known:
-                frames.append(known[text])
+                frames.append(text)
             elif text[0] == "#" or _OTHER_RECORD in text:
                 self.lost += sum(map(int, _LOST.findall(text)))
             elif found := script_lines.heading_in(text, self._form, follows_a_gap=follows_a_gap):
@@ -89,25 +94,27 @@ class _Reader:
             self._source.reject(number, "a frame comes before any sample's heading", "give the whole file")
         self.first_title = self.first_title or number
 
-    def _read_frame(self, number: int, text: str, frames: list[FrameLine]) -> None:
+    def _read_frame(self, number: int, text: str, frames: list[str]) -> None:
         frame = script_lines.frame_in(text)
         if frame and (frame.path or not self._source.is_unfinished(number) or not self._has_modules()):
-            frames.append(self._frames.setdefault(text, frame))
-        elif frames and (placed := script_lines.with_source_line(frames[-1], text)):
-            frames[-1] = placed
+            self._frames[text] = frame
+            frames.append(text)
+        elif frames and (placed := script_lines.with_source_line(self._frames[frames[-1]], text)):
+            frames[-1] += f"\n{text}"
+            self._frames[frames[-1]] = placed
         else:
             self._source.reject(number, "expected a sample's heading, or `ADDRESS SYMBOL (MODULE)`")
 
     def _has_modules(self) -> bool:
         return any(frame.path for frame in self._frames.values())
 
-    def _add(self, heading: re.Match[str] | None, frames: list[FrameLine]) -> None:
+    def _add(self, heading: re.Match[str] | None, frames: list[str]) -> None:
         if heading is None or not (frames or heading.string.strip()):
             return
         if frames:
             self._has_stacks = True
-        elif (own := script_lines.frame_in(heading.string[heading.end() :])) and (own.path or own.symbol):
-            frames = [own]
+        elif (own := script_lines.frame_in(rest := heading.string[heading.end() :])) and (own.path or own.symbol):
+            self._frames[rest], frames = own, [rest]
         event, time = heading["event"] or "", float(heading["time"] or 0)
         if self._zero is None and heading["time"]:
             self._zero = time
@@ -118,7 +125,7 @@ class _Reader:
             self._tracks[key] = self._samples.new_track(self._task(heading), event)
         track = self._tracks[key]
         track.seconds.append(round(time - (self._zero or 0), 9))
-        track.stack_ids.append(self._samples.stack_id(self._stack(frames)))
+        track.stack_ids.append(self._stack_id(*frames))
 
     def _task(self, heading: re.Match[str]) -> Task:
         """By default perf prints no process, and then each command stands for one."""
@@ -130,14 +137,15 @@ class _Reader:
                 process.name = command
         return Task(None if tid is None else int(tid), command, process)
 
-    def _stack(self, frames: Sequence[FrameLine]) -> tuple[int, ...]:
+    def _new_stack_id(self, *texts: str) -> int:
         """An inlined frame comes before the one that holds it, and has its address."""
+        frames = [self._frames[text] for text in texts]
         stack, first = [], 0
         for index, frame in enumerate(frames, 1):
             if frame.path != INLINED or index == len(frames) or frames[index].address != frame.address:
                 stack.append(self._location(*frames[first:index]))
                 first = index
-        return tuple(reversed(stack))
+        return self._samples.stack_id(tuple(reversed(stack)))
 
     def _new_location(self, *innermost_first: FrameLine) -> int:
         """It gets no address, because perf's may count from the module's file or from nowhere."""

@@ -17,7 +17,8 @@ def refuse_look_alikes(source: Source) -> None:
     if not lines:
         return
     number, first = lines[0]
-    if first.startswith(("<?xml", "<svg", '{"', '[{"', "<!DOCTYPE")) or first in ("{", "["):
+    is_json = first[:100].replace(" ", "").startswith(('{"', '[{"')) or first in ("{", "[", "{}", "[]")
+    if is_json or first.startswith(("<?xml", "<svg", "<!DOCTYPE")):
         raise source.error(number, "this is JSON or XML, not a capture", "give the file that the sampler wrote")
     if first.startswith(_CALLGRINDS_FIELDS) and any(text.startswith("events: ") for _, text in lines):
         fix = "open it in KCachegrind, or export it from speedscope, which estimates stacks"

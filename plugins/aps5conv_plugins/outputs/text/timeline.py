@@ -1,5 +1,6 @@
 """`--to timeline`: what began when, what ran in each stretch, and the slowest frames."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from aps5conv.api import Context, Onset, Profile, Row, Stretch, Unit, percent, timeline
@@ -8,13 +9,15 @@ from aps5conv_plugins.outputs.wording import short, when
 
 _FUNCTIONS_A_LINE = 4
 _LEAST_PERCENT = 2.0
+_MOST_DECIMALS = 6
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
     top, clock = context.settings.top, profile.clock
     assert clock
     found = timeline(profile, top)
-    yield f"{profile.unit.amount(profile.total)} from {clock.start_s:.1f} s to {clock.end_s:.1f} s; "
+    digits = 1 if clock.hitches else _decimals_for(found.stretches)
+    yield f"{profile.unit.amount(profile.total)} from {clock.start_s:.{digits}f} s to {clock.end_s:.{digits}f} s; "
     if found.resolution_s:
         yield f"a sample's time is known to within {found.resolution_s:.1f} s\n"
     else:
@@ -23,7 +26,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         yield "what began when:\n"
         yield from (f"  {_onset(onset)}\n" for onset in found.onsets[: top or None])
     if not clock.hitches:
-        yield from _table(found.stretches, profile)
+        yield from _table(found.stretches, profile, digits)
     if found.slowest:
         yield f"slowest of {len(clock.hitches)} hitches:\n" if clock.hitches else "slowest frames:\n"
         for stretch in found.slowest:
@@ -35,6 +38,13 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     yield from (f"{remark}\n" for remark in remarks(profile))
 
 
+def _decimals_for(stretches: Sequence[Stretch]) -> int:
+    """Enough for the usual stretch to end at another number than it starts at."""
+    lengths = sorted(stretch.end_s - stretch.start_s for stretch in stretches)
+    usual = lengths[len(lengths) // 2] if lengths else 0
+    return min(_MOST_DECIMALS, max(1, math.ceil(-math.log10(usual)))) if usual else 1
+
+
 def _onset(onset: Onset) -> str:
     text = f"{onset.function.spelling} {when(onset)}: {onset.percent:.1f}% of the time"
     if not onset.is_new:
@@ -44,7 +54,7 @@ def _onset(onset: Onset) -> str:
     return f"{text}, as a steady cost" if onset.kind == "steady" else text
 
 
-def _table(stretches: Sequence[Stretch], profile: Profile) -> Iterator[str]:
+def _table(stretches: Sequence[Stretch], profile: Profile, digits: int) -> Iterator[str]:
     has_frames = any(stretch.frames for stretch in stretches)
     in_ms = any(row.ms_per_frame is not None for stretch in stretches for row in stretch.hottest)
     headings = f"{'from s':>8} {'to s':>8} {count_heading(profile.unit):>{count_width(profile.unit)}}"
@@ -52,7 +62,7 @@ def _table(stretches: Sequence[Stretch], profile: Profile) -> Iterator[str]:
         headings += f" {'ms/frame':>8} {'longest':>8}"
     yield f"{headings}  hottest by self, in ms/frame\n" if in_ms else f"{headings}  hottest by self\n"
     for stretch in stretches:
-        line = f"{stretch.start_s:8.1f} {stretch.end_s:8.1f} {count_cell(profile.unit, stretch.samples)}"
+        line = f"{stretch.start_s:8.{digits}f} {stretch.end_s:8.{digits}f} {count_cell(profile.unit, stretch.samples)}"
         if frames := stretch.frames:
             line += f" {frames.mean_ms:8.1f} {max(span.longest_ms for span in frames.spans):8.1f}"
         elif has_frames:
