@@ -1,17 +1,16 @@
 """The hooks, and the loading of plugins. A hook only registers: it returns descriptors, and does no work."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
-from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain_plugin
 from aps5conv.naming.descriptors import Locator, SymbolSource
 from aps5conv.reading.descriptors import FrameTimeSource, Input
-from aps5conv.run.plugins import Descriptor, Entry, Plugins, Provider
+from aps5conv.run.installed import EntryPoint, Provider, as_pip_compares, entry_points
+from aps5conv.run.plugins import Descriptor, Entry, Plugins
 from aps5conv.writing.descriptors import Output
 
 PROJECT = "aps5conv"
@@ -65,7 +64,7 @@ class Registry(Plugins):
     def __init__(self, extra: Iterable[object] = ()) -> None:
         super().__init__()
         for entry_point in _installed():
-            self._load(entry_point, Provider(entry_point.name, entry_point.dist))
+            self._load(entry_point, entry_point.provider)
         for plugin in extra:
             self._load(plugin, Provider(getattr(plugin, "__name__", type(plugin).__name__)))
         self.entries.sort(key=lambda entry: (entry.descriptor.priority, entry.descriptor.name))
@@ -82,16 +81,12 @@ class Registry(Plugins):
 
 def _installed() -> list[EntryPoint]:
     """With APS5CONV_PLUGINS set, only our own and those of the distributions that it lists."""
-    found = sorted(entry_points(group=PROJECT), key=lambda entry_point: (entry_point.name, entry_point.value))
+    found = entry_points(PROJECT)
     listed = os.environ.get("APS5CONV_PLUGINS")
     if listed is None:
         return found
-    allowed = {PROJECT, *map(_as_pip_compares, listed.split(","))}
-    return [each for each in found if each.dist and _as_pip_compares(each.dist.name) in allowed]
-
-
-def _as_pip_compares(distribution: str) -> str:
-    return re.sub(r"[-_.]+", "-", distribution.strip().lower())
+    allowed = {PROJECT, *map(as_pip_compares, listed.split(","))}
+    return [each for each in found if as_pip_compares(each.provider.distribution) in allowed]
 
 
 def _descriptors_of(plugin: object) -> Iterator[Descriptor]:

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any, NoReturn
 
 from aps5conv.base.errors import PLUGIN_FAILURES, Error, explain
@@ -16,6 +17,7 @@ from aps5conv.run.settings import GROUPINGS, NAME_STYLES, Settings
 from aps5conv.writing.descriptors import Output
 
 _PLUGIN_OPTION = "plugin:"
+_HELP_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, max_help_position=27)
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,7 +27,8 @@ class Parser(argparse.ArgumentParser):
             usage=usage,
             description=description,
             epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
-            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=27),
+            # argparse makes a formatter for each option that is added, and asking for the width imports shutil.
+            formatter_class=partial(_HELP_FORMATTER, width=80),
             allow_abbrev=False,
             add_help=False,
         )
@@ -34,6 +37,7 @@ class Parser(argparse.ArgumentParser):
         raise Error(message, f"see {self.prog} --help")
 
     def print_help(self, file: object = None) -> None:
+        self.formatter_class = _HELP_FORMATTER
         print_bytes([self.format_help().encode()])
 
 

@@ -12,7 +12,7 @@ from aps5conv.model.frame_times import FrameTimes, pooled
 from aps5conv.model.function import TRUNCATED, UNLISTED, Function
 from aps5conv.model.module import Module, Naming
 from aps5conv.model.names import looks_like_a_nid
-from aps5conv.model.stacks import add_up, project
+from aps5conv.model.stacks import add_up, by_callers, project
 
 Measure = Literal["self", "inclusive"]
 
@@ -176,7 +176,7 @@ class Profile(Capture):
 
     @cached_property
     def _function_table(self) -> list[Stack]:
-        functions = {frames: tuple(frame.function for frame in frames) for frames in set(self.frames)}
+        functions = {frames: tuple([frame.function for frame in frames]) for frames in set(self.frames)}
         return list(map(functions.__getitem__, self.frames))
 
     @cached_property
@@ -223,10 +223,15 @@ def tally(threads: Sequence[Thread], table: Sequence[Stack], size: int) -> Total
     """Totals for the `size` items that `table` maps locations to."""
     own, inclusive = [0] * size, [0] * size
     for thread in threads:
-        for stack, count in project(thread.stacks, table).items():
-            own[stack[-1]] += count
-            for item in set(stack):
-                inclusive[item] += count
+        for callers, leaves in by_callers(thread.stacks, table):
+            above, in_all = set(callers), sum(leaves.values())
+            for item in above:
+                inclusive[item] += in_all
+            for leaf, count in leaves.items():
+                if leaf or callers:
+                    own[(leaf or callers)[-1]] += count
+                for item in set(leaf) - above:
+                    inclusive[item] += count
         for location, count in (thread.returns or {}).items():
             for item in set(table[location]):
                 inclusive[item] += count

@@ -1,6 +1,6 @@
 """Operations on counted stacks, whatever their items stand for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from aps5conv.model.clock import Stack
@@ -8,22 +8,30 @@ from aps5conv.model.clock import Stack
 
 def project(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> dict[Stack, int]:
     """Replace each item by its entry in `table`. Stacks that become equal add up, and empty ones go."""
-    entry = table.__getitem__
     projected: dict[Stack, int] = {}
-    # Neighbours often differ only in the address within their leaf function. Such a run is projected once.
-    callers: Stack = ()
-    leaf: Stack = ()
-    key: Stack = ()
-    samples_in_run = 0
-    for stack, count in stacks.items():
-        if table[stack[-1]] != leaf or stack[:-1] != callers:
-            projected[key] = projected.get(key, 0) + samples_in_run
-            callers, leaf, samples_in_run = stack[:-1], table[stack[-1]], 0
-            key = tuple(chain.from_iterable(map(entry, stack)))
-        samples_in_run += count
-    projected[key] = projected.get(key, 0) + samples_in_run
-    del projected[()]
+    for callers, leaves in by_callers(stacks, table):
+        for leaf, count in leaves.items():
+            key = callers + leaf
+            projected[key] = projected.get(key, 0) + count
+    projected.pop((), None)
     return projected
+
+
+def by_callers(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> Iterator[tuple[Stack, dict[Stack, int]]]:
+    """Each run of stacks that differ only in their last item: its callers' entries, and the samples by last entry.
+
+    Such runs are the rule, so that most of the work is done once for several stacks.
+    """
+    entry = table.__getitem__
+    callers: Stack = ()
+    leaves: dict[Stack, int] = {}
+    for stack, count in stacks.items():
+        if stack[:-1] != callers:
+            yield tuple(chain.from_iterable(map(entry, callers))), leaves
+            callers, leaves = stack[:-1], {}
+        leaf = table[stack[-1]]
+        leaves[leaf] = leaves.get(leaf, 0) + count
+    yield tuple(chain.from_iterable(map(entry, callers))), leaves
 
 
 def add_up(many: Iterable[Mapping[Stack, int]]) -> dict[Stack, int]:

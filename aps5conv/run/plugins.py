@@ -4,12 +4,11 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from importlib.metadata import Distribution
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from aps5conv.base.errors import Error
 from aps5conv.run.context import Context
+from aps5conv.run.installed import Provider
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
@@ -61,22 +60,6 @@ def context_for(descriptor: Descriptor, context: Context) -> Context:
         option.name: given.get(f"{descriptor.name}-{option.name}", option.default) for option in descriptor.options
     }
     return replace(context, options=options)
-
-
-class Provider:
-    """Where a plugin came from. Its distribution's metadata is slow to parse, and read only when asked for."""
-
-    def __init__(self, name: str, distribution: Distribution | None = None) -> None:
-        self.name = name
-        self._distribution = distribution
-
-    @cached_property
-    def distribution(self) -> str:
-        return self._distribution.name if self._distribution else self.name
-
-    @cached_property
-    def version(self) -> str:
-        return self._distribution.version if self._distribution else ""
 
 
 class Entry(NamedTuple):
