@@ -33,6 +33,10 @@ from aps5conv.writing.descriptors import Output
 # Every run imports this module, and most runs need none of these. They are imported on first use.
 _ON_FIRST_USE = {
     "aps5conv.analysis.filters": ("matching",),
+    "aps5conv.pipeline.code": ("disassemblies",),
+    "aps5conv.reports.annotation": ("chosen_functions",),
+    "aps5conv.reports.disassembly": ("Disassembly", "Instruction"),
+    "aps5conv.reports.source_listing": ("CountedLine", "SourceListing", "SourcePart", "source_listings"),
     "aps5conv.pipeline.convert": ("profile_from_text",),
     "aps5conv.reports.comparison": ("Change", "Comparison"),
     "aps5conv.reports.diff_tree": ("DiffTree", "diff_tree"),
@@ -47,13 +51,17 @@ _ON_FIRST_USE = {
 }
 if TYPE_CHECKING:
     from aps5conv.analysis.filters import matching
+    from aps5conv.pipeline.code import disassemblies
     from aps5conv.pipeline.convert import profile_from_text
+    from aps5conv.reports.annotation import chosen_functions
     from aps5conv.reports.causes import Cause
     from aps5conv.reports.comparison import Change, Comparison
     from aps5conv.reports.diff_tree import DiffTree, diff_tree
+    from aps5conv.reports.disassembly import Disassembly, Instruction
     from aps5conv.reports.doctor import Diagnosis, diagnose
     from aps5conv.reports.onsets import Onset
     from aps5conv.reports.shifts import Shift
+    from aps5conv.reports.source_listing import CountedLine, SourceListing, SourcePart, source_listings
     from aps5conv.reports.time_comparison import TimeComparison
     from aps5conv.reports.timeline import Stretch, timeline
     from aps5conv.reports.tree import Branch, call_tree, caller_tree
@@ -83,8 +91,10 @@ __all__ = [
     "Clock",
     "Comparison",
     "Context",
+    "CountedLine",
     "Diagnosis",
     "DiffTree",
+    "Disassembly",
     "Error",
     "Frame",
     "FrameSpan",
@@ -94,6 +104,7 @@ __all__ = [
     "Hitch",
     "Identity",
     "Input",
+    "Instruction",
     "LineKind",
     "Location",
     "Locator",
@@ -112,6 +123,8 @@ __all__ = [
     "Shift",
     "Source",
     "SourceLine",
+    "SourceListing",
+    "SourcePart",
     "Stack",
     "Stretch",
     "Symbol",
@@ -127,8 +140,10 @@ __all__ = [
     "c_string",
     "call_tree",
     "caller_tree",
+    "chosen_functions",
     "diagnose",
     "diff_tree",
+    "disassemblies",
     "hookimpl",
     "lazy",
     "matching",
@@ -137,6 +152,7 @@ __all__ = [
     "profile_from_text",
     "project",
     "read_identity",
+    "source_listings",
     "timeline",
     "waits",
     "write_file",

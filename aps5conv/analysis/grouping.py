@@ -1,13 +1,14 @@
-"""`--by module` and `--by address`: counts samples for something other than functions."""
+"""`--by module`, `--by address` and `--by line`: counts samples for something other than functions."""
 
 from dataclasses import replace
 from itertools import groupby
 
-from aps5conv.analysis.rewrite import rewrite_frames, rewrite_stacks
+from aps5conv.analysis.rewrite import rewrite_frames, rewrite_functions, rewrite_stacks
 from aps5conv.model.capture import Grouping
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
+from aps5conv.model.source_paths import short_names
 
 
 def grouped(profile: Profile, by: Grouping) -> Profile:
@@ -16,7 +17,16 @@ def grouped(profile: Profile, by: Grouping) -> Profile:
         return replace(_by_module(profile), grouping="module")
     if by == "address" and profile.grouping == "function":
         return replace(_by_address(profile), grouping="address")
+    if by == "line" and profile.grouping == "function":
+        return replace(_by_line(profile), grouping="line")
     return profile
+
+
+def without_line_rows(profile: Profile) -> Profile:
+    """Undo `--by line`, which is the one grouping that loses nothing."""
+    if profile.grouping != "line":
+        return profile
+    return replace(rewrite_functions(profile, [row.whole for row in profile.functions]), grouping="function")
 
 
 def _by_module(profile: Profile) -> Profile:
@@ -48,3 +58,19 @@ def _by_address(profile: Profile) -> Profile:
         return [(function, file, line)]
 
     return rewrite_frames(profile, address_of)
+
+
+def _by_line(profile: Profile) -> Profile:
+    """Each frame that has a source file becomes `driver.cpp:43 (function)`."""
+    frames = {frame for inside in set(profile.frames) for frame in inside}
+    names = short_names(frame.file for frame in frames if frame.file)
+    rows = {}
+    for frame in sorted(frames):
+        index, file, line = frame
+        function = profile.functions[index]
+        rows[frame] = function.at_line(file, line, f"{names[file]}:{line or '?'}") if file else function
+
+    def lines_of(location: int) -> list[tuple[Function, str, int]]:
+        return [(rows[frame], frame.file, frame.line) for frame in profile.frames[location]]
+
+    return rewrite_frames(profile, lines_of)

@@ -95,7 +95,9 @@ def add_question_options(parser: Parser) -> None:
     add("--hide", action="append", metavar="RE", help="remove matching frames")
     add("--root", action="append", metavar="RE", help="start each stack at its outermost matching frame")
     add("--busy", action="store_true", help="drop the samples that were spent waiting")
-    add("--by", choices=GROUPINGS, metavar="WHAT", help="count by function (default), module or address")
+    add("--by", choices=GROUPINGS, metavar="WHAT", help="count by function (default), module, address or line")
+    add("--function", action="append", metavar="RE", help="what source and disasm show (default: the hottest five)")
+    add("--source", action="append", metavar="DIR", help="where the source files are now; repeatable")
     add = parser.add_argument_group("time").add_argument
     add("--interval", type=float, metavar="MS", help="the time between samples, for wall time")
     add("--frame-ms", type=float, metavar="MS", help="the time of a frame, for milliseconds a frame")

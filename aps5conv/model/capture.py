@@ -13,7 +13,7 @@ from aps5conv.model.function import Frame, Function
 from aps5conv.model.module import Module, ModuleReport
 from aps5conv.model.unit import Unit
 
-Grouping = Literal["function", "module", "address"]
+Grouping = Literal["function", "module", "address", "line"]
 
 
 class Location(NamedTuple):

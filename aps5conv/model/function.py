@@ -73,6 +73,27 @@ class Function(NamedTuple):
         """The functions that `aliases` name."""
         return [Function(alias, self.module, self.start, self.kind, self.style) for alias in self.aliases]
 
+    def at_line(self, file: str, line: int, place: str) -> "Function":
+        """The row of `--by line` for one of its lines, named `driver.cpp:43 (bind)` if `place` is `driver.cpp:43`."""
+        row = _LineRow(*self._replace(given_name=f"{place} {self.given_name}"))
+        row._whole, row._where = self, (file, line, place)
+        return row
+
+    @property
+    def whole(self) -> "Function":
+        """The function that a row of `--by line` lies in. Any other is its own."""
+        return self
+
+    @property
+    def file(self) -> str:
+        """For a row of `--by line`, its source file as the build recorded it."""
+        return ""
+
+    @property
+    def line(self) -> int:
+        """For a row of `--by line`, its line. 0 is unknown."""
+        return 0
+
     @property
     def is_library(self) -> bool:
         """Whether it is the system's or a language runtime's code, whose cost is its caller's doing."""
@@ -92,6 +113,44 @@ class _SharedFunction(Function):
 
     def _replace(self, **changes: Any) -> Any:
         return Function(*self)._replace(**changes).with_aliases(self._aliases)
+
+
+class _LineRow(Function):
+    """It has its function's fields, but for `given_name`, which tells it from the other lines."""
+
+    _whole: Function
+    _where: tuple[str, int, str]
+
+    @property
+    def name(self) -> str:
+        return f"{self._where[2]} ({self._whole.name})"
+
+    @property
+    def short_name(self) -> str:
+        return f"{self._where[2]} ({self._whole.short_name})"
+
+    @property
+    def whole(self) -> Function:
+        return self._whole
+
+    @property
+    def file(self) -> str:
+        return self._where[0]
+
+    @property
+    def line(self) -> int:
+        return self._where[1]
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return self._whole.aliases
+
+    @property
+    def is_library(self) -> bool:
+        return self._whole.is_library
+
+    def _replace(self, **changes: Any) -> Any:
+        return self._whole._replace(**changes).at_line(*self._where)
 
 
 class Frame(NamedTuple):

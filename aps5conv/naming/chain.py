@@ -43,6 +43,8 @@ class Chain:
         """Where functions, and parts of them, are known to start."""
         self._edges: list[int] = []
         """Where they start or end."""
+        self._symbol_ends: dict[int, int] = {}
+        """By its start, where each name that is certain stops."""
         self._bounds_are_missing = False
         self._guessed_bounds: dict[int, tuple[Bounds, str]] = {}
 
@@ -69,6 +71,16 @@ class Chain:
         for parent in parents.difference(addresses):
             verdicts.pop(parent, None)
         return verdicts
+
+    def extent(self, address: int, verdict: Verdict) -> tuple[int, int] | None:
+        """After `functions`: the start and end of the function, or the part of it, that holds an address."""
+        if verdict.start <= address < self._symbol_ends.get(verdict.start, 0):
+            return verdict.start, self._symbol_ends[verdict.start]
+        if nearest := bisect_right(self._starts, address):
+            bounds, _ = self._bounds[self._starts[nearest - 1]]
+            if address < bounds.end:
+                return bounds.start, bounds.end
+        return None
 
     def inlines(self, addresses: Sequence[int]) -> dict[int, Sequence[SourceLine]]:
         found: dict[int, Sequence[SourceLine]] = {}
@@ -138,6 +150,7 @@ class Chain:
                     aliases = self._folded_into(symbol, other_names[symbol]) if symbol in other_names else ()
                     verdict = Verdict(symbol.name, symbol.start, "named", source.name, aliases)
                     certain.update(dict.fromkeys(covered, verdict))
+                    self._symbol_ends.setdefault(symbol.start, self._reach(symbol))
                 else:
                     guess = Verdict(symbol.name, symbol.start, "guess", source.name)
                     for address in covered:

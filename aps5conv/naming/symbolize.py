@@ -90,6 +90,8 @@ def _ask(
     debug_has_symbols = binary.debug is not None and "symbols" in binary.debug.tables
     has_symbols = bool(binary.pdb or binary.breakpad or debug_has_symbols or "symbols" in binary.tables)
     report.has_symbols = has_symbols and not report.failures
+    if context._can_do_without_lines:
+        chain = Chain(sources, binary, ModuleReport(sources=report.sources), context._lenient())
     return _Answers(functions, chain.inlines(addresses) if context.settings.inline else {})
 
 

@@ -29,7 +29,7 @@ def start(options: Mapping[str, Any]) -> tuple[Registry, Context]:
     registry.check_options(context.settings.plugin_options)
     for problem in registry.problems():
         context.warn(problem)
-    return registry, context
+    return registry, replace(context, _plugins=registry)
 
 
 def installed_text_rules() -> TextRules:
@@ -41,6 +41,9 @@ def paths_of(captures: Paths) -> list[Path]:
 
 
 def as_outputs_need(targets: Sequence[Target], context: Context) -> Context:
-    if any(output.needs_inlines for output, _ in targets):
-        return replace(context, settings=replace(context.settings, inline=True))
+    with_lines = replace(context, settings=replace(context.settings, inline=True))
+    if context.settings.inline or any(output.needs_inlines for output, _ in targets):
+        return with_lines
+    if any(output.prefers_inlines for output, _ in targets):
+        return replace(with_lines, _can_do_without_lines=True)
     return context

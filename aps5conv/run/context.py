@@ -5,11 +5,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from aps5conv.base.errors import ProfileWarning
 from aps5conv.base.text import printable
 from aps5conv.run.settings import Settings
+
+if TYPE_CHECKING:
+    from aps5conv.run.plugins import Plugins
 
 T = TypeVar("T")
 Level = Literal["warning", "note"]
@@ -61,6 +64,12 @@ class Reporter:
                 self._bar = None
 
 
+def _no_plugins() -> "Plugins":
+    from aps5conv.run.plugins import Plugins  # Which imports this module.
+
+    return Plugins()
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Context:
     """The run as one plugin sees it. `Context()` will do in a test."""
@@ -69,6 +78,9 @@ class Context:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The plugin's own options, by `Option.name`."""
     _reporter: Reporter = field(default_factory=Reporter, repr=False)
+    _plugins: "Plugins" = field(default_factory=_no_plugins, repr=False)
+    _can_do_without_lines: bool = field(default=False, repr=False)
+    """Whether `settings.inline` is set only because an output prefers it."""
 
     def warn(self, text: str) -> None:
         """Say that a name or a count is missing or in doubt. It fails a `--strict` run."""
@@ -87,3 +99,7 @@ class Context:
     def _silenced(self) -> "Context":
         """For a trial reading, whose messages are no news to the user."""
         return replace(self, _reporter=Reporter(lambda level, text: None))
+
+    def _lenient(self) -> "Context":
+        """For work that the run can do without, whose warnings are only notes."""
+        return replace(self, _reporter=Reporter(lambda level, text: self.note(text)))

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from aps5conv.base.errors import Error
 
 NAME_STYLES = ("full", "short", "raw")
-GROUPINGS = ("function", "module", "address")
+GROUPINGS = ("function", "module", "address", "line")
 
 _SHORTEST_MS = 1e-6
 _LONGEST_MS = 1e9
@@ -45,7 +45,9 @@ class Settings:
     hide: tuple[str, ...] = ()
     root: tuple[str, ...] = ()
     busy: bool = False
-    by: Literal["function", "module", "address"] = "function"
+    by: Literal["function", "module", "address", "line"] = "function"
+    function: tuple[str, ...] = ()
+    source: tuple[Path, ...] = ()
     top: int = 30
 
     interval: float | None = None
@@ -61,9 +63,9 @@ class Settings:
         """Settings from loosely typed keywords: None is the default, and one value will do for a list."""
         given = {key: value for key, value in keywords.items() if value is not None}
         for key, value in given.items():
-            if key in ("since", "libs", "nids"):
+            if key in ("since", "libs", "nids", "source"):
                 given[key] = tuple(map(Path, several(value)))
-            elif key in ("symbol_servers", "debuginfod", "focus", "ignore", "hide", "root"):
+            elif key in ("symbol_servers", "debuginfod", "focus", "ignore", "hide", "root", "function"):
                 given[key] = several(value)
             elif key in ("system_root", "symbol_cache", "frame_times"):
                 given[key] = Path(value)
@@ -71,6 +73,8 @@ class Settings:
                 given[key] = str(value)
             elif key == "window" and isinstance(value, str):
                 given[key] = _parse_window(value)
+        if given.get("by") == "line":
+            given["inline"] = True
         settings = cls(**given)
         settings._check()
         return settings
@@ -92,6 +96,8 @@ class Settings:
             raise Error("--window does not end after it starts", "give FROM:TO in seconds, such as 60:140")
         for folder in self.libs:
             _check_folder("--libs", folder)
+        for folder in self.source:
+            _check_folder("--source", folder, "sources")
         for dictionary in self.nids:
             if not os.path.isfile(dictionary):
                 raise Error("the --nids file does not exist", "give a file of `NID NAME` lines", path=dictionary)
@@ -114,10 +120,10 @@ def several(value: Any) -> tuple[Any, ...]:
     return (value,) if isinstance(value, str | os.PathLike) else tuple(value)
 
 
-def _check_folder(flag: str, folder: Path) -> None:
+def _check_folder(flag: str, folder: Path, contents: str = "modules") -> None:
     if not os.path.isdir(folder):
         problem = "is a file" if os.path.exists(folder) else "does not exist"
-        raise Error(f"the {flag} folder {problem}", "give the folder that holds the modules", path=folder)
+        raise Error(f"the {flag} folder {problem}", f"give the folder that holds the {contents}", path=folder)
 
 
 def _parse_window(text: str) -> tuple[float, float]:

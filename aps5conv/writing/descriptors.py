@@ -35,6 +35,8 @@ class Output(Descriptor):
     """Whether a capture whose samples have no times is an error."""
     needs_inlines: bool = False
     """Whether asking for it implies `--inline`, for every format of that run."""
+    prefers_inlines: bool = False
+    """The same, but a machine that cannot read source lines gets a note and no warning."""
     shows_inclusive: bool = False
     """Whether it shows a flat capture's inclusive counts, rather than its leaves alone."""
     write_diff: Callable[["Comparison", Context], Content] | None = None

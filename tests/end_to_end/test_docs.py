@@ -105,12 +105,14 @@ def flags_of(command):
 
 def test_the_flags_are_the_promised_ones_and_are_documented():
     everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title"
+    everywhere += " --source-context --disasm-context"
     reading = "--from --window --thread --skip-bad-lines --json --interval --libs --unverified --system-root"
     reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names --nids --debuginfod"
     reading += " --process --value"
     asking = (
         "--to -o --out --open --top --focus --ignore --hide --root --busy --by --frame-ms --per-frame --frame-times"
     )
+    asking += " --function --source"
     by_side = " ".join(f"--before-{flag} --after-{flag}" for flag in ("libs", "since", "window", "frame-ms"))
     promised = {
         "convert": f"{reading} {asking} --since --demangle --require-matching-window",
@@ -135,6 +137,7 @@ def test_the_public_names_are_the_promised_ones():
         Branch Diagnosis LineKind Origin TextRules call_tree caller_tree diagnose
         Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
         diff_tree timeline waits
+        CountedLine Disassembly Instruction SourceListing SourcePart chosen_functions disassemblies source_listings
         Unit
     """
     assert sorted(api.__all__) == sorted(promised.split())

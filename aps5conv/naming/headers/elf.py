@@ -19,6 +19,7 @@ _PT_LOAD, _PT_DYNAMIC, _PT_NOTE, _PT_GNU_EH_FRAME, _PF_X = 1, 2, 4, 0x6474E550, 
 _DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_GNU_HASH = 0, 4, 5, 6, 10, 0x6FFFFEF5
 _SHT_NOTE, _NT_GNU_BUILD_ID = 7, 3
 _SHT_NOBITS, _SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 8, 2, 4, 0x400
+_EM_X86_64 = 62
 _SYMBOL_TABLES = {2: ("symbols", "strings"), 11: ("dynamic_symbols", "dynamic_strings")}
 
 
@@ -92,6 +93,10 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
         ),
         segments=loads,
     )
+
+
+def is_x86_64(data: bytes) -> bool:
+    return int.from_bytes(data[18:20], "little") == _EM_X86_64
 
 
 def _build_id(notes: bytes) -> bytes | None:

@@ -2,13 +2,14 @@
 
 import re
 import struct
+from collections.abc import Sequence
 
 from aps5conv.base.errors import Error
 from aps5conv.model.module import Identity
 from aps5conv.naming.binary import Headers, PdbIdentity, Section, c_string
 
 _EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
-_EXPORTS, _EXCEPTIONS, _DEBUG = 0, 3, 6
+_EXPORTS, _IMPORTS, _EXCEPTIONS, _DEBUG, _DELAYED_IMPORTS = 0, 1, 3, 6, 13
 _AMD64 = 0x8664
 _SYMBOL_SIZE = 18
 _CODEVIEW = 2
@@ -72,6 +73,30 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
         pdb_name=pdb_name,
         pdb_identity=pdb_identity,
     )
+
+
+def is_x86_64(data: bytes, sections: Sequence[Section]) -> bool:
+    """An ARM64EC file calls itself AMD64, and is known by the sections that its ARM code needs."""
+    machine = struct.unpack_from("<4xH", data, int.from_bytes(data[0x3C:0x40], "little"))[0]
+    return machine == _AMD64 and not any(section.name in (".hexpthk", ".a64xrm") for section in sections)
+
+
+def imports(data: bytes) -> dict[int, tuple[str, str]]:
+    """By the RVA of its slot, each import's library and name. A damaged table gives none."""
+    import pefile
+
+    try:
+        pe = pefile.PE(data=data, fast_load=True)
+        pe.parse_data_directories([_IMPORTS, _DELAYED_IMPORTS])
+    except Exception:  # pefile meets damage with every kind of exception.
+        return {}
+    pe.__data__ = b""
+    found = {}
+    for library in (*getattr(pe, "DIRECTORY_ENTRY_IMPORT", ()), *getattr(pe, "DIRECTORY_ENTRY_DELAY_IMPORT", ())):
+        for each in library.imports:
+            name = each.name.decode(errors="replace") if each.name else f"#{each.ordinal}"
+            found[each.address - pe.OPTIONAL_HEADER.ImageBase] = library.dll.decode(errors="replace"), name
+    return found
 
 
 def _symbol_tables(data: bytes, offset: int, count: int) -> dict[str, Section]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from aps5conv.api import Option, Output, hookimpl, lazy
+from aps5conv.api import Error, Option, Output, hookimpl, lazy
 
 
 @hookimpl
 def aps5conv_outputs() -> Iterable[Output]:
-    return [*_tables(), *_trees(), *_times(), *_for_viewers()]
+    return [*_tables(), *_trees(), *_times(), *_listings(), *_for_viewers()]
 
 
 def _tables() -> Iterator[Output]:
@@ -86,6 +86,37 @@ def _times() -> Iterator[Output]:
         needs_stacks=True,
         write=lazy("aps5conv_plugins.outputs.text.waits:write"),
     )
+
+
+def _listings() -> Iterator[Output]:
+    yield Output(
+        name="source",
+        help="samples beside source lines",
+        suffix=".source",
+        priority=24,
+        to_stdout=True,
+        needs_inlines=True,
+        shows_inclusive=True,
+        options=[Option(name="context", help="lines around each sample (default 3)", parse=_count, default=3)],
+        write=lazy("aps5conv_plugins.outputs.text.source:write"),
+    )
+    yield Output(
+        name="disasm",
+        help="samples beside instructions",
+        suffix=".disasm",
+        priority=25,
+        to_stdout=True,
+        prefers_inlines=True,
+        shows_inclusive=True,
+        options=[Option(name="context", help="instructions around each sample (default 40)", parse=_count, default=40)],
+        write=lazy("aps5conv_plugins.outputs.text.disasm:write"),
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise Error("give a whole number, 0 or more")
+    return int(text)
 
 
 def _for_viewers() -> Iterator[Output]:

@@ -1,0 +1,139 @@
+"""What source listings and disassemblies share: which functions are shown, and where their samples are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from aps5conv.analysis.filters import matching
+from aps5conv.analysis.grouping import without_line_rows
+from aps5conv.model.function import TRUNCATED, Function
+from aps5conv.model.profile import Profile
+from aps5conv.run.context import Context
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Visit(NamedTuple):
+    """The locations that one stack has in one function."""
+
+    callers: frozenset[int]
+    leaf: int | None
+
+
+class Visits(Counter[Visit]):
+    """One function's samples, with those of what is inlined in it."""
+
+    @property
+    def own(self) -> int:
+        return sum(count for visit, count in self.items() if visit.leaf is not None)
+
+    @property
+    def leaves(self) -> set[int]:
+        return {visit.leaf for visit in self if visit.leaf is not None}
+
+    @property
+    def callers(self) -> set[int]:
+        return {location for visit in self for location in visit.callers}
+
+    def by(self, places_of: Callable[[int, bool], Sequence[K]]) -> tuple[Counter[K], Counter[K]]:
+        """Self and inclusive samples by place. A place counts once in a stack, however deep the recursion.
+
+        `places_of` is given a location and whether it is the leaf. It returns its places, innermost last.
+        """
+        own: Counter[K] = Counter()
+        inclusive: Counter[K] = Counter()
+        for (callers, leaf), count in self.items():
+            places = {place for location in callers for place in places_of(location, False)}
+            if leaf is not None:
+                at_the_leaf = places_of(leaf, True)
+                own[at_the_leaf[-1]] += count
+                places.update(at_the_leaf)
+            for place in places:
+                inclusive[place] += count
+        return own, inclusive
+
+
+def visits_of(profile: Profile, groups: Sequence[Collection[Function]]) -> list[Visits]:
+    """For each group of functions, in one pass over the stacks."""
+    groups_with: dict[Function, list[int]] = defaultdict(list)
+    for group, functions in enumerate(groups):
+        for function in functions:
+            groups_with[function].append(group)
+    groups_of = [groups_with.get(function, ()) for function in profile.functions]
+    groups_at: dict[int, set[int]] = {}
+    for location, inside in enumerate(profile.function_table):
+        if found := {group for index in inside for group in groups_of[index]}:
+            groups_at[location] = found
+
+    relevant = frozenset(groups_at)
+    narrowed: Counter[Visit] = Counter()
+    for thread in profile.threads:
+        for stack, count in thread.stacks.items():
+            narrowed[Visit(relevant.intersection(stack[:-1]), stack[-1] if stack[-1] in relevant else None)] += count
+        for location, count in (thread.returns or {}).items():
+            narrowed[Visit(relevant & {location}, None)] += count
+
+    visits = [Visits() for _ in groups]
+    for (callers, leaf), count in narrowed.items():
+        callers_in: dict[int, list[int]] = defaultdict(list)
+        for location in callers:
+            for group in groups_at[location]:
+                callers_in[group].append(location)
+        with_the_leaf = set() if leaf is None else groups_at[leaf]
+        for group in with_the_leaf.union(callers_in):
+            visits[group][Visit(frozenset(callers_in[group]), leaf if group in with_the_leaf else None)] += count
+    return visits
+
+
+def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[Function]:
+    """The functions that `--function` matches, or else the `most` hottest by self. The hottest come first.
+
+    Inlined code counts for the function that holds it. A profile grouped by module or address has no functions.
+    """
+    if profile.grouping in ("module", "address"):
+        return []
+    profile = without_line_rows(profile)
+    functions, table = profile.functions, profile.function_table
+    as_host: Counter[int] = Counter()
+    own: Counter[int] = Counter()
+    for leaf, count in _leaves(profile).items():
+        as_host[table[leaf][0]] += count
+        for index in set(table[leaf]):
+            own[index] += count
+
+    def with_code(indexes: Iterable[int]) -> list[int]:
+        return [index for index in indexes if functions[index].kind != "group" and functions[index] != TRUNCATED]
+
+    if not context.settings.function:
+        ranked = sorted(with_code(as_host), key=lambda index: (-own[index], index))
+        return [functions[index] for index in ranked[:most]]
+    matched: set[int] = set()
+    for pattern in context.settings.function:
+        found = with_code(matching(functions, [pattern]))
+        if not found:
+            context.warn(f"--function {pattern} matches no function that has samples, as the summary spells them")
+        matched.update(found)
+    inclusive = profile.totals().inclusive
+    ranked = sorted(matched, key=lambda index: (-own[index], -inclusive[index], index))
+    if 0 < (top := context.settings.top) < len(ranked):
+        context.note(f"--function matches {len(ranked)} functions, and the hottest {top} are shown; --top 0 shows all")
+    return [functions[index] for index in ranked[: top or None]]
+
+
+def near(marked: Iterable[int], around: int, first: int, last: int) -> list[int]:
+    """The numbers from `first` to `last` that are within `around` of a marked one, ascending."""
+    found: list[int] = []
+    for number in sorted(marked):
+        start = max(number - around, found[-1] + 1 if found else first)
+        if found and start == found[-1] + 2:  # The mark for a gap would take as much room as what it hides.
+            start -= 1
+        found += range(start, min(number + around, last) + 1)
+    return found
+
+
+def _leaves(profile: Profile) -> Counter[int]:
+    leaves: Counter[int] = Counter()
+    for thread in profile.threads:
+        for stack, count in thread.stacks.items():
+            leaves[stack[-1]] += count
+    return leaves

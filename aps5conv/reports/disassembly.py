@@ -1,0 +1,214 @@
+"""A function's samples beside its instructions."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from aps5conv.analysis.grouping import without_line_rows
+from aps5conv.base.text import printable
+from aps5conv.model.function import Function
+from aps5conv.model.module import Module
+from aps5conv.model.profile import Profile
+from aps5conv.naming.answers import SourceLine
+from aps5conv.naming.binary import Binary
+from aps5conv.naming.code import Code, Spot, is_x86_64
+from aps5conv.naming.decoding import Decoded
+from aps5conv.naming.readmit import binary_again
+from aps5conv.reports.annotation import Visits, near, visits_of
+from aps5conv.run.context import Context
+
+_NEIGHBOURS_BYTES = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instruction:
+    rva: int
+    size: int
+    own: int
+    inclusive: int
+    """A call has the samples of what it called."""
+    text: str
+    """Intel's syntax. Empty if the file does not give it."""
+    target: int | None = None
+    """Where a direct branch or call goes."""
+    target_name: str = ""
+    """Empty for a jump within the listing."""
+    file: str = ""
+    line: int = 0
+    inlined: str = ""
+    """The function that the line is in, if that is not the listing's own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disassembly:
+    function: Function
+    functions: tuple[Function, ...]
+    """All that it stands for: an address in no known function is listed with its neighbours."""
+    own: int
+    """With what is inlined in it. Its instructions add up to this, unless it has no addresses."""
+    inclusive: int
+    is_decoded: bool
+    remark: str
+    """Why it is not decoded, and the way out."""
+    instructions: list[Instruction]
+    """Ascending: those that have samples, and those around them."""
+
+
+def disassemble(profile: Profile, functions: Sequence[Function], context: Context, around: int) -> list[Disassembly]:
+    profile = without_line_rows(profile)
+    groups = _with_neighbours([function.whole for function in functions], profile)
+    drafts = [_Draft(profile, *each) for each in zip(groups, visits_of(profile, groups), strict=True)]
+    drafts_in: dict[Module, list[_Draft]] = defaultdict(list)
+    for draft in drafts:
+        if draft.function.module and draft.spots:
+            drafts_in[draft.function.module].append(draft)
+        else:
+            draft.remark = "the capture has no addresses for it"
+    for module, in_module in drafts_in.items():
+        _decode(in_module, binary_again(profile, module, context), context, around)
+    return [draft.finished() for draft in drafts]
+
+
+class _Draft:
+    """A disassembly, while its module's bytes are at hand."""
+
+    def __init__(self, profile: Profile, functions: tuple[Function, ...], visits: Visits) -> None:
+        self.profile, self.functions, self.function, self.visits = profile, functions, functions[0], visits
+        uses = [(leaf, True) for leaf in visits.leaves] + [(caller, False) for caller in visits.callers]
+        spots = {use: _spot(profile, *use) for use in uses}
+        self.spots = {use: spot for use, spot in spots.items() if spot} if all(spots.values()) else {}
+        self.rows: list[Decoded] = []
+        self.remark = ""
+        self.lines: Mapping[int, Sequence[SourceLine]] = {}
+        self.target_names: Mapping[int, str] = {}
+
+    def decode(self, code: Code, around: int) -> None:
+        rows = code.around(set(self.spots.values()), self.function)
+        with_samples = {_index_of(rows, spot.rva) for spot in self.spots.values()}
+        indexes = near((index for index in with_samples if index is not None), around, 0, len(rows) - 1)
+        self.rows = [rows[index] for index in indexes]
+        if not self.rows:
+            self.remark = "its module's file has no code at these addresses"
+
+    def leave_out_its_hosts(self, code: Code) -> None:
+        """Where it is inlined, only some of the instructions around its samples are its own."""
+        sampled = {_index_of(self.rows, spot.rva): spot for spot in self.spots.values()}
+        marks = sorted(index for index in sampled if index is not None)
+        kept = []
+        for index, row in enumerate(self.rows):
+            nearest = sampled[
+                min(marks[max(0, (at := bisect_right(marks, index)) - 1) : at + 1], key=lambda m: abs(m - index))
+            ]
+            is_inlined_here = any(line.symbol == self.function.symbol for line in self.lines.get(row.rva, ()))
+            if index in sampled or is_inlined_here or not code.is_anothers(nearest.rva, self.function):
+                kept.append(row)
+        self.rows = kept
+
+    def finished(self) -> Disassembly:
+        rows = {row.rva: row for row in self.rows}
+        row_at: dict[tuple[int, bool], int] = {}
+        location_at: dict[int, int] = {}
+        for (location, is_leaf), spot in sorted(self.spots.items()):
+            index = _index_of(self.rows, spot.rva)
+            row = Decoded(spot.rva, 1, "", "") if index is None else self.rows[index]
+            rows[row.rva], row_at[location, is_leaf], location_at[row.rva] = row, row.rva, location
+        instructions = []
+        if self.spots:
+            own, inclusive = self.visits.by(lambda location, is_leaf: [row_at[location, is_leaf]])
+            for rva, row in sorted(rows.items()):
+                is_local = row.target in rows and row.operation != "call"
+                instruction = Instruction(
+                    rva=rva,
+                    size=row.size,
+                    own=own[rva],
+                    inclusive=inclusive[rva],
+                    text=row.text,
+                    target=row.target,
+                    target_name="" if is_local else printable(self.target_names.get(rva, "")),
+                )
+                instructions.append(self._with_line(instruction, location_at.get(rva)))
+        return Disassembly(
+            function=self.function,
+            functions=self.functions,
+            own=self.visits.own,
+            inclusive=self.visits.total(),
+            is_decoded=bool(self.rows),
+            remark=printable(self.remark),
+            instructions=instructions,
+        )
+
+    def _with_line(self, instruction: Instruction, location: int | None) -> Instruction:
+        """The binary's own line, or else the one that the profile has for a sampled address."""
+        if lines := self.lines.get(instruction.rva):
+            symbol, file, line = lines[-1]
+            is_own = len(lines) == 1 or symbol == self.function.symbol
+            inner = self.function if is_own else Function(symbol, style=self.function.style)
+        elif location is not None:
+            index, file, line = self.profile.frames[location][-1]
+            inner = self.profile.functions[index]
+        else:
+            return instruction
+        inlined = "" if inner in self.functions else inner.short_name
+        return replace(instruction, file=printable(file), line=line, inlined=inlined)
+
+
+def _decode(drafts: Sequence[_Draft], binary: Binary | str, context: Context, around: int) -> None:
+    """Fill in the drafts of one module."""
+    if isinstance(binary, Binary) and not is_x86_64(binary):
+        binary = f"{binary.name} is not x86-64 code, and no other is decoded"
+    if isinstance(binary, str):
+        for draft in drafts:
+            draft.remark = binary
+        return
+    code = Code(binary, (spot for draft in drafts for spot in draft.spots.values()), context)
+    for draft in drafts:
+        draft.decode(code, around)
+    rows = [row for draft in drafts for row in draft.rows]
+    lines = code.lines(row.rva for row in rows) if context.settings.inline else {}
+    target_names = code.target_names(rows)
+    for draft in drafts:
+        draft.lines, draft.target_names = lines, target_names
+        draft.leave_out_its_hosts(code)
+
+
+def _spot(profile: Profile, location: int, is_leaf: bool) -> Spot | None:
+    """A caller's samples belong to its call, which ends just before the address.
+
+    Where a caller is not marked as a return address, or is a guess, nothing is concluded about the bytes around it.
+    """
+    _, rva, is_return = profile.locations[location]
+    if rva is None:
+        return None
+    if is_leaf and not is_return:
+        return Spot(rva, is_first=True, is_last=False)
+    return Spot(max(0, rva - 1), is_first=False, is_last=is_return and location not in profile.guessed_callers)
+
+
+def _index_of(rows: Sequence[Decoded], rva: int) -> int | None:
+    index = bisect_right(rows, rva, key=lambda row: row.rva) - 1
+    return index if index >= 0 and rva < rows[index].end else None
+
+
+def _with_neighbours(functions: Sequence[Function], profile: Profile) -> list[tuple[Function, ...]]:
+    """Each function alone; but each address of no known function with those close to it, and only once."""
+    modules = {function.module for function in functions if function.kind == "address"}
+    addresses = [each for each in profile.functions if each.kind == "address" and each.module in modules]
+    run_of: dict[Function, list[Function]] = {}
+    run: list[Function] = []
+    for address in sorted(addresses, key=lambda each: (str(each.module), each.start)):
+        if (
+            not run
+            or run[-1].module != address.module
+            or (address.start or 0) - (run[-1].start or 0) > _NEIGHBOURS_BYTES
+        ):
+            run = []
+        run.append(address)
+        run_of[address] = run
+    groups = []
+    listed: set[Function] = set()
+    for function in functions:
+        if function not in listed:
+            groups.append((function, *(other for other in run_of.get(function, ()) if other != function)))
+            listed.update(groups[-1])
+    return groups
