@@ -41,6 +41,7 @@ _ON_FIRST_USE = {
     "aps5conv.reports.comparison": ("Change", "Comparison"),
     "aps5conv.reports.diff_tree": ("DiffTree", "diff_tree"),
     "aps5conv.reports.doctor": ("Diagnosis", "diagnose"),
+    "aps5conv.reports.hot_lines": ("HotLine",),
     "aps5conv.reports.onsets": ("Onset",),
     "aps5conv.reports.causes": ("Cause",),
     "aps5conv.reports.shifts": ("Shift",),
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from aps5conv.reports.diff_tree import DiffTree, diff_tree
     from aps5conv.reports.disassembly import Disassembly, Instruction
     from aps5conv.reports.doctor import Diagnosis, diagnose
+    from aps5conv.reports.hot_lines import HotLine
     from aps5conv.reports.onsets import Onset
     from aps5conv.reports.shifts import Shift
     from aps5conv.reports.source_listing import CountedLine, SourceListing, SourcePart, source_listings
@@ -102,6 +104,7 @@ __all__ = [
     "FrameTimes",
     "Function",
     "Hitch",
+    "HotLine",
     "Identity",
     "Input",
     "Instruction",

@@ -10,12 +10,14 @@ from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
-from aps5conv.model.function import Function
+from aps5conv.model.function import Frame, Function
 from aps5conv.model.names import shorten
 from aps5conv.model.profile import Profile
+from aps5conv.model.source_paths import parts_of, shared_ending
 from aps5conv.run.context import Context
 
 _ADDRESS = re.compile(r"(.+?)\+0x([0-9a-fA-F]+)(?: \(.+\))?")  # With the name, it is a row of `--by address`.
+_LINE = re.compile(r"(?:([^!]+)!)?([^!]+?):([0-9]{1,10})(?: \((.+)\))?")  # With both, it is a row of `--by line`.
 
 
 def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]:
@@ -36,6 +38,8 @@ def apply_filters(profile: Profile, context: Context) -> tuple[Profile, list[str
     if not any(asked.values()) and not settings.busy:
         return profile, []
     profile, at_address = _set_addresses_apart(profile, [each for patterns in asked.values() for each in patterns])
+    profile, at_line = _set_lines_apart(profile, [each for patterns in asked.values() for each in patterns])
+    at_address |= at_line
     spellings = [function.spelling for function in profile.functions]
     found: dict[str, set[int]] = {flag: set() for flag in asked}
     unmatched = []
@@ -82,6 +86,30 @@ def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Pro
             functions.append(functions[frame.function])
         frames[location] = tuple(copied)
     found = {pattern: copies_at[address] for pattern, address in address_of.items()}
+    return replace(profile, functions=functions, frames=frames), found
+
+
+def _set_lines_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Profile, dict[str, set[int]]]:
+    """Likewise for each pattern that is a source line, such as `driver.cpp:43`."""
+    lines = {pattern: match for pattern in patterns if (match := _LINE.fullmatch(pattern))}
+    if not lines:
+        return profile, {}
+    functions, every_frame = list(profile.functions), sorted({frame for each in set(profile.frames) for frame in each})
+    copies: dict[Frame, Frame] = {}
+    found: dict[str, set[int]] = {pattern: set() for pattern in lines}
+    for pattern, match in lines.items():
+        module, file, line, name = match[1], parts_of(match[2]), int(match[3]), match[4]
+        for frame in every_frame:
+            if frame.line != line or shared_ending(file, parts_of(frame.file)) < len(file):
+                continue
+            function = functions[frame.function]
+            if name not in (None, function.name) or module not in (None, function.module and function.module.name):
+                continue
+            if frame not in copies:
+                copies[frame] = frame._replace(function=len(functions))
+                functions.append(function)
+            found[pattern].add(copies[frame].function)
+    frames = [tuple(copies.get(frame, frame) for frame in inside) for inside in profile.frames]
     return replace(profile, functions=functions, frames=frames), found
 
 

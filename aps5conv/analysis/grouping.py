@@ -1,9 +1,11 @@
 """`--by module`, `--by address` and `--by line`: counts samples for something other than functions."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
 
 from aps5conv.analysis.rewrite import rewrite_frames, rewrite_functions, rewrite_stacks
+from aps5conv.model.builder import function_spelled
 from aps5conv.model.capture import Grouping
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
@@ -27,6 +29,18 @@ def without_line_rows(profile: Profile) -> Profile:
     if profile.grouping != "line":
         return profile
     return replace(rewrite_functions(profile, [row.whole for row in profile.functions]), grouping="function")
+
+
+def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profile:
+    """In these modules, given in lower case, each row of `--by address` becomes the function that it names."""
+
+    def function_of(row: Function) -> Function:
+        if row.kind != "group" or row.start is None or not row.module or row.module.name.lower() not in modules:
+            return row
+        name = row.symbol.removeprefix(f"{row.module.name}+{row.start:#x} (").removesuffix(")")
+        return function_spelled(name)._replace(module=row.module)
+
+    return rewrite_functions(profile, list(map(function_of, profile.functions)))
 
 
 def _by_module(profile: Profile) -> Profile:

@@ -57,7 +57,7 @@ def common_grouping(captures: Sequence[Capture], by: Grouping) -> Grouping:
     groupings = {capture.grouping for capture in captures}
     if len(groupings) == 1:
         return groupings.pop()
-    if by == "module" or groupings == {"function", by}:
+    if by == "module" or groupings <= {"function", "line", by}:
         return "function"
     coarsest = "module" if "module" in groupings else "address"
     raise Error("the files are not all saved with the same --by", f"pass --by {coarsest} here too, or use other files")

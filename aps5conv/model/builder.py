@@ -88,7 +88,7 @@ class CaptureBuilder:
         elif text == UNLISTED.symbol:
             function = UNLISTED
         elif match := _SPELLED.fullmatch(text):
-            module, function = self.module(match["module"]), _function_spelled(match["name"])
+            module, function = self.module(match["module"]), function_spelled(match["name"])
         return self.named(Location(module, None, False), [Frame(self.function(function, module))])
 
     def function(self, function: Function, module: int | None) -> int:
@@ -167,7 +167,7 @@ class CaptureBuilder:
         )
 
 
-def _function_spelled(name: str) -> Function:
+def function_spelled(name: str) -> Function:
     """The function that has this `Function.name`."""
     if unnamed := _UNNAMED.fullmatch(name):
         return Function("", start=int(unnamed[1], 16), kind="unnamed")

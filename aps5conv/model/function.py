@@ -95,6 +95,10 @@ class Function(NamedTuple):
         return 0
 
     @property
+    def _place(self) -> str:
+        return ""
+
+    @property
     def is_library(self) -> bool:
         """Whether it is the system's or a language runtime's code, whose cost is its caller's doing."""
         if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
@@ -122,12 +126,16 @@ class _LineRow(Function):
     _where: tuple[str, int, str]
 
     @property
+    def _place(self) -> str:
+        return self._where[2]
+
+    @property
     def name(self) -> str:
-        return f"{self._where[2]} ({self._whole.name})"
+        return f"{self._place} ({self._whole.name})"
 
     @property
     def short_name(self) -> str:
-        return f"{self._where[2]} ({self._whole.short_name})"
+        return f"{self._place} ({self._whole.short_name})"
 
     @property
     def whole(self) -> Function:

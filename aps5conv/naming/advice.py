@@ -76,7 +76,7 @@ def next_step(
 
 
 def _for_a_saved_module(status: Status, grouping: Grouping) -> str:
-    if grouping != "function" or status == "shared name":
+    if grouping in ("module", "address") or status == "shared name":
         return _NAMED_ONCE
     if status == "no record":
         return "pass --unverified and --libs DIR to name them now"

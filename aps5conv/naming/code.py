@@ -7,10 +7,10 @@ from typing import NamedTuple
 from aps5conv.base import limits
 from aps5conv.model.function import Function
 from aps5conv.model.module import ModuleReport
-from aps5conv.model.names import display_name
+from aps5conv.model.names import NameStyle, display_name
 from aps5conv.naming.answers import SourceLine
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.chain import Chain
+from aps5conv.naming.chain import Chain, Verdict
 from aps5conv.naming.decoding import Decoded, Footholds, decode
 from aps5conv.naming.descriptors import SymbolSource
 from aps5conv.naming.headers import elf, pe
@@ -45,14 +45,16 @@ class Code:
     def __init__(self, binary: Binary, spots: Iterable[Spot], context: Context) -> None:
         """`spots` are all that will be asked about."""
         self._binary, self._context = binary, context
+        self._style: NameStyle = context.settings.names or "full"
         self._chain = self._new_chain(context._silenced())  # Naming has said all that there is to say.
         self._verdicts = self._chain.functions(sorted({spot.rva for spot in spots}))
 
-    def is_anothers(self, rva: int, function: Function) -> bool:
-        """Whether the code here belongs to some other function, in which this one can only be inlined."""
-        verdict = self._verdicts.get(rva)
-        is_sure = verdict is not None and verdict.kind != "guess"
-        return bool(verdict and is_sure and verdict.start != function.start and verdict.symbol != function.symbol)
+    def host_of(self, spot: Spot, function: Function) -> str:
+        """If the code here is another function's, in which this one can only be inlined, that one's name."""
+        verdict = self._verdicts.get(spot.rva)
+        if verdict is None or verdict.kind == "guess" or function.kind != "named":
+            return ""
+        return "" if verdict.start == function.start or verdict.symbol == function.symbol else self._name(verdict)
 
     def around(self, spots: Collection[Spot], function: Function) -> list[Decoded]:
         """The parts of a function that hold these spots, ascending."""
@@ -80,14 +82,13 @@ class Code:
 
     def target_names(self, instructions: Sequence[Decoded]) -> dict[int, str]:
         """By a branch's own address, the name of where it goes."""
-        style = self._context.settings.names or "full"
         targets = {each.rva: target for each in instructions if (target := each.target) is not None}
         in_the_image = sorted(filter(self._binary.section_at, set(targets.values())))
         verdicts = self._new_chain(self._context._silenced()).functions(in_the_image) if in_the_image else {}
         names = {}
         for rva, target in targets.items():
             if verdict := verdicts.get(target):
-                name = Function(verdict.symbol, None, verdict.start, verdict.kind, style).name
+                name = self._name(verdict)
                 names[rva] = name if target == verdict.start else f"{name}{target - verdict.start:+#x}"
         slots = {each.rva: slot for each in instructions if (slot := each.slot) is not None}
         if slots and self._binary.format == "pe":
@@ -95,7 +96,7 @@ class Code:
             for rva, slot in slots.items():
                 if slot in imports:
                     library, symbol = imports[slot]
-                    names[rva] = f"{library}!{display_name(symbol, style)}"
+                    names[rva] = f"{library}!{display_name(symbol, self._style)}"
         return names
 
     def _decoded(self, piece: _Piece, spots: Sequence[Spot]) -> list[Decoded]:
@@ -109,6 +110,9 @@ class Code:
         sampled, returns = {s.rva for s in spots if s.is_first}, {s.rva + 1 for s in spots if s.is_last}
         code = self._binary.read(start, end - start)
         return decode(code, start, Footholds(sampled, returns, piece.entry), is_whole=piece.is_whole)
+
+    def _name(self, verdict: Verdict) -> str:
+        return Function(verdict.symbol, None, verdict.start, verdict.kind, self._style).name
 
     def _new_chain(self, context: Context) -> Chain:
         return Chain(context._plugins.all(SymbolSource), self._binary, ModuleReport(), context)

@@ -14,7 +14,7 @@ def _says_where(settings: Settings) -> bool:
 def reopen(capture: Capture, settings: Settings) -> tuple[Capture, set[int]]:
     """The capture with those modules' addresses as a sampler's file has them, and the locations that are."""
     unnamed = {module for module, report in capture.reports.items() if report.is_saved and not report.accepted}
-    if not unnamed or not _says_where(settings) or capture.grouping != "function":
+    if not unnamed or not _says_where(settings) or capture.grouping in ("module", "address"):
         return capture, set()
     frames, reopened = list(capture.frames), set()
     for index, (module, rva, _) in enumerate(capture.locations):

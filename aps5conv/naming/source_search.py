@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from aps5conv.base import limits
 from aps5conv.base.errors import Error
+from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of, shared_ending
 
 
@@ -106,6 +107,16 @@ class SourceSearch:
                     if name.lower() in self._recorded:
                         found[name.lower()].append((root, Path(folder, name)))
         return found
+
+
+def last_lines(profile: Profile) -> dict[str, int]:
+    """Each source file of the profile, with the highest line that was sampled in it."""
+    last: dict[str, int] = {}
+    for frames in set(profile.frames):
+        for _, file, line in frames:
+            if file:
+                last[file] = max(line, last.get(file, 0))
+    return last
 
 
 def _listing(folder: Path) -> dict[str, list[str]]:

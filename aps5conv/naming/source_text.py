@@ -16,7 +16,7 @@ from aps5conv.base.text import listed, plural, printable
 from aps5conv.model.module import Module
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of
-from aps5conv.naming.source_search import SourceSearch
+from aps5conv.naming.source_search import SourceSearch, last_lines
 from aps5conv.run.context import Context
 
 NOT_FOUND = "not found"
@@ -86,16 +86,6 @@ class SourceTexts:
                 if os.path.getmtime(path) > os.path.getmtime(made_since) + _SECONDS_TO_COPY:
                     return True
         return False
-
-
-def last_lines(profile: Profile) -> dict[str, int]:
-    """Each source file of the profile, with the highest line that was sampled in it."""
-    last: dict[str, int] = {}
-    for frames in set(profile.frames):
-        for _, file, line in frames:
-            if file:
-                last[file] = max(line, last.get(file, 0))
-    return last
 
 
 def _read(path: Path) -> list[str]:

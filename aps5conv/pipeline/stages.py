@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.analysis.filters import apply_filters
-from aps5conv.analysis.grouping import grouped
+from aps5conv.analysis.grouping import grouped, without_line_rows
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
 from aps5conv.analysis.threads import select_process, select_thread
 from aps5conv.analysis.waiting import mark_waiting
@@ -58,7 +58,8 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
         context.warn(f"{capture.title} has no samples; {fix}")
     capture, reopened = reopen(capture, settings)
     profile = symbolize(capture, plugins, context)
-    for level, text in messages(profile, settings):
+    as_asked = replace(settings, inline=False) if context._can_do_without_lines else settings
+    for level, text in messages(profile, as_asked):
         say = context.warn if level == "warning" else context.note
         say(f"{side}: {text}" if side else text)
     return _timed(replace(mark_waiting(profile, reopened), _made_with=vars(settings)), settings)
@@ -74,6 +75,8 @@ def reuse(profile: Profile, context: Context, shared_with: Settings | None = Non
     for key in _HOW_TO_READ:
         if shared_with is None or getattr(settings, key) != getattr(shared_with, key):
             too_late.append(key)
+    if settings.by == "line" and profile.has_lines:  # It implies `inline`, but a saved profile brings its lines along.
+        too_late = [key for key in too_late if key != "inline"]
     refuse_unused(settings, too_late, profile._made_with, "a Profile, which is read already", "give it to load")
     made_with = dict(profile._made_with)
     if settings.per_frame and not (profile.frame_ms or settings.frame_ms):
@@ -135,9 +138,10 @@ def answer_questions(profiles: Sequence[Profile], context: Context) -> list[Prof
     answered = []
     unmatched_in_each = []
     for profile in profiles:
-        profile, unmatched = apply_filters(profile, context)
+        by = profile.grouping if settings.by == "function" and profile.grouping == "line" else settings.by
+        profile, unmatched = apply_filters(without_line_rows(profile), context)
         unmatched_in_each.append(unmatched)
-        answered.append(grouped(profile, settings.by))
+        answered.append(grouped(profile, by))
     for flag in unmatched_in_each[0]:
         if all(flag in unmatched for unmatched in unmatched_in_each):
             context.warn(f"{flag} matches no frame; patterns are matched against frames as the summary spells them")

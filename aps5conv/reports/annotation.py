@@ -1,7 +1,8 @@
 """What source listings and disassemblies share: which functions are shown, and where their samples are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from aps5conv.analysis.filters import matching
@@ -106,7 +107,7 @@ def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[
 
     if not context.settings.function:
         ranked = sorted(with_code(as_host), key=lambda index: (-own[index], index))
-        return [functions[index] for index in ranked[:most]]
+        return list(islice(_without_more_blind_addresses((functions[index] for index in ranked), profile), most))
     matched: set[int] = set()
     for pattern in context.settings.function:
         found = with_code(matching(functions, [pattern]))
@@ -129,6 +130,18 @@ def near(marked: Iterable[int], around: int, first: int, last: int) -> list[int]
             start -= 1
         found += range(start, min(number + around, last) + 1)
     return found
+
+
+def _without_more_blind_addresses(functions: Iterable[Function], profile: Profile) -> Iterator[Function]:
+    """Of a module that has no file, one address says all that can be said."""
+    seen = set()
+    for function in functions:
+        report = profile.reports.get(function.module) if function.module else None
+        if function.kind != "address" or (report and report.accepted):
+            yield function
+        elif function.module not in seen:
+            seen.add(function.module)
+            yield function
 
 
 def _leaves(profile: Profile) -> Counter[int]:

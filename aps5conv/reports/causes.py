@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from aps5conv.model.function import UNLISTED, Function
 from aps5conv.reports.costs import RunCosts
+from aps5conv.reports.hot_lines import HotLine
 from aps5conv.reports.onsets import Onset, onsets
 from aps5conv.reports.owners import Owners
 from aps5conv.reports.shifts import FunctionShift, Shift, Sides
@@ -28,6 +29,8 @@ class Cause:
     busy: Shift
     onset: Onset | None
     """When it begins in the later run, if that has times and it does not run throughout."""
+    line: HotLine | None = None
+    """With `--by line`, the line that holds most of it, if one does. For a fall, it is the earlier build's."""
 
 
 def causes_of(sides: Sides, inclusive: Mapping[Function, FunctionShift]) -> list[Cause]:

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from aps5conv.analysis.grouping import without_line_rows, without_moved_addresses
 from aps5conv.analysis.joining import join
 from aps5conv.base.errors import Error
-from aps5conv.base.text import percent
+from aps5conv.base.text import listed, percent
 from aps5conv.model.function import UNLISTED, Function
 from aps5conv.model.module import rebuilt
 from aps5conv.model.profile import Measure, Profile
 from aps5conv.reports import noise, spread
 from aps5conv.reports.costs import split_runs
+from aps5conv.reports.hot_lines import HotLine, SideLines, line_to_blame
 from aps5conv.reports.time_comparison import TimeComparison, compare_time
 from aps5conv.run.context import Context
 
@@ -46,6 +48,17 @@ class Comparison:
     method: str = noise.METHOD
     time: TimeComparison | None = None
     """The same in milliseconds a frame, if both sides have frame times."""
+    _lines: tuple[SideLines, SideLines] | None = None
+
+    @property
+    def is_by_line(self) -> bool:
+        return self._lines is not None
+
+    def lines(self, function: Function) -> tuple[list[HotLine], list[HotLine]]:
+        """With `--by line`, a function's own lines before and after, hottest first."""
+        if self._lines is None:
+            return [], []
+        return self._lines[0].hottest(function), self._lines[1].hottest(function)
 
     def changes(self, measure: Measure = "self", top: int = 0) -> list[Change]:
         """The `top` largest changes in share either way, or all, from the largest rise to the largest fall."""
@@ -72,7 +85,8 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = _both_have_time(before, after, context)
-    before, after = join([before, after], context)
+    is_by_line = "line" in (before.grouping, after.grouping)
+    before, after = join(_without_what_moves([before, after], context), context)
     measures: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
         measures.append("inclusive")
@@ -92,7 +106,7 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
                 significant = repeats.differ(function, measure, (old + new) / all_counts)
             shares = percent(old, old_total), percent(new, new_total)
             changes[measure].append(Change(function, old, new, *shares, significant))
-    return Comparison(
+    comparison = Comparison(
         before=before,
         after=after,
         _changes=changes,
@@ -100,6 +114,31 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
         method=f"t-test on the spread between the repeats, and {noise.METHOD}" if repeats else noise.METHOD,
         time=compare_time(before, after, tested) if has_time else None,
     )
+    return _with_lines(comparison) if is_by_line else comparison
+
+
+def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Profile]:
+    """Lines, and the addresses in a module that was rebuilt, cannot be matched. Their functions can."""
+    sides = list(map(without_line_rows, sides))
+    modules = [module for side in sides for module in side.modules]
+    moved = rebuilt(modules)
+    if not moved or any(side.grouping != "address" for side in sides):
+        return sides
+    names = listed(sorted({module.name for module in modules if module.name.lower() in moved}))
+    context.note(f"{names}: addresses move between builds, so functions are compared; --by line shows their lines")
+    return [without_moved_addresses(side, moved) for side in sides]
+
+
+def _with_lines(comparison: Comparison) -> Comparison:
+    time = comparison.time
+    before, after = (SideLines(side, has_time=time is not None) for side in (comparison.before, comparison.after))
+    if time:
+        causes = []
+        for cause in time.causes:
+            line = line_to_blame((cause.function, cause.called), cause.busy.ms, (before, after))
+            causes.append(cause if cause.is_inclusive else replace(cause, line=line))
+        time = replace(time, causes=causes)
+    return replace(comparison, time=time, _lines=(before, after))
 
 
 def _paired_counts(before: Profile, after: Profile, measure: Measure) -> dict[Function, list[int]]:

@@ -33,11 +33,13 @@ class Instruction:
     target: int | None = None
     """Where a direct branch or call goes."""
     target_name: str = ""
-    """Empty for a jump within the listing."""
+    """Empty for a jump within the function."""
     file: str = ""
     line: int = 0
     inlined: str = ""
     """The function that the line is in, if that is not the listing's own."""
+    host: str = ""
+    """The function that holds it, if the listing's own is inlined here."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,29 +81,38 @@ class _Draft:
         spots = {use: _spot(profile, *use) for use in uses}
         self.spots = {use: spot for use, spot in spots.items() if spot} if all(spots.values()) else {}
         self.rows: list[Decoded] = []
+        self.hosts: dict[int, str] = {}
+        self.local_jumps: set[int] = set()
         self.remark = ""
         self.lines: Mapping[int, Sequence[SourceLine]] = {}
         self.target_names: Mapping[int, str] = {}
 
     def decode(self, code: Code, around: int) -> None:
-        rows = code.around(set(self.spots.values()), self.function)
-        with_samples = {_index_of(rows, spot.rva) for spot in self.spots.values()}
-        indexes = near((index for index in with_samples if index is not None), around, 0, len(rows) - 1)
-        self.rows = [rows[index] for index in indexes]
+        spots_in: dict[str, set[Spot]] = defaultdict(set)
+        for spot in self.spots.values():
+            spots_in[code.host_of(spot, self.function)].add(spot)
+        shown = set()
+        for host, spots in spots_in.items():
+            rows = code.around(spots, self.function)
+            starts = {row.rva for row in rows}
+            sampled = {index for spot in spots if (index := _index_of(rows, spot.rva)) is not None}
+            for index in near(sampled, around, 0, len(rows) - 1):
+                row = rows[index]
+                shown.add(row)
+                self.hosts[row.rva] = host
+                if row.target in starts and row.operation != "call":
+                    self.local_jumps.add(row.rva)
+        self.rows = sorted(shown)
         if not self.rows:
             self.remark = "its module's file has no code at these addresses"
 
-    def leave_out_its_hosts(self, code: Code) -> None:
+    def leave_out_its_hosts(self) -> None:
         """Where it is inlined, only some of the instructions around its samples are its own."""
-        sampled = {_index_of(self.rows, spot.rva): spot for spot in self.spots.values()}
-        marks = sorted(index for index in sampled if index is not None)
+        sampled = {_index_of(self.rows, spot.rva) for spot in self.spots.values()}
         kept = []
         for index, row in enumerate(self.rows):
-            nearest = sampled[
-                min(marks[max(0, (at := bisect_right(marks, index)) - 1) : at + 1], key=lambda m: abs(m - index))
-            ]
             is_inlined_here = any(line.symbol == self.function.symbol for line in self.lines.get(row.rva, ()))
-            if index in sampled or is_inlined_here or not code.is_anothers(nearest.rva, self.function):
+            if index in sampled or is_inlined_here or not self.hosts[row.rva]:
                 kept.append(row)
         self.rows = kept
 
@@ -117,7 +128,6 @@ class _Draft:
         if self.spots:
             own, inclusive = self.visits.by(lambda location, is_leaf: [row_at[location, is_leaf]])
             for rva, row in sorted(rows.items()):
-                is_local = row.target in rows and row.operation != "call"
                 instruction = Instruction(
                     rva=rva,
                     size=row.size,
@@ -125,7 +135,8 @@ class _Draft:
                     inclusive=inclusive[rva],
                     text=row.text,
                     target=row.target,
-                    target_name="" if is_local else printable(self.target_names.get(rva, "")),
+                    target_name="" if rva in self.local_jumps else printable(self.target_names.get(rva, "")),
+                    host=self.hosts.get(rva, ""),
                 )
                 instructions.append(self._with_line(instruction, location_at.get(rva)))
         return Disassembly(
@@ -169,7 +180,7 @@ def _decode(drafts: Sequence[_Draft], binary: Binary | str, context: Context, ar
     target_names = code.target_names(rows)
     for draft in drafts:
         draft.lines, draft.target_names = lines, target_names
-        draft.leave_out_its_hosts(code)
+        draft.leave_out_its_hosts()
 
 
 def _spot(profile: Profile, location: int, is_leaf: bool) -> Spot | None:

@@ -64,7 +64,7 @@ def plan(
 
 
 def protect(targets: Iterable[Target], profiles: Sequence[Profile], plugins: Plugins, context: Context) -> None:
-    """Refuse to write over a file that this run read, a module, or a file that a header shows to be a capture."""
+    """Refuse to write over a file that this run read, a module, a source file, or any capture with a header."""
     captures = [path for profile in profiles for path in profile.paths]
     modules = {module.name.lower() for profile in profiles for module in profile.modules if module.records}
     companions = [report.companion_path for profile in profiles for report in profile.reports.values()]
@@ -76,6 +76,8 @@ def protect(targets: Iterable[Target], profiles: Sequence[Profile], plugins: Plu
             what: str | None = "a capture"
         elif any(_is_same_file(path, other) for other in also_read):
             what = "a file that this run read"
+        elif _is_a_source_file(path, profiles, context):
+            what = "one of the profile's source files"
         elif path.name.lower() in modules:
             what = "a module"
         else:
@@ -113,6 +115,15 @@ def _is_same_file(one: Path, other: Path) -> bool:
         return os.path.isfile(one) and os.path.samefile(one, other)
     except OSError:
         return False
+
+
+def _is_a_source_file(path: Path, profiles: Sequence[Profile], context: Context) -> bool:
+    if not os.path.isfile(path) or not any(profile.has_lines for profile in profiles):
+        return False
+    from aps5conv.naming.source_search import SourceSearch, last_lines  # Here, since few runs get this far.
+
+    search = SourceSearch(context.settings.source, [file for profile in profiles for file in last_lines(profile)])
+    return any(_is_same_file(path, source) for source in search.all())
 
 
 def _kind(path: Path, plugins: Plugins, context: Context) -> str | None:

@@ -138,6 +138,7 @@ def test_the_public_names_are_the_promised_ones():
         Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
         diff_tree timeline waits
         CountedLine Disassembly Instruction SourceListing SourcePart chosen_functions disassemblies source_listings
+        HotLine
         Unit
     """
     assert sorted(api.__all__) == sorted(promised.split())

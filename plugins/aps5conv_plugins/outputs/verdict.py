@@ -31,9 +31,12 @@ def headline(time: TimeComparison, spell: Spell = short) -> str:
 
 
 def cause_name(cause: Cause, spell: Spell) -> str:
+    name = spell(cause.function)
+    if cause.line:  # It is users' text, and needs the care that a name gets.
+        name += f" at {spell(Function(cause.line.label, kind='group'))}"
     if cause.called:
-        return f"{spell(cause.called)} from {spell(cause.function)}"
-    return f"{spell(cause.function)} and its callees" if cause.is_inclusive else spell(cause.function)
+        return f"{spell(cause.called)} from {name}"
+    return f"{name} and its callees" if cause.is_inclusive else name
 
 
 def frame_rows(time: TimeComparison) -> Iterator[tuple[str, str, str, str]]:

@@ -37,9 +37,12 @@ def _instructions(profile: Profile, listing: Disassembly) -> Iterator[str]:
     width = len(f"{listing.instructions[-1].rva:#x}")
     targets = {instruction.target for instruction in listing.instructions}
     yield f"{COLUMNS}    {'RVA':>{width}}\n"
-    end = listing.instructions[0].rva
+    end, host = listing.instructions[0].rva, ""
     for instruction in listing.instructions:
-        if instruction.rva > end and listing.is_decoded:
+        if instruction.host != host and instruction.text:
+            host = instruction.host
+            yield f"-- inlined in {host}\n" if host else "-- its own copy\n"
+        elif instruction.rva > end and listing.is_decoded:
             yield GAP
         end = instruction.rva + instruction.size
         mark = ">" if instruction.rva in targets else " "
