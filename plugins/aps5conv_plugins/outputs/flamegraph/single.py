@@ -5,32 +5,32 @@ from collections.abc import Iterator
 from functools import cache
 
 from aps5conv.api import CallTree, Context, Function, Module, Profile, Stack, percent, project
+from aps5conv_plugins.outputs.flamegraph import colours
+from aps5conv_plugins.outputs.flamegraph.inlined import table_with_inlined_apart
 from aps5conv_plugins.outputs.flamegraph.layout import Layout
-from aps5conv_plugins.outputs.flamegraph.svg import WAITING, Look, draw
+from aps5conv_plugins.outputs.flamegraph.svg import Heading, Key, Look, draw
 from aps5conv_plugins.outputs.remarks import duration, filtered
 from aps5conv_plugins.outputs.tables import sampled_lines
-
-_PALETTE = (
-    "#f6a15b", "#f2d15c", "#9ccf86", "#ee8f86", "#c4a6e0", "#6fcbc0", "#f2a9cf", "#c9b48c", "#cbdb6a", "#8fb0f0",
-    "#ffc9a3", "#b7e3c8", "#d98fb8", "#e0c6f2",
-)  # fmt: skip
-_WARM_COLOURS = 2  # The first ones, for a file without modules.
-_NO_MODULE = "#dcd6cf"
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
     graph = _Graph(profile)
-    title = context.options.get("title") or profile.title
-    return draw(graph.layout, graph.look, title, _notes(profile), graph.legend())
+    heading = Heading(context.options.get("title") or profile.title, _notes(profile), graph.legend())
+    return draw(graph.layout, graph.look, heading, profile.unit)
 
 
 class _Graph:
+    """Its items are the profile's functions, then the same where they are inlined, then processes and threads."""
+
     def __init__(self, profile: Profile) -> None:
         self._profile, self._total = profile, profile.total
-        functions, stacks, waiting = _with_threads(profile)
-        self.layout = Layout(CallTree(stacks), functions)
+        self._items = profile.functions * 2
+        self._inlined_items = range(len(profile.functions), len(self._items))
+        self._roots = self._add_roots()
+        stacks, waiting = self._stacks()
+        self.layout = Layout(CallTree(stacks), self._items)
         self._waited = {self.layout.tree.node_of[stack]: count for stack, count in waiting.items()}
-        self._colours = self._module_colours()
+        self._has_modules = any(function.module for function in profile.functions)
         self._frame_ms_a_sample = self._frame_costs()
         self._places = {
             function: f", {file}:{first}-{last}" if last > first else f", {file}:{first}"
@@ -42,39 +42,63 @@ class _Graph:
 
     def look(self, node: int, samples: int) -> Look:
         tree = self.layout.tree
-        function, waited = tree.item[node], self._waited.get(node, 0)
+        item, waited = tree.item[node], self._waited.get(node, 0)
+        is_inlined = item in self._inlined_items
+        function = item - self._inlined_items.start if is_inlined else item
         facts = self._facts(samples, tree.own[node], waited, self._frame_ms_a_sample.get(node))
-        colour = WAITING if waited * 2 > samples else self._colour_of(function)
-        return facts + self._places.get(function, ""), colour
+        colour = colours.WAITING if waited * 2 > samples else self._colour_of(item)
+        return Look(facts + self._places.get(function, ""), colour, is_inlined)
 
-    def legend(self) -> list[tuple[str, str]]:
-        legend = [(module.name, colour) for module, colour in self._colours.items()]
+    def legend(self) -> list[Key]:
+        """The widest module comes first."""
+        items = self.layout.tree.item
+        widths: Counter[Module] = Counter()
+        for _, _, node, samples in self.layout.boxes:
+            if module := self._items[items[node]].module:
+                widths[module] += samples
+        legend = [Key(module.name, colours.of_module(module)) for module, _ in widths.most_common()]
         if self._waited:
-            legend.append(("waiting", WAITING))
+            legend.append(Key("waiting", colours.WAITING))
+        if any(items[node] in self._inlined_items for _, _, node, _ in self.layout.boxes):
+            legend.append(Key("inlined", colours.ROOT, is_inlined=True))
         return legend
 
-    def _module_colours(self) -> dict[Module, str]:
-        layout = self.layout
-        widths: Counter[Module] = Counter()
-        for _, _, node, samples in layout.boxes:
-            if module := layout.functions[layout.tree.item[node]].module:
-                widths[module] += samples
-        return {module: _PALETTE[rank % len(_PALETTE)] for rank, (module, _) in enumerate(widths.most_common())}
+    def _add_roots(self) -> list[Stack]:
+        """For each thread the items above its stacks: its process and itself, where there are several of either."""
+        threads = self._profile.threads
+        if len(threads) == 1:
+            return [()]
+        processes = [process.label for process in self._profile.processes()]
+        above = {label: (self._add_group(label),) for label in processes} if len(processes) > 1 else {}
+        return [
+            (*above.get(thread.process_label, ()), self._add_group(label.removeprefix(f"{thread.process_label}: ")))
+            for thread, label in zip(threads, self._profile.thread_labels(), strict=True)
+        ]
+
+    def _add_group(self, label: str) -> int:
+        self._items.append(Function(label, kind="group"))
+        return len(self._items) - 1
+
+    def _stacks(self) -> tuple[dict[Stack, int], dict[Stack, int]]:
+        """All stacks, and the waiting ones."""
+        table = table_with_inlined_apart(self._profile)
+        stacks: dict[Stack, int] = {}
+        waiting: dict[Stack, int] = {}
+        for root, thread in zip(self._roots, self._profile.threads, strict=True):
+            stacks.update({root + stack: count for stack, count in project(thread.stacks, table).items()})
+            waiting.update({root + stack: count for stack, count in project(thread.waiting or {}, table).items()})
+        return stacks, waiting
 
     def _frame_costs(self) -> dict[int, float | None]:
         """For each box, what a sample of its thread adds to a frame."""
-        profile, tree = self._profile, self.layout.tree
-        by_thread = [profile.frame_ms_a_sample(thread) for thread in profile.threads]
+        tree = self.layout.tree
+        by_thread = list(map(self._profile.frame_ms_a_sample, self._profile.threads))
         if not any(by_thread):
             return {}
-        costs: dict[int, float | None] = {}
+        by_item = {root[-1]: cost for root, cost in zip(self._roots, by_thread, strict=True) if root}
+        costs = {-1: None if by_item else by_thread[0]}
         for _, _, node, _ in self.layout.boxes:
-            if tree.parent[node] >= 0:
-                costs[node] = costs[tree.parent[node]]
-            elif len(by_thread) == 1:
-                costs[node] = by_thread[0]
-            else:
-                costs[node] = by_thread[tree.item[node] - len(profile.functions)]
+            costs[node] = by_item.get(tree.item[node], costs[tree.parent[node]])
         return costs
 
     def _describe(self, samples: int, own: int, waited: int, frame_ms_a_sample: float | None) -> str:
@@ -89,11 +113,8 @@ class _Graph:
             parts.append(f"{samples * frame_ms_a_sample:.2f} ms/frame")
         return ", ".join(parts)
 
-    def _choose_colour(self, index: int) -> str:
-        function = self.layout.functions[index]
-        if function.module:
-            return self._colours[function.module]
-        return _NO_MODULE if self._colours else _PALETTE[sum(function.name.encode()) % _WARM_COLOURS]
+    def _choose_colour(self, item: int) -> str:
+        return colours.of_function(self._items[item], has_modules=self._has_modules)
 
 
 def _notes(profile: Profile) -> list[str]:
@@ -107,18 +128,3 @@ def _notes(profile: Profile) -> list[str]:
     if profile.is_flat:
         notes.append("no stacks")
     return notes
-
-
-def _with_threads(profile: Profile) -> tuple[list[Function], dict[Stack, int], dict[Stack, int]]:
-    """The functions, all stacks and the waiting ones. Several threads each become a root, after the functions."""
-    table = profile.function_table
-    if len(profile.threads) == 1:
-        (thread,) = profile.threads
-        return profile.functions, project(thread.stacks, table), project(thread.waiting or {}, table)
-    stacks: dict[Stack, int] = {}
-    waiting: dict[Stack, int] = {}
-    for root, thread in enumerate(profile.threads, len(profile.functions)):
-        stacks.update({(root, *stack): count for stack, count in project(thread.stacks, table).items()})
-        waiting.update({(root, *stack): count for stack, count in project(thread.waiting or {}, table).items()})
-    roots = [Function(label, kind="group") for label in profile.thread_labels()]
-    return profile.functions + roots, stacks, waiting
