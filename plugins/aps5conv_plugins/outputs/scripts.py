@@ -11,7 +11,7 @@ from aps5conv.api import Unit
 
 _HERE = Path(__file__).resolve().parent
 _IMPORT = re.compile(r'^import (\{[\w\s,]*\}) from "(.+)";$', re.M)
-_EXPORT = re.compile(r"^export (?=(?:async function|function|class|const) (\w+))", re.M)
+_EXPORT = re.compile(r"^export (?=(?:async function|function\*?|class|const) (\w+))", re.M)
 
 
 def bundle(entry: Path) -> str:
