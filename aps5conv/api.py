@@ -38,6 +38,8 @@ _ON_FIRST_USE = {
     "aps5conv.reports.disassembly": ("Disassembly", "Instruction"),
     "aps5conv.reports.source_listing": ("CountedLine", "SourceListing", "SourcePart", "source_listings"),
     "aps5conv.pipeline.convert": ("profile_from_text",),
+    "aps5conv.pipeline.detail": ("Detail", "detail_of", "details_of"),
+    "aps5conv.reports.breakdown": ("Breakdown",),
     "aps5conv.reports.comparison": ("Change", "Comparison"),
     "aps5conv.reports.diff_tree": ("DiffTree", "diff_tree"),
     "aps5conv.reports.doctor": ("Diagnosis", "diagnose"),
@@ -54,7 +56,9 @@ if TYPE_CHECKING:
     from aps5conv.analysis.filters import matching
     from aps5conv.pipeline.code import disassemblies
     from aps5conv.pipeline.convert import profile_from_text
+    from aps5conv.pipeline.detail import Detail, detail_of, details_of
     from aps5conv.reports.annotation import chosen_functions
+    from aps5conv.reports.breakdown import Breakdown
     from aps5conv.reports.causes import Cause
     from aps5conv.reports.comparison import Change, Comparison
     from aps5conv.reports.diff_tree import DiffTree, diff_tree
@@ -85,6 +89,7 @@ __all__ = [
     "Binary",
     "Bounds",
     "Branch",
+    "Breakdown",
     "CallTree",
     "Capture",
     "CaptureBuilder",
@@ -94,6 +99,7 @@ __all__ = [
     "Comparison",
     "Context",
     "CountedLine",
+    "Detail",
     "Diagnosis",
     "DiffTree",
     "Disassembly",
@@ -144,6 +150,8 @@ __all__ = [
     "call_tree",
     "caller_tree",
     "chosen_functions",
+    "detail_of",
+    "details_of",
     "diagnose",
     "diff_tree",
     "disassemblies",

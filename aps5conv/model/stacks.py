@@ -73,6 +73,21 @@ class CallTree:
             totals[self.parent[node]] += totals[node]
         return totals[:-1]
 
+    def widest_first(self) -> tuple[list[int], list[int]]:
+        """The nodes depth first, but with the widest sibling first; and the depth of each, from 0."""
+        children: dict[int, list[int]] = {-1: []}
+        totals = self.totals()
+        for node in sorted(range(len(totals)), key=lambda node: (totals[node], -node)):
+            children.setdefault(self.parent[node], []).append(node)
+        order, depths = [], []
+        pending = [(root, 0) for root in children[-1]]
+        while pending:
+            node, depth = pending.pop()
+            order.append(node)
+            depths.append(depth)
+            pending += [(child, depth + 1) for child in children.get(node, ())]
+        return order, depths
+
     def _summed(self, values: Mapping[Stack, float]) -> list[float]:
         """The same for another measure of its stacks."""
         totals = [0.0] * (len(self.item) + 1)

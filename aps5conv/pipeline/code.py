@@ -18,7 +18,12 @@ def disassemblies(
 
     Each module is looked for as it was when the profile was loaded, and passes the gate once for each call.
     """
+    return disassemble(profile, functions, as_it_was_loaded(profile, context), around)
+
+
+def as_it_was_loaded(profile: Profile, context: Context) -> Context:
+    """The context in which to look for the profile's modules again."""
     settings = Settings(**profile._made_with) if profile._made_with else context.settings
     settings = replace(settings, inline=settings.inline or profile.has_lines)
     plugins = context._plugins if context._plugins.entries else Registry()
-    return disassemble(profile, functions, replace(context, settings=settings, _plugins=plugins), around)
+    return replace(context, settings=settings, _plugins=plugins)

@@ -85,9 +85,9 @@ def _check_fit(profile: Profile, targets: Sequence[Target], context: Context) ->
             context.warn(f"--to {output.name} shows source lines, and the profile has none; load it with inline=True")
     settings = context.settings
     if (settings.function or settings.source) and not any(
-        out.needs_inlines or out.prefers_inlines for out, _ in targets
+        out.needs_inlines or out.prefers_inlines or out.shows_code for out, _ in targets
     ):
-        context.note("--function and --source are for --to source and --to disasm; to filter stacks, use --focus")
+        context.note("--function and --source are for --to source, disasm and html; to filter stacks, use --focus")
     if profile.is_flat and not all(output.shows_inclusive for output, _ in targets):
         context.note(
             f"{profile.title} has no stacks, so each address stands alone; for callers, {profile.where_stacks_are}"

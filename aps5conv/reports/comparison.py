@@ -51,6 +51,8 @@ class Comparison:
     time: TimeComparison | None = None
     """The same in milliseconds a frame, if both sides have frame times."""
     _lines: tuple[SideLines, SideLines] | None = None
+    _unjoined: Sequence[Profile] = ()
+    """The two sides with the functions of their own builds."""
 
     @property
     def is_by_line(self) -> bool:
@@ -94,7 +96,8 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = after.unit.is_samples and _both_have_time(before, after, context)
     is_by_line = "line" in (before.grouping, after.grouping)
-    before, after = join(_without_what_moves([before, after], context), context)
+    unjoined = _without_what_moves([before, after], context)
+    before, after = join(unjoined, context)
     measures: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
         measures.append("inclusive")
@@ -120,6 +123,7 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
         before=before,
         after=after,
         _changes=changes,
+        _unjoined=unjoined,
         tests=tests,
         method=_method(after.unit, has_repeats=repeats is not None),
         time=compare_time(before, after, tested) if has_time else None,

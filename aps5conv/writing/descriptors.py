@@ -37,6 +37,8 @@ class Output(Descriptor):
     """Whether asking for it implies `--inline`, for every format of that run."""
     prefers_inlines: bool = False
     """The same, but a machine that cannot read source lines gets a note and no warning."""
+    shows_code: bool = False
+    """Whether it heeds `--function` and `--source` without either of those, by way of `detail_of`."""
     shows_inclusive: bool = False
     """Whether it shows a flat capture's inclusive counts, rather than its leaves alone."""
     write_diff: Callable[["Comparison", Context], Content] | None = None

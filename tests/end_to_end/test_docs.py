@@ -136,6 +136,7 @@ def test_the_public_names_are_the_promised_ones():
         nearest_indexes percent profile_from_text project read_identity write_file
         Branch Diagnosis LineKind Origin TextRules call_tree caller_tree diagnose
         Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
+        Breakdown Detail detail_of details_of
         diff_tree timeline waits
         CountedLine Disassembly Instruction SourceListing SourcePart chosen_functions disassemblies source_listings
         HotLine

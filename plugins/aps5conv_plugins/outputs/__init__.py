@@ -132,6 +132,19 @@ def _for_viewers() -> Iterator[Output]:
         open=lazy("aps5conv_plugins.outputs.opening:open_in_browser"),
     )
     yield Output(
+        name="html",
+        help="the whole report, on one page that needs no network",
+        suffix=".html",
+        priority=30,
+        shows_inclusive=True,
+        shows_code=True,
+        options=[Option(name="title", help="the page's title")],
+        write=lazy("aps5conv_plugins.outputs.html.page:write"),
+        write_diff=lazy("aps5conv_plugins.outputs.html.page:write_diff"),
+        how_to_open="open it in a browser",
+        open=lazy("aps5conv_plugins.outputs.opening:open_in_browser"),
+    )
+    yield Output(
         name="pprof",
         help="for pprof, and for keeping: it converts later without binaries",
         suffix=".pb.gz",

@@ -22,3 +22,13 @@ def when(onset: Onset) -> str:
     elif not onset.is_from_the_start:
         text += f" from between {onset.earliest_s:.1f} and {onset.latest_s:.1f} s"
     return text if onset.end_s is None else f"{text} until {onset.end_s:.1f} s"
+
+
+def onset_facts(onset: Onset) -> str:
+    """The same, with what it costs."""
+    text = f"{when(onset)}: {onset.percent:.1f}% of the time"
+    if not onset.is_new:
+        text += f", {onset.ratio:.1f} times its cost otherwise"
+    if onset.stall_ms:
+        return f"{text}, in frames of about {onset.stall_ms:.0f} ms"
+    return f"{text}, as a steady cost" if onset.kind == "steady" else text

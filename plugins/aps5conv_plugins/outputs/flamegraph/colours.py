@@ -26,6 +26,8 @@ _LEAST_FULL_CHANGE = 1.0
 def of_module(module: Module) -> str:
     """An .exe is yellow, which no library is. The system's libraries are muted, so that the rest stand out."""
     name = module.name.lower()
+    if name == "?":  # The samplers' name for addresses in no module.
+        return _NO_MODULE
     if name.endswith(".exe"):
         return _PROGRAM
     return _pick(_SYSTEM_CODE if module.is_system else _LIBRARIES, name)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Context, Onset, Profile, Row, Stretch, Unit, percent, timeline
+from aps5conv.api import Context, Profile, Row, Stretch, Unit, percent, timeline
 from aps5conv_plugins.outputs.remarks import count_cell, count_heading, count_width, remarks
-from aps5conv_plugins.outputs.wording import short, when
+from aps5conv_plugins.outputs.wording import onset_facts, short
 
 _FUNCTIONS_A_LINE = 4
 _LEAST_PERCENT = 2.0
@@ -21,7 +21,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         yield "each has its own time\n"
     if found.onsets:
         yield "what began when:\n"
-        yield from (f"  {_onset(onset)}\n" for onset in found.onsets[: top or None])
+        yield from (f"  {onset.function.spelling} {onset_facts(onset)}\n" for onset in found.onsets[: top or None])
     if not clock.hitches:
         yield from _table(found.stretches, profile)
     if found.slowest:
@@ -33,15 +33,6 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     elif not profile.frame_times:
         yield "without frame times a stall cannot be told from a steady cost; --per-frame reads them\n"
     yield from (f"{remark}\n" for remark in remarks(profile))
-
-
-def _onset(onset: Onset) -> str:
-    text = f"{onset.function.spelling} {when(onset)}: {onset.percent:.1f}% of the time"
-    if not onset.is_new:
-        text += f", {onset.ratio:.1f} times its cost otherwise"
-    if onset.stall_ms:
-        return f"{text}, in frames of about {onset.stall_ms:.0f} ms"
-    return f"{text}, as a steady cost" if onset.kind == "steady" else text
 
 
 def _table(stretches: Sequence[Stretch], profile: Profile) -> Iterator[str]:

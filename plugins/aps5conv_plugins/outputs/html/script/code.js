@@ -1,0 +1,186 @@
+// The chosen function's counts beside its source lines or its instructions. In a diff, each side has its own.
+import { wholeLabel } from "../../flamegraph/script/labels.js";
+import { cell, fixed } from "../../flamegraph/script/numbers.js";
+import { byId, element, segments } from "./dom.js";
+import { memo } from "./memo.js";
+import { SIDES } from "./view.js";
+
+/** @import { Data, Listing, SourcePart } from "./data.js" */
+/** @import { Content } from "./dom.js" */
+/** @import { Page, Update } from "./main.js" */
+/** @import { Tally } from "./tally.js" */
+
+/**
+ * @param {Page} page
+ * @returns {Update}
+ */
+export function codeView({ data, choose }) {
+  const labels = { source: "Source", instructions: "Instructions" };
+  const showKind = segments(byId("code-views"), labels, (code) => choose({ code }, { isPassing: true }));
+
+  /**
+   * @param {Tally[]} tallies
+   * @param {number} fn
+   * @param {string} wanted
+   */
+  function show(tallies, fn, wanted) {
+    byId("code").hidden = fn < 0;
+    if (fn < 0) return;
+    const listings = tallies.map(({ run: { data } }) => data.code.listings[data.code.listingOf[fn]]);
+    const hasLines = listings.some((listing) => listing?.parts.length);
+    const usual = hasLines ? "source" : "instructions";
+    const kind = Object.hasOwn(labels, wanted) ? wanted : usual;
+    showKind(kind);
+    byId("code-views").hidden = !listings.some(Boolean);
+    const name = wholeLabel(data.functions.label[fn]);
+    const isWhole = tallies[0].scope.isWhole;
+    byId("code-note").textContent = isWhole ? name : `${name}, in the whole run and all its threads`;
+
+    const panes = tallies.map((tally, side) => {
+      const pane = element("div", "listing", ...contents(data, tally, fn, listings[side], kind));
+      pane.tabIndex = 0;
+      const heading = element("h3", "", `${SIDES[side]}: ${tally.run.data.title}`);
+      return element("div", "", ...(tallies.length > 1 ? [heading] : []), pane);
+    });
+    byId("listings").replaceChildren(...panes);
+    for (const pane of byId("listings").querySelectorAll(".listing")) revealHottest(pane);
+  }
+
+  const showIfChanged = memo(show);
+  return ({ tallies, chosen, choices }) => showIfChanged(tallies, chosen, choices.code);
+}
+
+/**
+ * @param {Data} data
+ * @param {Tally} tally
+ * @param {number} fn
+ * @param {Listing | undefined} listing
+ * @param {string} kind
+ * @returns {Content[]}
+ */
+function contents(data, tally, fn, listing, kind) {
+  const note = (/** @type {string} */ text) => element("p", "note", text);
+  if (!listing) return [note(tally.run.counted.includes(fn) ? tally.run.data.code.whyNone : "It has no samples here.")];
+  const rows = new Rows(data, tally, listing);
+  if (kind === "source") {
+    if (!listing.parts.length) {
+      return [note("No lines are known. They need a build with debug information, and llvm-symbolizer or addr2line.")];
+    }
+    for (const part of listing.parts) addLines(rows, part);
+    const lacksText = !data.holdsSource && listing.parts.every((part) => !part.remark);
+    return lacksText ? [rows.table(), note("--source DIR puts the text of these lines on the page.")] : [rows.table()];
+  }
+  addInstructions(rows, listing);
+  const notes = listing.remark ? [note(`Not decoded: ${listing.remark}.`)] : [];
+  if (listing.neighbours) notes.push(note(`With ${listing.neighbours} more addresses near it, in no known function.`));
+  return listing.instructions.length ? [...notes, rows.table()] : notes;
+}
+
+/**
+ * @param {Rows} rows
+ * @param {SourcePart} part
+ */
+function addLines(rows, part) {
+  const file = [part.isInlined && "inlined", part.file || "no file", part.remark].filter(Boolean).join(", ");
+  const name = element("bdi", "name", part.function);
+  rows.addHeading(name, " ", element("span", "note", file));
+  part.lines.forEach((line, index) => {
+    if (index && line.text !== null && line.number > part.lines[index - 1].number + 1) rows.addGap();
+    const text = line.text ?? element("span", "note", `${part.file}:${line.number || "?"}`);
+    rows.add(line, `${line.number || "?"}`, [text]);
+  });
+}
+
+/**
+ * @param {Rows} rows
+ * @param {Listing} listing
+ */
+function addInstructions(rows, { instructions, remark }) {
+  const targets = new Set(instructions.map(({ target }) => target));
+  instructions.forEach((each, index) => {
+    const previous = instructions[index - 1];
+    if (each.text && each.host !== (previous?.host ?? "")) {
+      rows.addHeading(each.host ? `inlined in ${each.host}` : "its own copy");
+    } else if (previous && previous.end !== each.rva && !remark) {
+      rows.addGap();
+    }
+    const text = [each.text, element("span", "target", each.targetName && ` <${each.targetName}>`)];
+    const place = each.inlined ? `${each.place} (${each.inlined})` : each.place;
+    rows.add(each, targets.has(each.rva) ? `› ${each.rva}` : each.rva, text, place);
+  });
+}
+
+/** @param {Element} pane */
+function revealHottest(pane) {
+  const hottest = pane.querySelector(".hottest");
+  if (hottest instanceof HTMLElement) pane.scrollTop = hottest.offsetTop - pane.clientHeight / 2;
+}
+
+/** A listing's table. Its counts are the whole run's, so its milliseconds are shown only with those. */
+class Rows {
+  #body = element("tbody", "");
+  #data;
+  #listing;
+  #hasInclusive;
+  #msASample;
+  /** @type {{row: HTMLElement, own: number} | undefined} */
+  #hottest;
+
+  /**
+   * @param {Data} data
+   * @param {Tally} tally
+   * @param {Listing} listing
+   */
+  constructor(data, { run }, listing) {
+    this.#data = data;
+    this.#listing = listing;
+    this.#hasInclusive = run.data.hasInclusive;
+    const costs = new Set(run.data.threads.map((thread) => thread.frameMsASample));
+    this.#msASample = costs.size === 1 ? run.data.threads[0].frameMsASample : null;
+  }
+
+  /**
+   * @param {{own: number, inclusive: number}} counts
+   * @param {string} where
+   * @param {Content[]} text
+   * @param {string} place
+   */
+  add({ own, inclusive }, where, text, place = "") {
+    const count = (/** @type {number} */ value) => (value ? cell(value, this.#data.unit) : "");
+    const row = element("tr", own ? "sampled" : "", element("td", "", count(own)));
+    if (this.#msASample) row.append(element("td", "optional", own ? fixed(own * this.#msASample, 2) : ""));
+    if (this.#hasInclusive) row.append(element("td", "optional", count(inclusive)));
+    row.append(element("td", "where", where), element("td", "text", ...text), element("td", "text place", place));
+    row.style.setProperty("--heat", `${own / (this.#listing.own || 1)}`);
+    if (own > (this.#hottest?.own ?? 0)) this.#hottest = { row, own };
+    this.#body.append(row);
+  }
+
+  /** @param {Content[]} content */
+  addHeading(...content) {
+    this.#addAcross("part", content);
+  }
+
+  addGap() {
+    this.#addAcross("gap", ["⋯"]);
+  }
+
+  table() {
+    this.#hottest?.row.classList.add("hottest");
+    const head = element("tr", "", element("th", "", "Self"));
+    if (this.#msASample) head.append(element("th", "optional", "ms/frame"));
+    if (this.#hasInclusive) head.append(element("th", "optional", "Inclusive"));
+    head.appendChild(element("td", "")).colSpan = 3;
+    return element("table", "", element("thead", "", head), this.#body);
+  }
+
+  /**
+   * @param {string} className
+   * @param {Content[]} content
+   */
+  #addAcross(className, content) {
+    const across = element("td", "text", ...content);
+    across.colSpan = 6;
+    this.#body.append(element("tr", className, across));
+  }
+}

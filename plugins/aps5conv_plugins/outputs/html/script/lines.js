@@ -1,0 +1,75 @@
+// The chosen function's hottest lines, which lead to its code.
+import { percent } from "../../flamegraph/script/numbers.js";
+import { countColumn } from "./columns.js";
+import { byId, element } from "./dom.js";
+import { memo } from "./memo.js";
+import { Table } from "./table.js";
+import { SIDES } from "./view.js";
+
+/** @import { Listing } from "./data.js" */
+/** @import { Page, Update } from "./main.js" */
+/** @import { Column } from "./table.js" */
+/** @import { Tally } from "./tally.js" */
+
+const MOST_LINES = 4;
+
+/**
+ * Their counts are the whole run's, so they are left out while a thread or a window is chosen.
+ * @param {Page} page
+ * @returns {Update}
+ */
+export function hotLines({ data, choose }) {
+  const table = new Table(byId("hot-lines"), {
+    choose() {
+      choose({ code: "source" }, { isPassing: true });
+      byId("code").scrollIntoView({ block: "nearest" });
+    },
+  });
+
+  /**
+   * @param {Tally[]} tallies
+   * @param {number} fn
+   */
+  function show(tallies, fn) {
+    const lines = tallies.flatMap(({ run: { data }, scope, total }, side) => {
+      const listing = scope.isWhole ? data.code.listings[data.code.listingOf[fn]] : undefined;
+      const hottest = listing ? linesOf(listing).slice(0, MOST_LINES / tallies.length) : [];
+      return hottest.map((line) => ({ ...line, total, side: SIDES[side] }));
+    });
+    const share = (/** @type {number} */ row) => lines[row].own / lines[row].total;
+    const side = (/** @type {number} */ row) => lines[row].side;
+    /** @type {Column[]} */
+    const columns = [
+      {
+        key: "self",
+        heading: "Self",
+        value: share,
+        bar: share,
+        content: (row) => percent(lines[row].own, lines[row].total),
+      },
+      countColumn(data, "count", (row) => lines[row].own),
+    ];
+    if (tallies.length > 1)
+      columns.push({ key: "side", heading: "Side", value: side, content: side, className: "text" });
+    columns.push({
+      key: "name",
+      heading: "Hottest lines",
+      value: (row) => lines[row].place,
+      content: (row) => element("span", "", lines[row].place, element("bdi", "module", lines[row].inlined)),
+      className: "text wide",
+    });
+    byId("hot-lines").hidden = lines.length === 0 || data.runs[0].rowHeading === "Line";
+    table.show(columns, Array.from(lines.keys()));
+  }
+
+  const showIfChanged = memo(show);
+  return ({ tallies, chosen }) => showIfChanged(tallies, chosen);
+}
+
+/** @param {Listing} listing */
+function linesOf({ parts }) {
+  const lines = parts.flatMap(({ file, lines, isInlined, function: name }) =>
+    lines.map(({ number, own }) => ({ number, own, place: `${file}:${number}`, inlined: isInlined ? name : "" })),
+  );
+  return lines.filter(({ number, own }) => number && own).sort((one, other) => other.own - one.own);
+}
