@@ -44,7 +44,7 @@ class Chain:
         self._edges: list[int] = []
         """Where they start or end."""
         self._symbol_ends: dict[int, int] = {}
-        """By its start, where each name that is certain stops."""
+        """By their starts, for the symbols that have a size."""
         self._bounds_are_missing = False
         self._guessed_bounds: dict[int, tuple[Bounds, str]] = {}
 
@@ -73,7 +73,7 @@ class Chain:
         return verdicts
 
     def extent(self, address: int, verdict: Verdict) -> tuple[int, int] | None:
-        """After `functions`: the start and end of the function, or the part of it, that holds an address."""
+        """After `functions`: the start and end, if known, of the function or the part of one that holds an address."""
         if verdict.start <= address < self._symbol_ends.get(verdict.start, 0):
             return verdict.start, self._symbol_ends[verdict.start]
         if nearest := bisect_right(self._starts, address):
@@ -150,7 +150,8 @@ class Chain:
                     aliases = self._folded_into(symbol, other_names[symbol]) if symbol in other_names else ()
                     verdict = Verdict(symbol.name, symbol.start, "named", source.name, aliases)
                     certain.update(dict.fromkeys(covered, verdict))
-                    self._symbol_ends.setdefault(symbol.start, self._reach(symbol))
+                    if symbol.evidence == "sized":
+                        self._symbol_ends.setdefault(symbol.start, symbol.end)
                 else:
                     guess = Verdict(symbol.name, symbol.start, "guess", source.name)
                     for address in covered:
