@@ -1,4 +1,4 @@
-"""Fuzz the parsers of companion files and of guest code, starting from seeds cut out of examples/ and tests/data/.
+"""Fuzz the parsers of companion files, of machine code and of source paths, with seeds from examples/ and tests/data/.
 
     pip install atheris
     python fuzz/fuzz_symbols.py TARGET [-max_total_time=300] [other libFuzzer flags]
@@ -14,8 +14,9 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
-    from aps5conv.naming import calls, companions, originals
+    from aps5conv.naming import calls, companions, decoding, originals
     from aps5conv.naming.gate import _binary
+    from aps5conv.naming.source_search import SourceSearch
     from aps5conv.naming.wanted import Wanted
     from aps5conv_plugins.symbols import breakpad, elf, nids, padding, stubs
 
@@ -45,6 +46,25 @@ def elf_code(data):
         originals.difference(binary, WORK)
 
 
+def machine_code(data):
+    """The first bytes say where the samples and the return addresses are. Each must get a row."""
+    code = data[4:]
+    sampled, returns = {at for at in data[:2] if at < len(code)}, {at + 1 for at in data[2:4] if at < len(code)}
+    for is_whole in (True, False):
+        rows = decoding.decode(code, 0, decoding.Footholds(sampled, returns, None), is_whole=is_whole)
+        assert sampled <= {row.rva for row in rows}
+        assert all(any(row.rva < address <= row.end for row in rows) for address in returns)
+        for row in rows:
+            assert row.target is None or row.slot is None
+
+
+def source_path(data):
+    """Whatever a build recorded, a file is found only below the folder."""
+    file, folder = data.decode(errors="replace"), DATA / "toolchains"
+    for match in SourceSearch([folder], [file]).best(file):
+        assert match.path.resolve().is_relative_to(folder.resolve()) or match.path.resolve().is_relative_to(Path.cwd())
+
+
 def elf_code_seeds():
     for seed in elf_seeds():
         yield from (seed, seed[:40] + bytes(8) + seed[48:58] + bytes(6) + seed[64:])  # Also without section headers.
@@ -54,8 +74,10 @@ TARGETS = {
     "breakpad": (breakpad_file, lambda: [(DATA / "toolchains/inlined.sym").read_bytes()]),
     "debug_sections": (debug_sections, lambda: [b"a.debug\0" + struct.pack("<I", 7), lzma.compress(bytes(99))]),
     "elf_code": (elf_code, elf_code_seeds),
+    "machine_code": (machine_code, lambda: [bytes.fromhex("00050407 e8fbffffff ffd0 75f7 ff2510000000 c3")]),
     "nids": (nids.parse_list, lambda: [b"F7122MX-Csw GameAudioMix\n", '"F7122MX-Csw",a\r\n'.encode("utf-16")]),
     "registry": (stubs.parse_registry, lambda: [b'[{"nid":"a","targetOffset":"0x10","callSites":["0x1"]}]']),
+    "source_path": (source_path, lambda: [b"C:\\src\\..\\inlined.c", b"../../conftest.py"]),
 }
 
 if __name__ == "__main__":

@@ -31,6 +31,15 @@ def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]
     return {index for pattern in patterns for index in _matches(spellings, pattern) | _by_alias(functions, pattern)}
 
 
+def functions_at(profile: Profile, pattern: str) -> set[Function]:
+    """The functions at the address or the source line that a pattern is. Empty for any other pattern."""
+    found = set()
+    for set_apart in (_set_addresses_apart, _set_lines_apart):
+        with_copies, copies = set_apart(profile, [pattern])
+        found |= {with_copies.functions[index] for index in copies.get(pattern, ())}
+    return found
+
+
 def apply_filters(profile: Profile, context: Context) -> tuple[Profile, list[str]]:
     """The filtered profile, and each flag and pattern that matches nothing."""
     settings = context.settings

@@ -1,5 +1,6 @@
 """`--by module`, `--by address` and `--by line`: counts samples for something other than functions."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
@@ -11,6 +12,8 @@ from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import short_names
+
+_LINE_ROW = re.compile(r"(?P<module>[^!]+!)?(?P<file>[^!:]+):(?:(?P<line>[0-9]{1,10})|\?) \((?P<name>.+)\)")
 
 
 def grouped(profile: Profile, by: Grouping) -> Profile:
@@ -29,6 +32,22 @@ def without_line_rows(profile: Profile) -> Profile:
     if profile.grouping != "line":
         return profile
     return replace(rewrite_functions(profile, [row.whole for row in profile.functions]), grouping="function")
+
+
+def with_spelled_lines(profile: Profile) -> Profile:
+    """Undo `--by line` in a profile that came as text, whose rows are mere names."""
+
+    def frames_of(location: int) -> list[tuple[Function, str, int]]:
+        frames = []
+        for index, file, line in profile.frames[location]:
+            function = profile.functions[index]
+            if not file and (row := _LINE_ROW.fullmatch(function.symbol)):
+                function = function_spelled((row["module"] or "") + row["name"])._replace(module=function.module)
+                file, line = row["file"], int(row["line"] or 0)
+            frames.append((function, file, line))
+        return frames
+
+    return rewrite_frames(profile, frames_of)
 
 
 def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profile:

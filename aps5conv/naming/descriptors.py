@@ -26,9 +26,9 @@ class Locator(Descriptor):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SymbolSource(Descriptor):
-    """Knowledge of a binary. Each callable is called at most once for a module, with sorted, distinct addresses.
+    """Knowledge of a binary. Each callable is called at most once to name a module, and again for a disassembly.
 
-    The addresses are ready to look up: one has been taken off return addresses.
+    The addresses are sorted, distinct and ready to look up: one has been taken off return addresses.
     """
 
     _kind = "symbol source"

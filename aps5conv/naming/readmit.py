@@ -24,6 +24,8 @@ def binary_again(profile: Profile, module: Module, context: Context) -> Binary |
         return "this code is in no module's file"
     if earlier and not earlier.is_saved and not earlier.accepted:  # This run has looked for it already.
         return _why_not(module, earlier)
+    if module.addresses != "rva":
+        return f"{module.name} was not there when its addresses were named; {_WHERE}"
     if module.checksum is not None:  # That is better evidence than any record.
         context = replace(context, settings=replace(context.settings, unverified=True))
     index, report = profile.modules.index(module), ModuleReport()

@@ -47,7 +47,8 @@ class SourceSearch:
         for root, path in self._candidates(wanted):
             found = Path(os.path.abspath(path)).parts
             shared = shared_ending(wanted, found)
-            if any(shared_ending(other, found) > shared for other in self._recorded[wanted[-1].lower()]):
+            is_anothers = any(shared_ending(other, found) > shared for other in self._recorded[wanted[-1].lower()])
+            if is_anothers and not 1 < shared == len(wanted):  # A relative path may be that other's ending.
                 continue
             rank = shared, root in self._folders, wanted[-shared:] == found[-shared:]
             is_by_name_alone = shared == 1 and len(wanted) > 1 and path.parent != root

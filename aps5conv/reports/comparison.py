@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from aps5conv.analysis.grouping import without_line_rows, without_moved_addresses
-from aps5conv.analysis.joining import join
+from aps5conv.analysis.grouping import with_spelled_lines, without_line_rows, without_moved_addresses
+from aps5conv.analysis.joining import join, recognise_spellings
 from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
 from aps5conv.base.text import listed, percent
@@ -129,14 +129,15 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
 
 def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Profile]:
     """Lines, and the addresses in a module that was rebuilt, cannot be matched. Their functions can."""
-    sides = list(map(without_line_rows, sides))
+    if any(side.grouping == "line" for side in sides):
+        return [with_spelled_lines(without_line_rows(side)) for side in sides]
     modules = [module for side in sides for module in side.modules]
     moved = rebuilt(modules)
     if not moved or any(side.grouping != "address" for side in sides):
-        return sides
+        return list(sides)
     names = listed(sorted({module.name for module in modules if module.name.lower() in moved}))
     context.note(f"{names}: addresses move between builds, so functions are compared; --by line shows their lines")
-    return [without_moved_addresses(side, moved) for side in sides]
+    return [without_moved_addresses(side, moved) for side in recognise_spellings(sides)]
 
 
 def _with_lines(comparison: Comparison) -> Comparison:

@@ -35,7 +35,7 @@ class Extras(TypedDict):
     # From version 2:
     grouping: NotRequired[Any]
     returns: NotRequired[list[int]]
-    """The ids of the locations that are return addresses in a module without names, which may be named later."""
+    """The ids of the locations that are return addresses. Version 2 lists only those in modules without names."""
     guessed_callers: NotRequired[list[int]]
     """The ids of the locations that the sampler only guessed to be callers."""
     origin: NotRequired[dict[str, Any]]

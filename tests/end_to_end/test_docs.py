@@ -80,6 +80,15 @@ def test_the_readmes_diff_says_what_it_shows(run):
     assert run(word, *(ROOT / folder for folder in folders)).out.startswith(shown)
 
 
+@pytest.mark.needs("llvm-symbolizer-19")
+@pytest.mark.parametrize("listing", listings("lines.md", "console"), ids=lambda listing: listing.splitlines()[0][11:])
+def test_the_page_on_lines_shows_what_is_printed(run, listing, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    command, *shown = listing.splitlines()
+    printed = run(*shlex.split(command)[2:], "--no-system-dlls").out.replace("\\", "/")
+    assert [line for line in shown if line.removesuffix("...") not in printed] == []
+
+
 def test_the_guides_locator(run, write, guide):
     write((LIBS / "libDriver.prx").read_bytes(), "old/68e77864/libDriver.prx")
     assert run(write(SMALL["stacks"]), "--archive-folder", "old", "--json").counts == SMALL_COUNTS

@@ -64,6 +64,7 @@ def test_a_capture_does_not_differ_from_what_it_was_saved_as(stacks, by, to):
         "--by=function",
         "--by=module",
         "--by=address",
+        pytest.param("--by=line", marks=pytest.mark.needs("llvm-symbolizer-19")),
         pytest.param("--inline", marks=pytest.mark.needs("llvm-symbolizer-19")),
     ],
 )

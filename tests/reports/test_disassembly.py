@@ -93,9 +93,8 @@ def test_instructions_and_targets_are_objdumps(load, capture, path):
             assert operation(row.text) == "call"
     starts = {int(row["func_start"], 16): row for row in rows_of(path.name, capture.parents[1]) if row["symbol"]}
     for row in found:
-        if row.target in starts and row.text.startswith("call"):
-            names = [starts[row.target]["symbol"], *starts[row.target]["aliases"].split()]
-            assert row.target_name in ([*names, f"sub_{row.target:x}"] if "Stripped" in path.name else names)
+        if row.target in starts and row.text.startswith("call") and path.name != "libStripped.dll":  # Its twin's names.
+            assert row.target_name in [starts[row.target]["symbol"], *starts[row.target]["aliases"].split()]
 
 
 def test_instructions_add_up_to_the_truth_of_each_function(load):

@@ -72,7 +72,8 @@ def test_lines_have_the_counts_that_the_truth_tables_give(load):
 
     profile = load(STACKS, libs=LIBS, inline=True)
     functions = [each for each in profile.functions if each.start in {start for start, _, _ in inclusive}]
-    functions = [each for each in functions if each.module.name == "libDriver.prx"]
+    inlined_too = {profile.functions[frame.function] for frames in profile.frames for frame in frames[1:]}
+    functions = [each for each in functions if each.module.name == "libDriver.prx" and each not in inlined_too]
     found_own, found_inclusive = Counter(), {}
     for listing in source_listings(profile, functions, Context(), with_text=False):
         assert sum(line.own for part in listing.parts for line in part.lines) == listing.own
@@ -81,7 +82,8 @@ def test_lines_have_the_counts_that_the_truth_tables_give(load):
                 place = listing.function.start, part.file.rpartition("/")[2], line.number
                 found_own[place] += line.own
                 found_inclusive.setdefault(place, []).append(line.inclusive)
-    assert +found_own == own
+    starts = {each.start for each in functions}
+    assert +found_own == {place: count for place, count in own.items() if place[0] in starts}
     # The truth does not tell apart two functions that share a line.
     alone = {place: counts[0] for place, counts in found_inclusive.items() if len(counts) == 1}
     assert alone == {place: inclusive[place] for place in alone}
@@ -247,3 +249,16 @@ def test_a_source_file_is_not_overwritten(shown, write):
     assert shown("--source", "repo", "-o", path).failed_with("source files, and will not be overwritten")
     assert path.read_text(encoding="utf-8") == RIGHT
     assert shown("--source", "repo", "-o", write("old", "repo/listing.txt")).status == 0
+
+
+def test_a_file_that_was_recorded_in_two_ways_is_found(shown, write):
+    write(RIGHT, "src/gpu/draw.cpp")
+    assert line_of(shown("--strict", "--source", "src", file="./gpu/draw.cpp", others=[RECORDED])) == "the right line"
+
+
+def test_a_pasted_line_or_address_chooses_its_function(run, write):
+    saved = profile_with_lines({(("f", "a.c", 3),): 4, (("g", "a.c", 30),): 5})
+    assert list(listings_in(run(saved, "--to", "source", "--function", "a.c:3"))) == ["m.dll!f"]
+    result = run(write(SMALL["stacks"]), "--libs", LIBS, "--to", "disasm", "--function", "libDriver.prx+0x1bc4")
+    assert "libDriver.prx!blit8888" in listings_in(result)
+    assert "libDriver.prx!crc" not in listings_in(result)

@@ -1,5 +1,6 @@
 """A pprof profile that we wrote, with the extras that make it the profile that was saved."""
 
+import re
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ from aps5conv.api import (
 from aps5conv_plugins import pprof_time
 from aps5conv_plugins.pprof_format import Extras
 
+_LINE_ROW = re.compile(r".*?:(?:-?[0-9]+|\?) \((.*)\)")
 _NAMED = ("verified", "weak", "unverified")
 
 
@@ -73,6 +75,8 @@ def _functions(
         name, symbol = strings[entry.name], strings[entry.system_name]
         if is_qualified:
             name = name.removeprefix(f"{module_names[mapping]}!")
+        if extras.get("grouping") == "line" and entry.filename and (row := _LINE_ROW.fullmatch(name)):
+            name = row[1]  # The core makes the rows again, from each location's line.
         if kind == "guess":
             name = name.removeprefix("~")
         if kind in ("address", "unnamed"):

@@ -7,6 +7,7 @@ from aps5conv.api import (
     Module,
     ModuleReport,
     Profile,
+    Row,
     Thread,
 )
 from aps5conv_plugins.outputs.remarks import MEASURES
@@ -19,7 +20,7 @@ def write(profile: Profile, context: Context) -> str:
     return as_text(
         {
             "samples": unit.number(profile.total),
-            **{measure: [row_as_json(row, unit) for row in profile.hottest(measure, top)] for measure in MEASURES},
+            **{measure: [_row(profile, row) for row in profile.hottest(measure, top)] for measure in MEASURES},
             "modules": [_module(module, profile.reports[module]) for module in sorted(profile.reports, key=str)],
             "captured": unit.number(profile.captured),
             "waiting": unit.number(profile.waiting),
@@ -44,6 +45,10 @@ def write(profile: Profile, context: Context) -> str:
             **_timeline(profile, top),
         }
     )
+
+
+def _row(profile: Profile, row: Row) -> dict[str, Any]:
+    return row_as_json(row, profile.unit, with_line=profile.grouping == "line")
 
 
 def _thread(profile: Profile, thread: Thread, label: str) -> dict[str, Any]:
@@ -73,7 +78,7 @@ def _timeline(profile: Profile, top: int) -> dict[str, Any]:
             "start_s": round(stretch.start_s, 6),
             "end_s": round(stretch.end_s, 6),
             "samples": profile.unit.number(stretch.samples),
-            "self": [row_as_json(row, profile.unit) for row in stretch.hottest],
+            "self": [_row(profile, row) for row in stretch.hottest],
             "frame_ms": round(stretch.frames.mean_ms, 6) if stretch.frames else None,
         }
         for stretch in found.stretches

@@ -1,11 +1,13 @@
 """A comparison as JSON, as schemas/diff.schema.json describes it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from aps5conv.api import (
     Change,
     Comparison,
     Context,
+    HotLine,
     Measure,
     Profile,
     Shift,
@@ -28,7 +30,7 @@ def write_diff(comparison: Comparison, context: Context) -> str:
     for measure in MEASURES:
         document[measure] = _changes(comparison, measure, context.settings.top)
     document |= unit_as_json(comparison.after.unit)
-    return as_text((document | _verdict(time)) if time else document)
+    return as_text((document | _verdict(time, with_lines=comparison.is_by_line)) if time else document)
 
 
 def _is_by_share(comparison: Comparison) -> bool:
@@ -49,17 +51,17 @@ def _side(profile: Profile) -> dict[str, Any]:
 
 
 def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[str, Any]]:
-    time, changes, unit = comparison.time, comparison.changes(measure), comparison.after.unit
+    time, changes = comparison.time, comparison.changes(measure)
     shifts = [time.of(change.function, measure) for change in changes] if time else []
     if not any(shifts):  # A flat capture's inclusive counts have no times.
-        return [_change(change, unit) for change in comparison.changes(measure, top)]
+        return [_change(change, comparison) for change in comparison.changes(measure, top)]
     rows = []
     for change, shift in zip(changes, shifts, strict=True):
         if shift:
             busy, waiting = shift.busy, shift.waiting
             whole = Shift(before=busy.before + waiting.before, after=busy.after + waiting.after)
             in_time = {**_shift(whole), "busy_ms_per_frame": round(busy.ms, 6), "busy_significant": busy.significant}
-            rows.append(_change(change, unit) | in_time)
+            rows.append(_change(change, comparison) | in_time)
     if _is_by_share(comparison):
         shown = {change.function.spelling for change in comparison.changes(measure, top)}
         return [row for row in rows if row["symbol"] in shown]
@@ -68,7 +70,8 @@ def _changes(comparison: Comparison, measure: Measure, top: int) -> list[dict[st
     return sorted(rows[: top or None], key=lambda row: (-row["busy_ms_per_frame"], -row["ms_per_frame"]))
 
 
-def _change(change: Change, unit: Unit) -> dict[str, Any]:
+def _change(change: Change, comparison: Comparison) -> dict[str, Any]:
+    unit = comparison.after.unit
     return {
         "symbol": change.function.spelling,
         "before": unit.number(change.before),
@@ -77,7 +80,21 @@ def _change(change: Change, unit: Unit) -> dict[str, Any]:
         "after_percent": round(change.after_percent, 6),
         "points": round(change.points, 6),
         "significant": change.significant,
+        **(_lines(*comparison.lines(change.function), unit) if comparison.is_by_line else {}),
     }
+
+
+def _lines(before: Sequence[HotLine], after: Sequence[HotLine], unit: Unit) -> dict[str, Any]:
+    def counted(line: HotLine) -> dict[str, Any]:
+        time = {} if line.ms_per_frame is None else {"busy_ms_per_frame": round(line.ms_per_frame, 6)}
+        return {**_place(line), "count": unit.number(line.samples), **time}
+
+    hottest = after[0] if after else None
+    return {**_place(hottest), "before_lines": list(map(counted, before)), "after_lines": list(map(counted, after))}
+
+
+def _place(line: HotLine | None) -> dict[str, Any]:
+    return {"file": line.file if line else None, "line": line.line if line else None}
 
 
 def _shift(shift: Shift) -> dict[str, float]:
@@ -85,7 +102,7 @@ def _shift(shift: Shift) -> dict[str, float]:
     return {key: round(ms, 6) for key, ms in times.items()}
 
 
-def _verdict(time: TimeComparison) -> dict[str, Any]:
+def _verdict(time: TimeComparison, *, with_lines: bool) -> dict[str, Any]:
     causes = [
         {
             "symbol": cause.function.spelling,
@@ -93,6 +110,7 @@ def _verdict(time: TimeComparison) -> dict[str, Any]:
             "is_inclusive": cause.is_inclusive,
             **_shift(cause.busy),
             "onset": onset_as_json(cause.onset) if cause.onset else None,
+            **(_place(cause.line) if with_lines else {}),
         }
         for cause in time.causes
     ]

@@ -18,11 +18,13 @@ def unit_as_json(unit: Unit) -> dict[str, Any]:
     return {"unit": unit.name, "value": unit.of or None}
 
 
-def row_as_json(row: Row, unit: Unit) -> dict[str, Any]:
+def row_as_json(row: Row, unit: Unit, *, with_line: bool = False) -> dict[str, Any]:
     count = unit.number(row.samples)
     times = {"ms": count / 1e6 if unit.name == "nanoseconds" else row.ms, "ms_per_frame": row.ms_per_frame}
     known = {key: round(time, 6) for key, time in times.items() if time is not None}
     document: dict[str, Any] = {"symbol": row.function.spelling, "count": count, **known}
+    if with_line:
+        document |= {"file": row.function.file or None, "line": row.function.line or None}
     if row.function.aliases:
         document["aliases"] = [twin.spelling for twin in row.function.twins]
     return document

@@ -1,9 +1,10 @@
 """A comparison as a comment for a pull request: the verdict, and only the rows that are beyond noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from aps5conv.api import Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
+from aps5conv.api import Change, Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
 from aps5conv_plugins.outputs.remarks import MEASURES, shared_code
+from aps5conv_plugins.outputs.text.lines_diff import hottest_lines
 from aps5conv_plugins.outputs.text.markup import code, literal, table
 from aps5conv_plugins.outputs.verdict import cause_name, diff_caveats, frame_rows, headline
 from aps5conv_plugins.outputs.wording import short, when
@@ -21,12 +22,21 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     else:
         yield f"### {_side(comparison.before, None)} to {_side(comparison.after, None)}\n"
         yield from _shares(comparison, top)
-        changed = [change.function for change in comparison.changes("self", top) if change.significant]
+        changed = [change.function for change in comparison.changes("self", top) if _stands_out(change, comparison)]
+    yield from _lines(comparison, changed[: top or None])
     yield from (f"\n{remark}.\n" for remark in shared_code(changed, code))
     method = time.method if time else f"{comparison.method} in {comparison.tests} comparisons"
     listed = f"only changes beyond noise are listed ({method})" if comparison.is_tested else comparison.method
     small_print = [listed, *diff_caveats(comparison)]
     yield "\n<sub>" + literal(". ".join(map(_sentence, small_print))) + ".</sub>\n"
+
+
+def _lines(comparison: Comparison, functions: Iterable[Function]) -> Iterator[str]:
+    rows = []
+    for function in dict.fromkeys(functions):
+        if sides := dict(hottest_lines(comparison, function, code)):
+            rows.append([sides.get("before", ""), sides.get("after", ""), _name(function)])
+    return table(["Hottest lines before", "After", "Function"], rows)
 
 
 def _sentence(text: str) -> str:
@@ -71,14 +81,17 @@ def _row(shift: Shift, name: str) -> list[str]:
     return [f"**{shift.ms:+.2f}**", f"{shift.before:.2f}", f"{shift.after:.2f}", name]
 
 
+def _stands_out(change: Change, comparison: Comparison) -> bool:
+    return change.significant if comparison.is_tested else change.points != 0
+
+
 def _shares(comparison: Comparison, top: int) -> Iterator[str]:
     shown: set[tuple[int, int]] = set()
     for measure in MEASURES:
         rows = []
         for change in sorted(comparison.changes(measure), key=lambda change: -abs(change.points)):
             is_a_wrapper = measure == "inclusive" and (change.before, change.after) in shown
-            stands_out = change.significant if comparison.is_tested else change.points != 0
-            if stands_out and not is_a_wrapper:
+            if _stands_out(change, comparison) and not is_a_wrapper:
                 shown.add((change.before, change.after))
                 shares = f"{change.before_percent:.1f}%", f"{change.after_percent:.1f}%"
                 rows.append([f"**{change.points:+.2f}**", *shares, _name(change.function)])

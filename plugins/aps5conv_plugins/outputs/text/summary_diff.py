@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from aps5conv.api import Comparison, Context, FrameTimes, Profile, Shift, TimeComparison
+from aps5conv.api import Comparison, Context, FrameTimes, Function, Measure, Profile, Shift, TimeComparison
 from aps5conv_plugins.outputs.remarks import MEASURES, shared_code
+from aps5conv_plugins.outputs.text.lines_diff import hottest_lines
 from aps5conv_plugins.outputs.verdict import cause_name, diff_remarks, frame_rows, headline
 from aps5conv_plugins.outputs.wording import when
 
@@ -19,7 +20,7 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
         yield from _causes(time)
     yield f"before: {_side(comparison.before, time.before_frames if time else None)}\n"
     yield f"after:  {_side(comparison.after, time.after_frames if time else None)}\n"
-    yield from _times(time, top) if time else _shares(comparison, top)
+    yield from _times(comparison, time, top) if time else _shares(comparison, top)
     if time:
         shown = [cause.function for cause in time.causes] + [shift.function for shift in time.shifts("self", top)]
     else:
@@ -40,6 +41,13 @@ def _shares(comparison: Comparison, top: int) -> Iterator[str]:
             mark = "*" if change.significant else " "
             shares = f"{change.before_percent:6.1f}% {change.after_percent:6.1f}%"
             yield f"  {change.points:+8.2f} {mark} {shares}  {change.function.spelling}\n"
+            yield from _lines(comparison, change.function, measure)
+
+
+def _lines(comparison: Comparison, function: Function, measure: Measure) -> Iterator[str]:
+    if measure == "self":
+        for side, lines in hottest_lines(comparison, function):
+            yield f"{'':{len(_COLUMNS) + 3}}{side + ':':<7} {lines}\n"
 
 
 def _frames(time: TimeComparison) -> Iterator[str]:
@@ -57,14 +65,16 @@ def _causes(time: TimeComparison) -> Iterator[str]:
         yield _row(cause.busy, f"{name}, which {when(cause.onset)}" if cause.onset else name)
 
 
-def _times(time: TimeComparison, top: int) -> Iterator[str]:
+def _times(comparison: Comparison, time: TimeComparison, top: int) -> Iterator[str]:
     for measure in MEASURES:
         shifts = time.shifts(measure, top)
         if top:
             shifts = [shift for shift in shifts if abs(shift.busy.ms) >= _LEAST_MS]
         if shifts:
             yield f"change in busy time, {measure}:\n{_COLUMNS}"
-        yield from (_row(shift.busy, shift.function.spelling) for shift in shifts)
+        for shift in shifts:
+            yield _row(shift.busy, shift.function.spelling)
+            yield from _lines(comparison, shift.function, measure)
     waits = [(caller, shift) for caller, shift in time.waits.items() if abs(shift.ms) >= _LEAST_MS]
     if waits:
         yield f"change in waiting, by caller, which is never a regression:\n{_COLUMNS}"

@@ -157,17 +157,9 @@ class _Writer:
         part.string_table.extend(strings)
         return part
 
-    def _unnamed_returns(self) -> list[int]:
-        profile = self._profile
-        unnamed = {module for module, report in profile.reports.items() if not report.accepted}
-        modules = {index for index, module in enumerate(profile.modules) if module in unnamed}
-        if not modules:
-            return []
-        return [
-            number
-            for number, (module, _, is_return) in enumerate(profile.locations, 1)
-            if is_return and module in modules
-        ]
+    def _returns(self) -> list[int]:
+        locations, frames = self._profile.locations, self._profile.frames
+        return [index + 1 for index, location in enumerate(locations) if location.is_return and frames[index]]
 
     def _extras(self, functions: list[Any]) -> Extras:
         profile = self._profile
@@ -181,7 +173,7 @@ class _Writer:
             "has_inclusive": self._has_inclusive,
             "sampling": asdict(profile.sampling),
             "grouping": profile.grouping,
-            "returns": self._unnamed_returns(),
+            "returns": self._returns(),
             "guessed_callers": sorted(index + 1 for index in profile.guessed_callers),
             "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
             "time": pprof_time.encode(profile, self._sample_of),
