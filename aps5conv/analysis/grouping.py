@@ -36,6 +36,7 @@ def without_line_rows(profile: Profile) -> Profile:
 
 def with_spelled_lines(profile: Profile) -> Profile:
     """Undo `--by line` in a profile that came as text, whose rows are mere names."""
+    profile = without_line_rows(profile)
 
     def frames_of(location: int) -> list[tuple[Function, str, int]]:
         frames = []

@@ -6,10 +6,9 @@ A plain sweep would lose its footing at a jump table or other data, and show ins
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import NamedTuple
-
-from capstone import CS_ARCH_X86, CS_MODE_64, Cs
 
 _LONGEST_INSTRUCTION, _BATCH = 15, 32
 _CALL_RELATIVE, _CALL_SIZE = 0xE8, 5
@@ -66,6 +65,10 @@ class Footholds(NamedTuple):
     entry: int | None
 
 
+def can_decode() -> bool:
+    return find_spec("capstone") is not None
+
+
 def decode(code: bytes, rva: int, footholds: Footholds, *, is_whole: bool) -> list[Decoded]:
     """The code that lies at `rva`, ascending and without gaps.
 
@@ -82,6 +85,8 @@ def decode(code: bytes, rva: int, footholds: Footholds, *, is_whole: bool) -> li
 
 class _Decoder:
     def __init__(self, code: bytes, rva: int, footholds: Footholds, is_whole: bool) -> None:
+        from capstone import CS_ARCH_X86, CS_MODE_64, Cs  # Here, since some platforms do without it.
+
         self._capstone = Cs(CS_ARCH_X86, CS_MODE_64)
         self._code, self._rva, self._end = code, rva, rva + len(code)
         self._footholds, self._is_whole = footholds, is_whole
@@ -118,13 +123,22 @@ class _Decoder:
         edges.update(edge for each in found for edge in (each.rva, each.end))
         if self._is_whole:
             edges |= {self._rva, self._end}
-        elif edges and not self.covers(min(edges) - 1) and min(edges) in self._footholds.returns:
-            edges.add(min(edges) - 1)  # A call's samples need a row, even if its start is unknown.
+        elif edges:  # Samples need a row, even where a call's start or an instruction's end is unknown.
+            first, last = min(edges), max(edges)
+            if first in self._footholds.returns:
+                edges.add(first - 1)
+            if last in self._footholds.sampled:
+                edges.add(min(last + _BYTES_SHOWN, self._end))
         for start, end in pairwise(sorted(edge for edge in edges if self._rva <= edge <= self._end)):
             if not self.covers(start):
                 found += self._swept(start, end)
+            elif start in self._footholds.sampled and start not in self._found:
+                found.append(self._not_decoded(start, end))
         found.sort()
+        last_call = max(self._footholds.returns, default=0)
         while found and found[-1].operation in _PADDING and found[-1].rva not in self._found:
+            if found[-1].rva < last_call:
+                break
             found.pop()
         return found
 
@@ -149,9 +163,12 @@ class _Decoder:
         is_data = any(self._code[each.rva - self._rva] in _OPCODES_OF_DATA for each in swept)
         if swept and swept[-1].end == end and not is_data:
             return swept
+        return [self._not_decoded(start, end)]
+
+    def _not_decoded(self, start: int, end: int) -> Decoded:
         shown = self._code[start - self._rva : min(end, start + _BYTES_SHOWN) - self._rva].hex(" ")
         more = f" and {end - start - _BYTES_SHOWN} more" if end - start > _BYTES_SHOWN else ""
-        return [Decoded(start, end - start, "", f"(not decoded: {shown}{more})")]
+        return Decoded(start, end - start, "", f"(not decoded: {shown}{more})")
 
     def _from(self, start: int, end: int) -> Iterator[Decoded]:
         """One instruction after another, until `end` or bytes that are none."""

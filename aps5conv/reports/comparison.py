@@ -130,7 +130,7 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
 def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Profile]:
     """Lines, and the addresses in a module that was rebuilt, cannot be matched. Their functions can."""
     if any(side.grouping == "line" for side in sides):
-        return [with_spelled_lines(without_line_rows(side)) for side in sides]
+        return [without_line_rows(side) if side.has_lines else with_spelled_lines(side) for side in sides]
     modules = [module for side in sides for module in side.modules]
     moved = rebuilt(modules)
     if not moved or any(side.grouping != "address" for side in sides):

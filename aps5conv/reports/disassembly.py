@@ -13,7 +13,7 @@ from aps5conv.model.profile import Profile
 from aps5conv.naming.answers import SourceLine
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.code import Code, Spot, is_x86_64
-from aps5conv.naming.decoding import Decoded
+from aps5conv.naming.decoding import Decoded, can_decode
 from aps5conv.naming.readmit import binary_again
 from aps5conv.reports.annotation import Visits, near, visits_of
 from aps5conv.run.context import Context
@@ -68,7 +68,7 @@ def disassemble(profile: Profile, functions: Sequence[Function], context: Contex
         else:
             draft.remark = "the capture has no addresses for it"
     for module, in_module in drafts_in.items():
-        _decode(in_module, binary_again(profile, module, context), context, around)
+        _decode(in_module, _binary_of(profile, module, context), context, around)
     return [draft.finished() for draft in drafts]
 
 
@@ -164,10 +164,18 @@ class _Draft:
         return replace(instruction, file=printable(file), line=line, inlined=inlined)
 
 
+def _binary_of(profile: Profile, module: Module, context: Context) -> Binary | str:
+    """The binary to decode, or why there is none."""
+    if not can_decode():
+        return "Capstone is not installed; use a Python for x86-64, or run: python -m pip install capstone"
+    binary = binary_again(profile, module, context)
+    if isinstance(binary, Binary) and not is_x86_64(binary):
+        return f"{module.name} is not x86-64 code, and no other is decoded"
+    return binary
+
+
 def _decode(drafts: Sequence[_Draft], binary: Binary | str, context: Context, around: int) -> None:
     """Fill in the drafts of one module."""
-    if isinstance(binary, Binary) and not is_x86_64(binary):
-        binary = f"{binary.name} is not x86-64 code, and no other is decoded"
     if isinstance(binary, str):
         for draft in drafts:
             draft.remark = binary

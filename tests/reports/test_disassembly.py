@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from collections import Counter
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from aps5conv.api import Context, chosen_functions, disassemblies
 from aps5conv.naming.decoding import Footholds, decode
 from tests.support.corpus import ADDRESSES, DRIVER_RECORD, LIBS, LINUX, OTHER_BUILD, SMALL, STACKS, rows_of, truth
-from tests.support.images import record_for, without_timestamp, wrap_elf
+from tests.support.images import CODE, pe_file, record_for, without_timestamp, wrap_elf
 from tests.support.listings import listings_in, module_of
 from tests.support.runs import BAD, DRAW
 from tests.support.toolchains import instructions
@@ -284,3 +285,19 @@ def test_any_bytes_give_each_sample_a_row_of_its_own(code, starts, returns, is_w
     rows = decode(code, 0, Footholds(starts, returns, None), is_whole=is_whole)
     assert starts - {row.rva for row in rows} == set()
     assert [each for each in returns if not any(row.rva < each <= row.end for row in rows)] == []
+
+
+def test_bytes_that_are_no_instruction_keep_their_samples(listed):
+    (listing,) = listings_in(listed("0607", "@0 2", is_a_function=False)).values()
+    assert texts(listing) == [(0, 2, 2, "(not decoded: 06 07)")]
+
+
+def test_a_platform_without_capstone_is_told_so(listed, monkeypatch):
+    monkeypatch.setitem(sys.modules, "capstone", None)
+    assert "Capstone is not installed" in listed("c3", "@0 1").warnings[0]
+
+
+def test_arm64ec_is_refused_though_it_calls_itself_amd64(run, write):
+    image = pe_file([(".text", 0x1000, 4, bytes.fromhex("c0035fd6"), CODE), (".hexpthk", 0x2000, 1, b"\xc3", CODE)])
+    write(image, "m.dll")
+    assert "not x86-64 code" in run(write(record_for("m.dll", image) + "m.dll+0x1000 1\n"), *DISASM).warnings[0]
