@@ -75,12 +75,25 @@ def decode(code: bytes, rva: int, footholds: Footholds, *, is_whole: bool) -> li
     With `is_whole` the bytes are one function's. Without, they are only where to look, and as much of them is
     decoded as the footholds lead to.
     """
+    footholds = _with_calls_set_apart(code, rva, footholds, is_whole)
     decoder = _Decoder(code, rva, footholds, is_whole)
     decoder.follow([*sorted(footholds.sampled), *([] if footholds.entry is None else [footholds.entry])])
     for address in sorted(footholds.returns):
         if not decoder.covers(address - 1):
             decoder.follow([address - _CALL_SIZE if decoder.is_after_a_direct_call(address) else address])
     return decoder.with_gaps_filled()
+
+
+def _with_calls_set_apart(code: bytes, rva: int, footholds: Footholds, is_whole: bool) -> Footholds:
+    """A profile of allocations or locks has no samples of its own, and gives a call's last byte in their place."""
+    if footholds.entry is None:
+        return footholds
+    from_the_entry = _Decoder(code, rva, Footholds((), (), footholds.entry), is_whole)
+    from_the_entry.follow([footholds.entry])
+    in_calls = {each.end - 1 for each in from_the_entry.with_gaps_filled() if each.operation == "call"}
+    in_calls.intersection_update(footholds.sampled)
+    returns = {*footholds.returns, *(address + 1 for address in in_calls)}
+    return Footholds(set(footholds.sampled) - in_calls, returns, footholds.entry)
 
 
 class _Decoder:

@@ -192,16 +192,16 @@ def _decode(drafts: Sequence[_Draft], binary: Binary | str, context: Context, ar
 
 
 def _spot(profile: Profile, location: int, is_leaf: bool) -> Spot | None:
-    """A caller's samples belong to its call, which ends just before the address.
+    """A return address stands for its call, which ends just before it.
 
-    Where a caller is not marked as a return address, or is a guess, nothing is concluded about the bytes around it.
+    Any other caller was interrupted, or its recorder has moved the address into the call, so it may be any byte.
     """
     _, rva, is_return = profile.locations[location]
     if rva is None:
         return None
-    if is_leaf and not is_return:
-        return Spot(rva, is_first=True, is_last=False)
-    return Spot(max(0, rva - 1), is_first=False, is_last=is_return and location not in profile.guessed_callers)
+    if is_return:
+        return Spot(max(0, rva - 1), is_first=False, is_last=location not in profile.guessed_callers)
+    return Spot(rva, is_first=is_leaf, is_last=False)
 
 
 def _index_of(rows: Sequence[Decoded], rva: int) -> int | None:

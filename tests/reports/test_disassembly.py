@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from aps5conv.api import Context, chosen_functions, disassemblies
 from aps5conv.naming.decoding import Footholds, decode
-from tests.support.corpus import ADDRESSES, DRIVER_RECORD, LIBS, LINUX, OTHER_BUILD, SMALL, STACKS, rows_of, truth
+from tests.support.corpus import ADDRESSES, DRIVER_RECORD, LIBS, LINUX, OTHER_BUILD, ROOT, SMALL, STACKS, rows_of, truth
 from tests.support.images import CODE, pe_file, record_for, without_timestamp, wrap_elf
 from tests.support.listings import listings_in, module_of
 from tests.support.runs import BAD, DRAW
@@ -301,3 +301,14 @@ def test_arm64ec_is_refused_though_it_calls_itself_amd64(run, write):
     image = pe_file([(".text", 0x1000, 4, bytes.fromhex("c0035fd6"), CODE), (".hexpthk", 0x2000, 1, b"\xc3", CODE)])
     write(image, "m.dll")
     assert "not x86-64 code" in run(write(record_for("m.dll", image) + "m.dll+0x1000 1\n"), *DISASM).warnings[0]
+
+
+def test_a_leaf_that_was_moved_into_its_call_counts_there(listed):
+    (listing,) = listings_in(listed("e8fbffffff 31c0 c3", "@4 3")).values()
+    assert texts(listing) == [(0, 3, 3, "call 0x1000 <f>"), (5, 0, 0, "xor eax, eax"), (7, 0, 0, "ret")]
+
+
+def test_a_profile_of_version_2_counts_callers_at_their_calls(run):
+    saved = ROOT / "tests/data/v2-run.pb.gz"
+    (listing,) = listings_in(run(saved, "--libs", BAD, *DISASM, "--function", "drv_frame")).values()
+    assert {operation(row.text) for row in listing.rows if row.inclusive > row.own} == {"call"}

@@ -89,16 +89,20 @@ def _functions(
 
 
 def _returns(message: Any, extras: Extras) -> set[int]:
-    """Version 1 does not list them. It has a location for each use of an address, so their places in samples tell."""
-    if "returns" in extras:
-        return set(extras["returns"])
+    """Only version 3 lists them all. Each use of an address has its own location, so their places in samples tell."""
+    listed = set(extras.get("returns", ()))
+    if "recorded" in extras:
+        return listed
     statuses = [status for _, status, *_ in extras["modules"]]
-    unnamed = {m.id for m, status in zip(message.mapping, statuses, strict=True) if status and status not in _NAMED}
-    candidates = {entry.id for entry in message.location if entry.mapping_id in unnamed}
+    untold = set()
+    for mapping, status in zip(message.mapping, statuses, strict=True):
+        if status in _NAMED or (status and "returns" not in extras):
+            untold.add(mapping.id)
+    candidates = {entry.id for entry in message.location if entry.mapping_id in untold and entry.address}
     for sample in message.sample:
         if sample.value[0]:
             candidates.discard(sample.location_id[0])
-    return candidates
+    return listed | candidates
 
 
 def _locations(
