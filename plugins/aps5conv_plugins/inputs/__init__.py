@@ -6,6 +6,12 @@ from functools import partial
 from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
 
 _PERF_MAGIC = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
+_JSON_PROFILES = {
+    "firefox": "the Firefox Profiler's JSON, from samply, Firefox or aps5conv",
+    "speedscope": "speedscope's JSON, from py-spy, aps5conv and others",
+    "cpuprofile": "a .cpuprofile from Node.js or Chrome",
+    "trace": "trace events, as for chrome://tracing and Perfetto",
+}
 
 
 @hookimpl
@@ -32,12 +38,27 @@ def aps5conv_inputs() -> Iterable[Input]:
         read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
     )
     yield Input(
+        name="etw",
+        help="a trace from WPR, xperf or PerfView: .etl or .etl.zip",
+        priority=10,
+        detect=_is_etw,
+        read=lazy("aps5conv_plugins.inputs.etw.read:read_etw"),
+    )
+    yield Input(
         name="pprof",
         help="a pprof profile, ours or another program's",
         priority=20,
         detect=_is_pprof,
         read=lazy("aps5conv_plugins.inputs.pprof:read_pprof"),
     )
+    for name, about in _JSON_PROFILES.items():
+        yield Input(
+            name=name,
+            help=about,
+            priority=52,
+            detect=partial(_is_json_profile, name),
+            read=partial(lazy("aps5conv_plugins.inputs.json_profiles:read"), name),
+        )
     yield Input(
         name="hitches",
         help="a fork's samples of slow steps, each with its time",
@@ -115,6 +136,16 @@ def _is_perf_script(source: Source) -> bool:
     return is_script(source)
 
 
+def _is_etw(source: Source) -> bool:
+    start = source.start
+    if start.startswith(b"PK\x03\x04"):
+        from aps5conv_plugins.inputs.etw.archive import holds_a_trace
+
+        return holds_a_trace(source)
+    # There is no magic number. After a buffer's header comes that of a kernel event, of group 0 and opcode 0.
+    return start[73:76] in (b"\x00\x01\xc0", b"\x00\x02\xc0") and start[78:80] == b"\0\0"
+
+
 def _is_pprof(source: Source) -> bool:
     # Field tags and small numbers are bytes that text does not have. Only then is protobuf worth importing.
     if min(source.start[:64], default=9) >= 9 or source.start.startswith((b"\xff\xfe", b"\xfe\xff", b"MZ", b"\x7fELF")):
@@ -122,3 +153,12 @@ def _is_pprof(source: Source) -> bool:
     from aps5conv_plugins.pprof_format import parse
 
     return parse(source.data) is not None
+
+
+def _is_json_profile(name: str, source: Source) -> bool:
+    # In any encoding, the first signs once blanks and a byte-order mark are gone.
+    if not source.start[:4096].translate(None, b"\0 \t\r\n\xef\xbb\xbf\xfe\xff").startswith((b'{"', b'[{"')):
+        return False
+    from aps5conv_plugins.inputs.json_profiles import is_format
+
+    return is_format(name, source)

@@ -1,5 +1,6 @@
 """A pprof profile that we wrote, with the extras that make it the profile that was saved."""
 
+import re
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ from aps5conv.api import (
 from aps5conv_plugins import pprof_time
 from aps5conv_plugins.pprof_format import Extras
 
+_LINE_ROW = re.compile(r".*?:(?:-?[0-9]+|\?) \((.*)\)")
 _NAMED = ("verified", "weak", "unverified")
 
 
@@ -73,6 +75,8 @@ def _functions(
         name, symbol = strings[entry.name], strings[entry.system_name]
         if is_qualified:
             name = name.removeprefix(f"{module_names[mapping]}!")
+        if extras.get("grouping") == "line" and entry.filename and (row := _LINE_ROW.fullmatch(name)):
+            name = row[1]  # The core makes the rows again, from each location's line.
         if kind == "guess":
             name = name.removeprefix("~")
         if kind in ("address", "unnamed"):
@@ -85,16 +89,20 @@ def _functions(
 
 
 def _returns(message: Any, extras: Extras) -> set[int]:
-    """Version 1 does not list them. It has a location for each use of an address, so their places in samples tell."""
-    if "returns" in extras:
-        return set(extras["returns"])
+    """Only version 3 lists them all. Each use of an address has its own location, so their places in samples tell."""
+    listed = set(extras.get("returns", ()))
+    if "recorded" in extras:
+        return listed
     statuses = [status for _, status, *_ in extras["modules"]]
-    unnamed = {m.id for m, status in zip(message.mapping, statuses, strict=True) if status and status not in _NAMED}
-    candidates = {entry.id for entry in message.location if entry.mapping_id in unnamed}
+    untold = set()
+    for mapping, status in zip(message.mapping, statuses, strict=True):
+        if status in _NAMED or (status and "returns" not in extras):
+            untold.add(mapping.id)
+    candidates = {entry.id for entry in message.location if entry.mapping_id in untold and entry.address}
     for sample in message.sample:
         if sample.value[0]:
             candidates.discard(sample.location_id[0])
-    return candidates
+    return listed | candidates
 
 
 def _locations(
