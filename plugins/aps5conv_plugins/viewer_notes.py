@@ -51,7 +51,7 @@ def of_profile(profile: Profile, names: Sequence[str], **more: object) -> Notes:
         "modules": [[module.name, module.records, module.checksum, module.build_id] for module in modules],
         "functions": [
             [f.symbol, index_of[f.module] if f.module else None, f.start, f.kind, f.style, f.given_name, *f.aliases]
-            for f in profile.functions
+            for f in (row.whole for row in profile.functions)  # The core makes the rows of `--by line` again.
         ],
         **more,
     }

@@ -95,6 +95,13 @@ def test_a_profile_that_was_saved_by_line_loses_nothing(run, names):
         assert run("saved.pb.gz", *question).out == run(*source, *question).out
 
 
+@needs_lines
+@pytest.mark.parametrize("name", ["out.speedscope.json", "out.firefox.json.gz"])
+def test_an_export_by_line_reads_back_as_it_was(run, name):
+    run(BAD, *BY_LINE, "-o", name)
+    assert run(name, "--top", "0", "--json").counts == run(BAD, *BY_LINE, "--json").counts
+
+
 def test_files_of_one_name_and_unknown_lines_are_told_apart(run):
     frames = [("f", "C:\\a\\gpu\\util.h", 7), ("f", "/b/audio/util.h", 7), ("f", "x/./main.c", 0), ("g", "", 0)]
     result = run(profile_with_lines({(frame,): 4 - index for index, frame in enumerate(frames)}), *BY_LINE, "--json")
