@@ -16,6 +16,7 @@ from aps5conv.model.stacks import CallTree
 from aps5conv.reports.timeline import Timeline, timeline
 
 _MOST_SLICES_OF_INSTANTS = 300
+_SLOWEST = 3
 _NO_SLICE = -1
 
 Kind = Literal["working", "waiting", "perhaps waiting", "returns"]
@@ -63,7 +64,7 @@ class Breakdown:
 def breakdown(profile: Profile, with_lines: Profile) -> Breakdown:
     """`with_lines` is the profile itself, or the same with more frames for its locations."""
     tree = _Tree(with_lines)
-    found = timeline(profile, 1) if profile.clock else None
+    found = timeline(profile, _SLOWEST) if profile.clock else None
     slices = _slices(profile, profile.clock, found) if profile.clock and found else []
     parts: list[Part] = []
     captured = []

@@ -18,7 +18,7 @@ from aps5conv.base import files
 from aps5conv.run import context
 from tests.support.corpus import BLIT, CRC, KINDS, LIBS, OTHER_BUILD, ROOT, SMALL, STACKS, SUBMIT, early
 
-FORMATS = "summary,json,markdown,tree,callers,flamegraph,pprof,speedscope,firefox,collapsed"
+FORMATS = "summary,json,markdown,tree,callers,flamegraph,html,pprof,speedscope,firefox,collapsed"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX's devices and limits")
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="is about Windows itself")
 

@@ -113,7 +113,7 @@ def flags_of(command):
 
 
 def test_the_flags_are_the_promised_ones_and_are_documented():
-    everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title"
+    everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title --html-title"
     everywhere += " --source-context --disasm-context"
     reading = "--from --window --thread --skip-bad-lines --json --interval --libs --unverified --system-root"
     reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names --nids --debuginfod"

@@ -25,6 +25,7 @@ const [file, boxName, ...patterns] = process.argv.slice(2);
     seen.zoomedWidth = await width(page);
     seen.hiddenByZoom = await page.locator('#boxes > .hidden').count();
     await page.locator('#reset').click();
+    await page.keyboard.press('Home');  // The cursor's outline would count as width.
     seen.resetWidth = await width(page);
     for (const pattern of patterns) {
       await page.keyboard.press('Control+f');

@@ -24,10 +24,9 @@ def change_data(
     changed = sorted(own, key=lambda function: -abs(own[function][1] - own[function][0]))[: top or None]
     causes = [cause.function for cause in comparison.time.causes] if comparison.time else []
     before, after = details
-    caveats = list(diff_caveats(comparison))
     data = {
-        "summary": change_summary(comparison, functions) | {"caveats": caveats},
-        "remarks": [remark for remark in diff_remarks(comparison) if remark not in caveats],
+        "summary": change_summary(comparison, functions) | {"caveats": list(diff_caveats(comparison))},
+        "remarks": list(diff_remarks(comparison)),
         "isTime": comparison.time is not None,
         "self": [[functions[function], *cells] for function, cells in own.items()],
         "inclusive": [[functions[function], *cells] for function, cells in _rows(comparison, "inclusive").items()],

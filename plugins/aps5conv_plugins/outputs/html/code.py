@@ -33,7 +33,7 @@ def code_data(detail: Detail, functions: FunctionList, context: Context, changed
     return {
         "listings": [_listing(listing, parts_of[listing.function]) for listing in decoded],
         "listingOf": {index: place[function] for index, function in named.items() if function in place},
-        "whyNone": _why_none(detail, context),
+        "whyNone": _why_none(context),
     }
 
 
@@ -58,12 +58,8 @@ def _wanted(detail: Detail, context: Context, changed: Sequence[Function]) -> li
     return list(dict.fromkeys(wanted))
 
 
-def _why_none(detail: Detail, context: Context) -> str:
-    if detail.counted.grouping in ("module", "address"):
-        return f"This page is counted by {detail.counted.grouping}, so it has no functions whose code it could show."
-    held = (
-        "that --function matched" if context.settings.function else f"that are among the {context.settings.top} hottest"
-    )
+def _why_none(context: Context) -> str:
+    held = "that --function matched" if context.settings.function else f"among the {context.settings.top} hottest"
     return f"The page holds the code of the functions {held}. --function or --top chooses others."
 
 

@@ -76,7 +76,7 @@ def _modules(profile: Profile) -> list[Json]:
             "name": finding.module.name,
             "colour": colours.of_module(finding.module),
             "own": percent(finding.own, profile.total),
-            "inclusive": percent(finding.inclusive, profile.total) if profile.has_inclusive else None,
+            "inclusive": percent(finding.inclusive, profile.total) if not profile.is_flat else None,
             "named": finding.named_percent if has_names else None,
             "status": finding.status,
             "sources": ", ".join(sorted(finding.report.sources)),

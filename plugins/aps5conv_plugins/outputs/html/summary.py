@@ -8,18 +8,17 @@ from aps5conv_plugins.outputs.remarks import count_heading, duration, filtered
 from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline
 from aps5conv_plugins.outputs.wording import onset_facts, short, when
 
-_IN_THE_HEADLINE = 2
 _MOST_FINDINGS = 3
 _LEAST_WAIT_MS = 0.05
+_LEAST_PERCENT = 0.05
 
 
 def run_summary(profile: Profile, found: Breakdown, functions: FunctionList) -> Json:
     hottest = _hottest_own_code(profile)
     onsets = found.timeline.onsets[:_MOST_FINDINGS] if found.timeline else []
-    parts = [f"{profile.frame_ms:.1f} ms a frame" if profile.frame_ms else _amount(profile)]
-    if hottest:
-        parts.append(f"{short(hottest.function)} {_cost(profile, hottest)}")
-    parts += [f"{short(onset.function)} {when(onset)}" for onset in onsets[: _IN_THE_HEADLINE - 1]]
+    parts = [f"{profile.frame_ms:.1f} ms a frame"] if profile.frame_ms else []
+    parts.append(f"{short(hottest.function)} {_cost(profile, hottest)}" if hottest else "no function has samples")
+    parts += [f"{short(onset.function)} {when(onset)}" for onset in onsets[:1]]
     findings = [
         {
             "name": short(onset.function),
@@ -71,14 +70,10 @@ def _hottest_own_code(profile: Profile) -> Row | None:
     return next((row for row in rows if not row.function.is_library), rows[0] if rows else None)
 
 
-def _amount(profile: Profile) -> str:
-    return profile.unit.amount(profile.total, grouped=True)
-
-
 def _cost(profile: Profile, row: Row) -> str:
     if row.ms_per_frame is not None:
         return f"takes {row.ms_per_frame:.1f} ms"
-    return f"has {percent(row.samples, profile.total):.1f}% of them" if not profile.frame_ms else "is the hottest"
+    return f"has {percent(row.samples, profile.total):.1f}% of {profile.unit.amount(profile.total, grouped=True)}"
 
 
 def _run_figures(profile: Profile) -> Iterator[Json]:
@@ -95,7 +90,7 @@ def _run_figures(profile: Profile) -> Iterator[Json]:
     if len(profile.threads) > 1:
         yield {"label": "threads", "value": f"{len(profile.threads):,}"}
     for label, count in (("waiting", profile.waiting), ("perhaps waiting", profile.maybe_waiting())):
-        if percent(count, profile.total) >= 0.05:
+        if percent(count, profile.total) >= _LEAST_PERCENT:
             yield {"label": label, "value": f"{percent(count, profile.total):.1f}%"}
 
 
@@ -118,7 +113,7 @@ def _shift_finding(name: str, shift: Shift, remark: str) -> Json:
 def _summary_of_shares(comparison: Comparison, functions: FunctionList) -> Json:
     changes = sorted(comparison.changes("self"), key=lambda change: -abs(change.points))
     real = [change for change in changes if change.significant or (change.points and not comparison.is_tested)]
-    largest = [f"{short(change.function)} {change.points:+.1f} points" for change in real[: _IN_THE_HEADLINE + 1]]
+    largest = [f"{short(change.function)} {change.points:+.1f} points" for change in real[:_MOST_FINDINGS]]
     nothing = "no function's share changed beyond noise" if comparison.is_tested else "no function's share changed"
     unit = comparison.after.unit
     before, after = (unit.cell(side.total, grouped=True) for side in (comparison.before, comparison.after))

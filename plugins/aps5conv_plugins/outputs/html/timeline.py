@@ -16,6 +16,7 @@ def timeline_data(profile: Profile, found: Breakdown) -> Json | None:
         "start": min(clock.start_s, found.slices[0].start_s),
         "end": max(clock.end_s, *(each.end_s for each in found.slices)),
         "isContinuous": clock.is_continuous,
+        "hasHitches": bool(clock.hitches),
         "fineness": _fineness(clock, found, found.timeline.resolution_s),
         "givenFrameMs": None if profile.frame_times else profile.frame_ms,
         "runs": profile.runs,

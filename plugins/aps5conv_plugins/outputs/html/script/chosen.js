@@ -1,4 +1,5 @@
 // The chosen function: its figures, its callers and its callees.
+import { wholeLabel } from "../../flamegraph/script/labels.js";
 import { amount, duration, fixed, percent, signed } from "../../flamegraph/script/numbers.js";
 import { changeColumn, countColumn, nameColumn, shareColumn, valueColumn } from "./columns.js";
 import { byId, functionName } from "./dom.js";
@@ -33,6 +34,7 @@ export function chosenFunction({ data, choose, keyOf }) {
     if (fn < 0) return;
     byId("chosen-heading").replaceChildren(functionName(data, fn));
     byId("chosen-spelling").textContent = data.functions.spelling[fn];
+    byId("chosen-spelling").hidden = data.functions.spelling[fn] === wholeLabel(data.functions.label[fn]);
     const shown = change ? changeFigures(change, fn) : runFigures(data, tallies[0], fn);
     byId("chosen-figures").replaceChildren(...figures(shown));
     const notes = [data.functions.remark[fn], absence(tallies, fn)];

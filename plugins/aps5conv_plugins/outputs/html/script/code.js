@@ -16,6 +16,9 @@ import { SIDES } from "./view.js";
  */
 export function codeView({ data, choose }) {
   const labels = { source: "Source", instructions: "Instructions" };
+  const hasCode = data.runs.some(({ code }) =>
+    code.listings.some((each) => each.parts.length + each.instructions.length),
+  );
   const showKind = segments(byId("code-views"), labels, (code) => choose({ code }, { isPassing: true }));
 
   /**
@@ -24,7 +27,7 @@ export function codeView({ data, choose }) {
    * @param {string} wanted
    */
   function show(tallies, fn, wanted) {
-    byId("code").hidden = fn < 0;
+    byId("code").hidden = fn < 0 || !hasCode;
     if (fn < 0) return;
     const listings = tallies.map(({ run: { data } }) => data.code.listings[data.code.listingOf[fn]]);
     const hasLines = listings.some((listing) => listing?.parts.length);
@@ -43,7 +46,7 @@ export function codeView({ data, choose }) {
       return element("div", "", ...(tallies.length > 1 ? [heading] : []), pane);
     });
     byId("listings").replaceChildren(...panes);
-    for (const pane of byId("listings").querySelectorAll(".listing")) revealHottest(pane);
+    requestAnimationFrame(() => byId("listings").querySelectorAll(".listing").forEach(revealHottest));
   }
 
   const showIfChanged = memo(show);
@@ -61,7 +64,8 @@ export function codeView({ data, choose }) {
 function contents(data, tally, fn, listing, kind) {
   const note = (/** @type {string} */ text) => element("p", "note", text);
   if (!listing) return [note(tally.run.counted.includes(fn) ? tally.run.data.code.whyNone : "It has no samples here.")];
-  const rows = new Rows(data, tally, listing);
+  const counted = kind === "source" ? listing.parts.flatMap((part) => part.lines) : listing.instructions;
+  const rows = new Rows(data, tally, listing, counted);
   if (kind === "source") {
     if (!listing.parts.length) {
       return [note("No lines are known. They need a build with debug information, and llvm-symbolizer or addr2line.")];
@@ -116,7 +120,7 @@ function revealHottest(pane) {
   if (hottest instanceof HTMLElement) pane.scrollTop = hottest.offsetTop - pane.clientHeight / 2;
 }
 
-/** A listing's table. Its counts are the whole run's, so its milliseconds are shown only with those. */
+/** A listing's table. It has milliseconds if a sample is worth the same in every thread. */
 class Rows {
   #body = element("tbody", "");
   #data;
@@ -130,11 +134,12 @@ class Rows {
    * @param {Data} data
    * @param {Tally} tally
    * @param {Listing} listing
+   * @param {{own: number, inclusive: number}[]} counted The rows to come.
    */
-  constructor(data, { run }, listing) {
+  constructor(data, { run }, listing, counted) {
     this.#data = data;
     this.#listing = listing;
-    this.#hasInclusive = run.data.hasInclusive;
+    this.#hasInclusive = run.data.hasInclusive && counted.some(({ own, inclusive }) => own !== inclusive);
     const costs = new Set(run.data.threads.map((thread) => thread.frameMsASample));
     this.#msASample = costs.size === 1 ? run.data.threads[0].frameMsASample : null;
   }

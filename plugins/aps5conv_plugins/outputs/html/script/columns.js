@@ -1,6 +1,5 @@
 // The kinds of column that several tables have.
-import { wholeLabel } from "../../flamegraph/script/labels.js";
-import { cell, fixed, percent, signed } from "../../flamegraph/script/numbers.js";
+import { cell, duration, fixed, percent, signed } from "../../flamegraph/script/numbers.js";
 import { element, functionName } from "./dom.js";
 
 /** @import { Data } from "./data.js" */
@@ -13,7 +12,7 @@ import { element, functionName } from "./dom.js";
  * @returns {Column}
  */
 export function nameColumn(data, heading) {
-  const value = (/** @type {number} */ fn) => wholeLabel(data.functions.label[fn]).toLowerCase();
+  const value = (/** @type {number} */ fn) => data.functions.label[fn].toLowerCase();
   return { key: "name", heading, value, content: (fn) => functionName(data, fn), className: "text wide" };
 }
 
@@ -50,6 +49,15 @@ export function countColumn(data, key, value) {
 export function valueColumn(key, heading, value, isTime = true) {
   const content = (/** @type {number} */ row) => (isTime ? fixed(value(row), 2) : `${fixed(value(row), 1)}%`);
   return { key, heading, value, content, className: "optional" };
+}
+
+/**
+ * @param {string} key
+ * @param {Numbers} ms
+ * @returns {Column}
+ */
+export function timeColumn(key, ms) {
+  return { key, heading: "Time", value: ms, content: (row) => duration(ms(row)), className: "optional" };
 }
 
 /**

@@ -96,6 +96,7 @@ import { byId } from "./dom.js";
  * @property {number} start
  * @property {number} end
  * @property {boolean} isContinuous
+ * @property {boolean} hasHitches Whether each slice is one.
  * @property {string} fineness
  * @property {number | null} givenFrameMs
  * @property {number} runs

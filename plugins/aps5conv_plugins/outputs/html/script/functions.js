@@ -1,6 +1,6 @@
 // The table of functions: what each costs, or in a diff how that changed.
 import { grouped } from "../../flamegraph/script/numbers.js";
-import { changeColumn, countColumn, nameColumn, shareColumn, valueColumn } from "./columns.js";
+import { changeColumn, countColumn, nameColumn, shareColumn, timeColumn, valueColumn } from "./columns.js";
 import { byId } from "./dom.js";
 import { memo } from "./memo.js";
 import { Table } from "./table.js";
@@ -24,6 +24,7 @@ export function functionTable({ data, choose, keyOf }) {
     choosesOnWalking: true,
     sort: (sort) => choose({ sort }, { isPassing: true }),
   });
+  const [ofChange, ofRun] = [memo(changeContents), memo(runContents)];
   const heading = /** @type {keyof typeof PLURALS} */ (data.runs[0].rowHeading);
   byId("functions-heading").textContent = heading === "Module" ? "By module" : PLURALS[heading];
 
@@ -34,7 +35,7 @@ export function functionTable({ data, choose, keyOf }) {
    * @param {string} order
    */
   function show(change, tally, matches, order) {
-    const { columns, rows } = change ? changeContents(change) : runContents(data, tally);
+    const { columns, rows } = change ? ofChange(change) : ofRun(data, tally);
     const shown = matches ? rows.filter((fn) => matches[fn]) : rows;
     table.show([...columns, nameColumn(data, heading)], shown, order);
     const count = matches ? `${grouped(shown.length)} of ${grouped(rows.length)} match` : grouped(rows.length);
@@ -55,6 +56,8 @@ export function functionTable({ data, choose, keyOf }) {
  * @returns {Contents}
  */
 function runContents(data, { run, counts, ms, total }) {
+  const { intervalMs } = run.data;
+
   /**
    * @param {string} key
    * @param {string} heading
@@ -64,6 +67,7 @@ function runContents(data, { run, counts, ms, total }) {
     const count = (/** @type {number} */ fn) => counts[measure][fn];
     const columns = [shareColumn(key, heading, count, total), countColumn(data, `${key}-count`, count)];
     if (ms) columns.push(valueColumn(`${key}-ms`, "ms/frame", (fn) => ms[measure][fn]));
+    else if (intervalMs) columns.push(timeColumn(`${key}-ms`, (fn) => count(fn) * intervalMs));
     return columns;
   }
 

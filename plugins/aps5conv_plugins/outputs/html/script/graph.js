@@ -3,10 +3,12 @@ import { matchedCount, matchedShare, nextMatch } from "../../flamegraph/script/s
 import { childrenOf, isWithin, ROOT } from "../../flamegraph/script/tree.js";
 import { walk } from "../../flamegraph/script/walk.js";
 import { byId, element, swatch } from "./dom.js";
+import { memo } from "./memo.js";
 import { paint, ROW_PIXELS } from "./paint.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @import { Page } from "./main.js" */
+/** @import { Picture } from "./pictures.js" */
 /** @import { View } from "./view.js" */
 
 const FEWEST_ROWS = 3;
@@ -22,6 +24,9 @@ export class Graph {
   #zoom = ROOT;
   /** The box that was last chosen or walked to, or -1. */
   #cursor = -1;
+  #painting = 0;
+  #paintedWidth = 0;
+  #showPicture = memo(showFrameAndLegend);
 
   /**
    * @param {Page} page
@@ -34,8 +39,10 @@ export class Graph {
     this.#canvas.addEventListener("pointermove", (event) => this.#hover(event));
     this.#canvas.addEventListener("pointerleave", hideTooltip);
     this.#frame.addEventListener("keydown", (event) => this.#press(event));
-    this.#frame.addEventListener("scroll", () => this.paint());
-    new ResizeObserver(() => this.paint()).observe(this.#frame);
+    this.#frame.addEventListener("scroll", () => this.#paintSoon());
+    new ResizeObserver(() => {
+      if (this.#canvas.clientWidth !== this.#paintedWidth) this.#paint();
+    }).observe(this.#frame);
     byId("zoom-out").addEventListener("click", () => {
       page.choose({ zoom: "" });
       this.#frame.focus();
@@ -45,26 +52,32 @@ export class Graph {
   /** @param {View} view */
   update(view) {
     const earlier = { picture: this.#view.picture, zoom: this.#zoom };
-    const { boxes, tree, counted, legend } = view.picture;
+    const { boxes, tree, counted } = view.picture;
     this.#view = view;
     this.#zoom = this.#zoomOf(view);
     const isOfAnotherTree = tree !== earlier.picture.tree;
     const isCursorChosen = this.#cursor === ROOT || counted[this.#cursor] === view.chosen;
     if (isOfAnotherTree || !boxes.width[this.#cursor] || !isCursorChosen) this.#cursor = -1;
 
-    this.#setHeights();
+    this.#showPicture(view.picture, this.#zoom);
     if (isOfAnotherTree || this.#zoom !== earlier.zoom) {
       this.#frame.scrollTop = (boxes.depth[this.#zoom] - CALLER_ROWS_IN_SIGHT) * ROW_PIXELS;
     }
     byId("zoom-out").hidden = this.#zoom === ROOT;
     byId("matched").textContent = this.#note();
-    byId("cursor").textContent = this.#cursor < 0 ? HINT : this.#describe(this.#cursor).reverse().join(": ");
-    const keys = legend.map(({ label, colour, mark }) => element("li", "", swatch(colour, mark), label));
-    byId("graph-legend").replaceChildren(...keys);
-    this.paint();
+    const hint = boxes.width[ROOT] ? HINT : "";
+    byId("cursor").textContent = this.#cursor < 0 ? hint : this.#describe(this.#cursor).reverse().join(": ");
+    this.#paintSoon();
   }
 
-  paint() {
+  /** A scroll, a new size and a choice may all fall in one frame. */
+  #paintSoon() {
+    cancelAnimationFrame(this.#painting);
+    this.#painting = requestAnimationFrame(() => this.#paint());
+  }
+
+  #paint() {
+    this.#paintedWidth = this.#canvas.clientWidth;
     paint(this.#canvas, {
       picture: this.#view.picture,
       labels: this.#page.data.functions.label,
@@ -91,22 +104,6 @@ export class Graph {
     let node = /^\d+$/.test(choices.zoom) && Number(choices.zoom) < boxes.end[ROOT] ? Number(choices.zoom) : ROOT;
     while (node !== ROOT && !boxes.width[node]) node = boxes.parent[node];
     return node;
-  }
-
-  /** The frame's height is the whole tree's, so that what lies below it stays in place. */
-  #setHeights() {
-    const { depth, width } = this.#view.picture.boxes;
-    let deepest = 0;
-    let deepestShown = 0;
-    for (let node = 0; node < depth.length; node++) {
-      deepest = Math.max(deepest, depth[node]);
-      if (width[node] && isWithin(this.#view.picture.boxes, node, this.#zoom)) {
-        deepestShown = Math.max(deepestShown, depth[node]);
-      }
-    }
-    const rows = Math.min(MOST_ROWS, Math.max(FEWEST_ROWS, deepest + 1));
-    this.#frame.style.setProperty("--height", `${rows * ROW_PIXELS}px`);
-    byId("graph-rows").style.height = `${Math.max(rows, deepestShown + 1) * ROW_PIXELS}px`;
   }
 
   #matcher() {
@@ -195,4 +192,23 @@ export class Graph {
     const zoom = andZoom ? { zoom: node === ROOT ? "" : `${node}` } : {};
     this.#page.choose({ ...chosen, ...zoom }, { isPassing });
   }
+}
+
+/**
+ * The frame's height is the whole tree's, so that what lies below it stays in place.
+ * @param {Picture} picture
+ * @param {number} zoom
+ */
+function showFrameAndLegend({ boxes, legend }, zoom) {
+  let deepest = 0;
+  let deepestShown = 0;
+  for (let node = 0; node < boxes.depth.length; node++) {
+    deepest = Math.max(deepest, boxes.depth[node]);
+    if (boxes.width[node] && isWithin(boxes, node, zoom)) deepestShown = Math.max(deepestShown, boxes.depth[node]);
+  }
+  const rows = Math.min(MOST_ROWS, Math.max(FEWEST_ROWS, deepest + 1));
+  byId("graph").style.setProperty("--height", `${rows * ROW_PIXELS}px`);
+  byId("graph-rows").style.height = `${Math.max(rows, deepestShown + 1) * ROW_PIXELS}px`;
+  const keys = legend.map(({ label, colour, mark }) => element("li", "", swatch(colour, mark), label));
+  byId("graph-legend").replaceChildren(...keys);
 }

@@ -22,7 +22,9 @@ export function header(page) {
   byId("caveats").replaceChildren(...summary.caveats.map((caveat) => element("li", "", caveat)));
 
   const showRemarks = memo((/** @type {ChangeData | RunData} */ { remarks }) =>
-    byId("remarks").replaceChildren(...remarks.map((remark) => element("li", "", remark))),
+    byId("remarks").replaceChildren(
+      ...remarks.filter((remark) => !summary.caveats.includes(remark)).map((remark) => element("li", "", remark)),
+    ),
   );
   return ({ change, tallies }) => showRemarks(change ?? tallies[0].run.data);
 }

@@ -11,6 +11,7 @@ const BOX_PIXELS = ROW_PIXELS - 1;
 const CORNER_PIXELS = 7;
 const CALLER_ALPHA = 0.6;
 const UNMATCHED_ALPHA = 0.25;
+const CHOSEN = "chosen";
 const INK_ON_COLOUR = "#1c1c1c";
 
 /**
@@ -59,7 +60,8 @@ class Painter {
     const colour = (/** @type {string} */ name) => style.getPropertyValue(name);
     this.theme = {
       ink: colour("--ink"),
-      accent: colour("--accent"),
+      card: colour("--card"),
+      chosen: colour("--accent"),
       waiting: colour("--waiting"),
       unchanged: colour("--unchanged"),
       rose: colour("--rose-fill"),
@@ -89,15 +91,15 @@ class Painter {
     const [x, right] = this.edges(node);
     const width = right - x > 2 ? right - x - 1 : right - x;
     const alpha = this.#alphaOf(node);
-    const fill = scene.picture.fill(node);
-    // A module's colour is light in either theme, unless it is faded.
-    const ink = typeof fill === "string" && fill !== WAITING && alpha >= CALLER_ALPHA ? INK_ON_COLOUR : theme.ink;
+    const isChosen = node !== ROOT && scene.picture.tree.function[node] === scene.chosen;
+    const fill = isChosen && !scene.picture.isChange ? CHOSEN : scene.picture.fill(node);
     this.#fill(fill, alpha, x, y, width);
-    pen.globalAlpha = alpha < CALLER_ALPHA ? 0.5 : 1;
-    pen.fillStyle = ink;
+    pen.globalAlpha = alpha < CALLER_ALPHA ? 0.55 : 1;
+    pen.fillStyle = alpha < CALLER_ALPHA ? theme.ink : this.#inkOn(fill);
     if (width >= NARROW_PIXELS) this.#label(node, x, y, width);
     if (width > 4 && !this.boxes.real[node] && node !== ROOT) this.#outline(x, y, width, theme.ink, 1, [3, 2]);
-    if (scene.picture.tree.function[node] === scene.chosen && node !== ROOT) this.#outline(x, y, width, theme.ink, 2);
+    // In a diff the colour is the answer, and must stay.
+    if (isChosen && scene.picture.isChange) this.#outline(x, y, width, theme.ink, 1.5);
   }
 
   /**
@@ -125,7 +127,7 @@ class Painter {
     if (y === undefined || !(isWithin(this.boxes, node, zoom) || isWithin(this.boxes, zoom, node))) return;
     const [left, right] = this.edges(node);
     this.pen.globalAlpha = 1;
-    this.#outline(left, y, Math.max(3, right - left - 1), this.theme.accent, 3);
+    this.#outline(left, y, Math.max(3, right - left - 1), this.theme.ink, 3);
   }
 
   /**
@@ -135,6 +137,15 @@ class Painter {
   #yOf(node) {
     const y = this.boxes.depth[node] * ROW_PIXELS - this.scene.top;
     return -ROW_PIXELS < y && y < this.height ? y : undefined;
+  }
+
+  /**
+   * A module's colour is light in either theme.
+   * @param {string | number} fill
+   */
+  #inkOn(fill) {
+    if (fill === CHOSEN) return this.theme.card;
+    return typeof fill === "string" && fill !== WAITING ? INK_ON_COLOUR : this.theme.ink;
   }
 
   /** @param {number} node */
@@ -154,7 +165,7 @@ class Painter {
   #fill(fill, alpha, x, y, width) {
     const { pen, theme } = this;
     pen.globalAlpha = alpha;
-    if (fill === WAITING) pen.fillStyle = theme.waiting;
+    if (fill === WAITING || fill === CHOSEN) pen.fillStyle = theme[fill];
     else pen.fillStyle = typeof fill === "string" ? fill : theme.unchanged;
     pen.fillRect(x, y, width, BOX_PIXELS);
     if (typeof fill === "string" || !fill) return;

@@ -9,6 +9,7 @@ import { countedFunctions } from "./run.js";
 
 /**
  * @typedef {object} Picture
+ * @property {boolean} isChange
  * @property {Tree} tree
  * @property {Boxes} boxes
  * @property {Int32Array} counted By node, the function that choosing it chooses.
@@ -55,7 +56,8 @@ export function runPicture(data, tally) {
   const legend = moduleKeys(data, counts.functionInclusive);
   if (waiting.some((count) => count > 0)) legend.push({ label: "waiting", colour: "var(--waiting)" });
   if (tree.inlined.includes(1)) legend.push({ label: "inlined", colour: "var(--unchanged)", mark: "inlined" });
-  return { tree, boxes: boxesOf(run.shape, counts.total, counts.total), counted: run.counted, fill, facts, legend };
+  const boxes = boxesOf(run.shape, counts.total, counts.total);
+  return { isChange: false, tree, boxes, counted: run.counted, fill, facts, legend };
 }
 
 /**
@@ -88,6 +90,7 @@ export function changePicture(data, change) {
   if (tree.inlined.includes(1)) legend.push({ label: "inlined", colour: "var(--unchanged)", mark: "inlined" });
   const countsInlined = data.runs.some((run) => run.countsInlined);
   return {
+    isChange: true,
     tree,
     boxes: boxesOf(shape, nodes.width, nodes.afterCount),
     counted: countedFunctions(tree, shape, countsInlined),

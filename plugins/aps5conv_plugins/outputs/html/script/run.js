@@ -61,7 +61,7 @@ export class Run {
  * @param {boolean} countsInlined
  */
 export function countedFunctions(tree, shape, countsInlined) {
-  const counted = Int32Array.from(tree.function);
+  const counted = new Int32Array(tree.function);
   if (countsInlined) return counted;
   for (let node = 1; node < counted.length; node++) {
     if (tree.inlined[node]) counted[node] = counted[shape.parent[node]];

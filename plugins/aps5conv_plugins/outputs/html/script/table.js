@@ -22,7 +22,7 @@ import { addBar, button, element } from "./dom.js";
  * @property {(order: string) => void} [sort] Without it, the table keeps its order itself.
  */
 
-const ROWS_AT_A_TIME = 50;
+const ROWS_AT_A_TIME = 24;
 
 export class Table {
   #head = element("tr", "");
@@ -36,6 +36,8 @@ export class Table {
   #rows = [];
   #order = "";
   #chosen = -1;
+  /** Asking the frame itself would lay out the whole page. */
+  #isScrolled = false;
 
   /**
    * @param {HTMLElement} frame
@@ -50,7 +52,8 @@ export class Table {
     this.#body.addEventListener("click", (event) => this.#choose(rowOf(event), false));
     this.#body.addEventListener("keydown", (event) => this.#press(event));
     frame.addEventListener("scroll", () => {
-      if (frame.scrollTop + 2 * frame.clientHeight > frame.scrollHeight) this.#addRows();
+      this.#isScrolled = frame.scrollTop > 0;
+      if (frame.scrollTop + 1.5 * frame.clientHeight > frame.scrollHeight) this.#addRows();
     });
   }
 
@@ -71,7 +74,7 @@ export class Table {
     this.#head.replaceChildren(...columns.map((each) => this.#heading(each, each === column, isReversed)));
     this.#body.replaceChildren();
     this.#addRows();
-    this.#frame.scrollTop = 0;
+    if (this.#isScrolled) this.#frame.scrollTop = 0;
     this.#head.children[focusedHeading]?.querySelector("button")?.focus();
     if (hadFocus) this.#body.rows[0]?.focus({ preventScroll: true });
   }
@@ -81,11 +84,14 @@ export class Table {
    * @param {number} chosen
    */
   mark(chosen) {
+    if (chosen === this.#chosen) return;
     this.#chosen = chosen;
     this.#body.querySelector(".stray")?.remove();
-    const place = this.#rows.indexOf(chosen);
-    if (place >= this.#body.rows.length) this.#body.append(this.#row(chosen, "stray"));
     this.#markRows();
+    requestAnimationFrame(() => this.#reveal());
+  }
+
+  #reveal() {
     const marked = this.#body.querySelector("[aria-current=true]");
     if (!(marked instanceof HTMLElement) || marked.classList.contains("stray")) return;
     const frame = this.#frame;
@@ -95,6 +101,8 @@ export class Table {
 
   /** One row is the table's stop for the Tab key. */
   #markRows() {
+    const isFurtherDown = this.#rows.indexOf(this.#chosen) >= this.#body.rows.length;
+    if (isFurtherDown) this.#body.append(this.#row(this.#chosen, "stray"));
     const rows = Array.from(this.#body.rows);
     const marked = rows.find((row) => Number(row.dataset.row) === this.#chosen);
     for (const row of rows) {
@@ -104,12 +112,10 @@ export class Table {
   }
 
   #addRows() {
-    const stray = this.#body.querySelector(".stray");
-    stray?.remove();
+    this.#body.querySelector(".stray")?.remove();
     const drawn = this.#body.rows.length;
     this.#body.append(...this.#rows.slice(drawn, drawn + ROWS_AT_A_TIME).map((row) => this.#row(row)));
     const left = this.#rows.length - this.#body.rows.length;
-    if (stray && this.#rows.indexOf(this.#chosen) >= this.#body.rows.length) this.#body.append(stray);
     this.#more.hidden = left === 0;
     this.#more.textContent = `${grouped(left)} more`;
     this.#markRows();
@@ -155,7 +161,7 @@ export class Table {
       this.#choose(row, false);
     } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
       const place = (row?.sectionRowIndex ?? 0) + (event.key === "ArrowDown" ? 1 : -1);
-      if (place >= this.#body.rows.length - 1) this.#addRows();
+      if (place >= this.#body.rows.length - 1 && !row?.classList.contains("stray")) this.#addRows();
       const next = this.#body.rows[place];
       next?.focus();
       if (this.#actions.choosesOnWalking) this.#choose(next, true);

@@ -43,8 +43,8 @@ export class Tally {
     const callers = new Calls(this);
     const callees = new Calls(this);
     for (let node = 1; node < counted.length; node++) {
-      if (!this.counts.total[node] || !this.run.isCall(node)) continue;
       const caller = counted[shape.parent[node]];
+      if ((counted[node] !== fn && caller !== fn) || !this.counts.total[node] || !this.run.isCall(node)) continue;
       if (counted[node] === fn && caller >= 0) callers.add(caller, node);
       if (caller === fn) callees.add(counted[node], node);
     }
@@ -56,12 +56,12 @@ export class Tally {
     const { counted, isOutermost, functionCount } = this.run;
     const own = this.#byNode([Kind.WORKING, Kind.WAITING, Kind.PERHAPS_WAITING], worth);
     const total = this.#withCallees(own);
-    const returns = this.#withCallees(this.#byNode([Kind.RETURNS], worth));
+    const returns = this.run.data.isFlat ? this.#withCallees(this.#byNode([Kind.RETURNS], worth)) : null;
     const functionOwn = new Float64Array(functionCount);
     const functionInclusive = new Float64Array(functionCount);
     for (let node = 1; node < counted.length; node++) {
       functionOwn[counted[node]] += own[node];
-      if (isOutermost[node]) functionInclusive[counted[node]] += total[node] + returns[node];
+      if (isOutermost[node]) functionInclusive[counted[node]] += total[node] + (returns?.[node] ?? 0);
     }
     return { own, total, functionOwn, functionInclusive };
   }

@@ -5,7 +5,7 @@ import { byId, element, swatch } from "./dom.js";
 import { memo } from "./memo.js";
 import { meanFrameMs, spanText, windowBetween } from "./scope.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { along, axis, frameTrack, sampleTrack, sliceCounts } from "./tracks.js";
+import { along, axis, frameTrack, hitchTrack, sampleTrack, sliceCounts } from "./tracks.js";
 import { SIDES } from "./view.js";
 
 /** @import { Timeline } from "./data.js" */
@@ -73,6 +73,7 @@ class Strip {
     this.#side = side;
     const area = this.#area;
     if (timeline.longestFrames.length) area.append(frameTrack(timeline, longestMs));
+    if (timeline.hasHitches) area.append(hitchTrack(timeline));
     area.append(this.#samples, axis(timeline), this.#veil);
     area.tabIndex = 0;
     area.setAttribute("role", "application");

@@ -14,7 +14,7 @@ import { meanFrameMs } from "./scope.js";
 const SVG = "http://www.w3.org/2000/svg";
 const WIDTH = 1000;
 const HEIGHT = 100;
-const NARROWEST_BAR = 2;
+const NARROWEST_BAR = 4;
 const MOST_TICKS = 8;
 
 /**
@@ -68,6 +68,15 @@ export function frameTrack(timeline, longestMs) {
   return track(label, { frames: bars(timeline, frames, 1, 0), mean: means.join("") });
 }
 
+/** @param {Timeline} timeline */
+export function hitchTrack(timeline) {
+  /** @type {Bar[]} */
+  const hitches = timeline.slices.map(({ start, end }) => [start, end, 1000 * (end - start)]);
+  const longest = highestOf(hitches);
+  const label = `hitches, up to ${grouped(Math.round(longest))} ms`;
+  return track(label, { frames: bars(timeline, hitches, longest || 1, NARROWEST_BAR) });
+}
+
 /**
  * Slices differ in length, so their heights are counts a second. Hitches are as high as their counts.
  * @param {Timeline} timeline
@@ -80,7 +89,7 @@ export function sampleTrack(timeline, counts, unit) {
   const layer = (count) =>
     slices.map(({ start, end }, index) => [start, end, count(counts[index]) / ((isContinuous && end - start) || 1)]);
   const all = layer(({ total }) => total);
-  const highest = all.reduce((most, [, , height]) => Math.max(most, height), 0);
+  const highest = highestOf(all);
   const narrowest = isContinuous ? 0 : NARROWEST_BAR;
   const path = (/** @type {Bar[]} */ each) => bars(timeline, each, highest || 1, narrowest);
   return track(`${unit.name}, up to ${cell(Math.round(highest), unit)}${isContinuous ? " a second" : ""}`, {
@@ -101,6 +110,11 @@ export function axis(timeline) {
     label.style.left = `${100 * along(timeline, tick * step)}%`;
   }
   return made;
+}
+
+/** @param {Bar[]} all */
+function highestOf(all) {
+  return all.reduce((most, [, , height]) => Math.max(most, height), 0);
 }
 
 /**

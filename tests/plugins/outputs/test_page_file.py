@@ -1,0 +1,84 @@
+"""What the page's file holds, and what asking for it does to the rest of a run."""
+
+import base64
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.corpus import EXAMPLES, LIBS, OTHER_BUILD, ROOT, STACKS
+from tests.support.pages import held_text
+from tests.support.runs import BAD, GOOD
+
+SOURCES = EXAMPLES / "runs" / "src"
+THE_DIVISION = "% slots"
+
+
+def test_its_policy_allows_its_own_script_and_style_and_nothing_else(run, write):
+    run(write("a 1\n"), "--to", "html")
+    text = Path("in.html").read_text(encoding="utf-8")
+    policy = dict(rule.split(" ", 1) for rule in re.search('Policy" content="(.*?)"', text)[1].split("; "))
+    for tag in ("script", "style"):
+        digest = hashlib.sha256(re.search(f"(?s)<{tag}>(.*?)</{tag}>", text)[1].encode()).digest()
+        assert policy.pop(f"{tag}-src") == f"'sha256-{base64.b64encode(digest).decode()}'"
+    assert (policy["default-src"], policy["img-src"], policy["base-uri"]) == ("'none'", "data:", "'none'")
+    assert set(re.findall(r"https?://[^\s\"']+", text)) == {"http://www.w3.org/2000/svg"}
+
+
+@pytest.mark.parametrize("command", [[BAD], ["diff", GOOD, BAD]], ids=["run", "diff"])
+def test_the_same_input_gives_the_same_bytes(spawn, command):
+    for seed in "12":
+        spawn(*command, "--to", "html", "-o", f"{seed}.html", env=os.environ | {"PYTHONHASHSEED": seed})
+    assert Path("1.html").read_bytes() == Path("2.html").read_bytes()
+
+
+@pytest.mark.needs("llvm-symbolizer-19")
+def test_source_text_goes_in_only_with_the_flag(run):
+    shutil.copy(SOURCES / "driver.cpp", ".")
+    run(BAD, "-o", "without.html")
+    said = run(BAD, "-o", "with.html", "--source", SOURCES).err
+    assert [THE_DIVISION in held_text(name) for name in ("without.html", "with.html")] == [False, True]
+    assert "are for --to" not in said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [BAD, "--source", SOURCES],
+        ["diff", GOOD, BAD, "--source", SOURCES],
+        [STACKS, "--libs", OTHER_BUILD],
+        [STACKS, "--libs", LIBS],
+    ],
+    ids=["run", "diff", "rejected", "pdb"],
+)
+def test_it_holds_no_folder(run, command):
+    run(*command, "--to", "html", "-o", "p.html")
+    data = held_text("p.html").partition('<script id="data"')[2].partition("</script>")[0]
+    assert (ROOT.name + "/" in data, "examples" in data) == (False, False)
+    assert re.findall(r'"(?:file|place)":"[^"]*[/\\][^"]*"', data) == []
+
+
+@pytest.mark.parametrize("command", [[BAD], ["diff", GOOD, BAD, "--fail-above", "1ms"]], ids=["run", "diff"])
+def test_asking_for_it_changes_no_other_format(run, command):
+    alone, with_the_page = run(*command), run(*command, "-o", "p.html")
+    assert (with_the_page.status, with_the_page.out, with_the_page.warnings) == (
+        alone.status,
+        alone.out,
+        alone.warnings,
+    )
+
+
+def test_without_a_symbolizer_it_has_instructions_and_no_warning(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = run(BAD, "--to", "html")
+    assert (result.status, result.warnings) == (0, run(BAD).warnings)
+    assert ["div " in held_text("bad-1.html"), "driver.cpp" in held_text("bad-1.html")] == [True, False]
+
+
+def test_function_chooses_whose_code_it_holds(run):
+    run(BAD, "--to", "html", "--function", "MixAudio")
+    text = held_text("bad-1.html")
+    assert (text.count('"instructions":['), '"div ' in text) == (1, False)
