@@ -1,13 +1,19 @@
-"""`--by module` and `--by address`: counts samples for something other than functions."""
+"""`--by module`, `--by address` and `--by line`: counts samples for something other than functions."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
 
-from aps5conv.analysis.rewrite import rewrite_frames, rewrite_stacks
+from aps5conv.analysis.rewrite import rewrite_frames, rewrite_functions, rewrite_stacks
+from aps5conv.model.builder import function_spelled
 from aps5conv.model.capture import Grouping
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
+from aps5conv.model.source_paths import short_names
+
+_LINE_ROW = re.compile(r"(?P<module>[^!]+!)?(?P<file>[^!:]+):(?:(?P<line>[0-9]{1,10})|\?) \((?P<name>.+)\)")
 
 
 def grouped(profile: Profile, by: Grouping) -> Profile:
@@ -16,7 +22,45 @@ def grouped(profile: Profile, by: Grouping) -> Profile:
         return replace(_by_module(profile), grouping="module")
     if by == "address" and profile.grouping == "function":
         return replace(_by_address(profile), grouping="address")
+    if by == "line" and profile.grouping == "function":
+        return replace(_by_line(profile), grouping="line")
     return profile
+
+
+def without_line_rows(profile: Profile) -> Profile:
+    """Undo `--by line`, which is the one grouping that loses nothing."""
+    if profile.grouping != "line":
+        return profile
+    return replace(rewrite_functions(profile, [row.whole for row in profile.functions]), grouping="function")
+
+
+def with_spelled_lines(profile: Profile) -> Profile:
+    """Undo `--by line` in a profile that came as text, whose rows are mere names."""
+    profile = without_line_rows(profile)
+
+    def frames_of(location: int) -> list[tuple[Function, str, int]]:
+        frames = []
+        for index, file, line in profile.frames[location]:
+            function = profile.functions[index]
+            if not file and (row := _LINE_ROW.fullmatch(function.symbol)):
+                function = function_spelled((row["module"] or "") + row["name"])._replace(module=function.module)
+                file, line = row["file"], int(row["line"] or 0)
+            frames.append((function, file, line))
+        return frames
+
+    return rewrite_frames(profile, frames_of)
+
+
+def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profile:
+    """In these modules, given in lower case, each row of `--by address` becomes the function that it names."""
+
+    def function_of(row: Function) -> Function:
+        if row.kind != "group" or row.start is None or not row.module or row.module.name.lower() not in modules:
+            return row
+        name = row.symbol.removeprefix(f"{row.module.name}+{row.start:#x} (").removesuffix(")")
+        return function_spelled(name)._replace(module=row.module)
+
+    return rewrite_functions(profile, list(map(function_of, profile.functions)))
 
 
 def _by_module(profile: Profile) -> Profile:
@@ -48,3 +92,19 @@ def _by_address(profile: Profile) -> Profile:
         return [(function, file, line)]
 
     return rewrite_frames(profile, address_of)
+
+
+def _by_line(profile: Profile) -> Profile:
+    """Each frame that has a source file becomes `driver.cpp:43 (function)`."""
+    frames = {frame for inside in set(profile.frames) for frame in inside}
+    names = short_names(frame.file for frame in frames if frame.file)
+    rows = {}
+    for frame in sorted(frames):
+        index, file, line = frame
+        function = profile.functions[index]
+        rows[frame] = function.at_line(file, line, f"{names[file]}:{line or '?'}") if file else function
+
+    def lines_of(location: int) -> list[tuple[Function, str, int]]:
+        return [(rows[frame], frame.file, frame.line) for frame in profile.frames[location]]
+
+    return rewrite_frames(profile, lines_of)

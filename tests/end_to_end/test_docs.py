@@ -80,6 +80,15 @@ def test_the_readmes_diff_says_what_it_shows(run):
     assert run(word, *(ROOT / folder for folder in folders)).out.startswith(shown)
 
 
+@pytest.mark.needs("llvm-symbolizer-19")
+@pytest.mark.parametrize("listing", listings("lines.md", "console"), ids=lambda listing: listing.splitlines()[0][11:])
+def test_the_page_on_lines_shows_what_is_printed(run, listing, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    command, *shown = listing.splitlines()
+    printed = run(*shlex.split(command)[2:], "--no-system-dlls").out.replace("\\", "/")
+    assert [line for line in shown if line.removesuffix("...") not in printed] == []
+
+
 def test_the_guides_locator(run, write, guide):
     write((LIBS / "libDriver.prx").read_bytes(), "old/68e77864/libDriver.prx")
     assert run(write(SMALL["stacks"]), "--archive-folder", "old", "--json").counts == SMALL_COUNTS
@@ -104,13 +113,15 @@ def flags_of(command):
 
 
 def test_the_flags_are_the_promised_ones_and_are_documented():
-    everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title"
+    everywhere = "-h --help --version --strict --quiet --tree-min --callers-min --flamegraph-title --html-title"
+    everywhere += " --source-context --disasm-context"
     reading = "--from --window --thread --skip-bad-lines --json --interval --libs --unverified --system-root"
     reading += " --no-system-dlls --symbol-server --symbol-cache --offline --inline --names --nids --debuginfod"
     reading += " --process --value"
     asking = (
         "--to -o --out --open --top --focus --ignore --hide --root --busy --by --frame-ms --per-frame --frame-times"
     )
+    asking += " --function --source"
     by_side = " ".join(f"--before-{flag} --after-{flag}" for flag in ("libs", "since", "window", "frame-ms"))
     promised = {
         "convert": f"{reading} {asking} --since --demangle --require-matching-window",
@@ -134,7 +145,10 @@ def test_the_public_names_are_the_promised_ones():
         nearest_indexes percent profile_from_text project read_identity write_file
         Branch Diagnosis LineKind Origin TextRules call_tree caller_tree diagnose
         Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
+        Breakdown Detail detail_of details_of
         diff_tree timeline waits
+        CountedLine Disassembly Instruction SourceListing SourcePart chosen_functions disassemblies source_listings
+        HotLine
         Unit
     """
     assert sorted(api.__all__) == sorted(promised.split())

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Context, Onset, Profile, Row, Stretch, Unit, percent, timeline
+from aps5conv.api import Context, Profile, Row, Stretch, Unit, percent, timeline
 from aps5conv_plugins.outputs.remarks import count_cell, count_heading, count_width, remarks
-from aps5conv_plugins.outputs.wording import short, when
+from aps5conv_plugins.outputs.wording import onset_facts, short
 
 _FUNCTIONS_A_LINE = 4
 _LEAST_PERCENT = 2.0
@@ -24,7 +24,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         yield "each has its own time\n"
     if found.onsets:
         yield "what began when:\n"
-        yield from (f"  {_onset(onset)}\n" for onset in found.onsets[: top or None])
+        yield from (f"  {onset.function.spelling} {onset_facts(onset)}\n" for onset in found.onsets[: top or None])
     if not clock.hitches:
         yield from _table(found.stretches, profile, digits)
     if found.slowest:
@@ -43,15 +43,6 @@ def _decimals_for(stretches: Sequence[Stretch]) -> int:
     lengths = sorted(stretch.end_s - stretch.start_s for stretch in stretches)
     usual = lengths[len(lengths) // 2] if lengths else 0
     return min(_MOST_DECIMALS, max(1, math.ceil(-math.log10(usual)))) if usual else 1
-
-
-def _onset(onset: Onset) -> str:
-    text = f"{onset.function.spelling} {when(onset)}: {onset.percent:.1f}% of the time"
-    if not onset.is_new:
-        text += f", {onset.ratio:.1f} times its cost otherwise"
-    if onset.stall_ms:
-        return f"{text}, in frames of about {onset.stall_ms:.0f} ms"
-    return f"{text}, as a steady cost" if onset.kind == "steady" else text
 
 
 def _table(stretches: Sequence[Stretch], profile: Profile, digits: int) -> Iterator[str]:
