@@ -202,7 +202,16 @@ class Profile(Capture):
         return not (has_hashes and looks_like_a_nid(function.symbol))
 
     def _samples_under(self, root: Function) -> int:
-        return self._totals.inclusive[self.functions.index(root)] if root in self.functions else 0
+        """Most outputs need no totals, and this is much quicker than they are."""
+        if root not in self.functions:
+            return 0
+        function = self.functions.index(root)
+        if "_totals" in vars(self) or self.is_flat:
+            return self._totals.inclusive[function]
+        places = {location for location, inside in enumerate(self._function_table) if function in inside}
+        return sum(
+            count for thread in self.threads for stack, count in thread.stacks.items() if not places.isdisjoint(stack)
+        )
 
     def _ms_per_frame(self, measure: Measure) -> dict[int, float]:
         """By index into `functions`. Empty if the frame time is not known."""

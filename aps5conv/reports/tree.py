@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, Function
 from aps5conv.model.profile import Profile
-from aps5conv.model.stacks import CallTree
 
-_ROOTS_PARENT = -1
 _ROOTS_IF_ALL_ARE_SMALL = 10
 
 
@@ -43,45 +42,65 @@ def caller_tree(
     return _Tree(profile, roots, least_percent).branches(top)
 
 
+class _Row(NamedTuple):
+    stack: Stack
+    samples: int
+    ms_per_frame: float
+
+
+class _Node(NamedTuple):
+    function: int
+    rows: list[_Row]
+    """The stacks that go through it."""
+    length: int
+    """How many of their frames lead here, this one included."""
+    samples: int
+
+
 class _Tree:
+    """A node's children are found only when it is shown. A whole bottom-up tree has a node for nearly every frame."""
+
     def __init__(self, profile: Profile, upwards_from: Collection[int] | None, least_percent: float) -> None:
         self._profile = profile
         self._upwards_from = upwards_from
         self._least = least_percent / 100 * profile.total
         stacks = profile.function_stacks()
         self._trunk = _trunk(profile, stacks)
-        self._tree = CallTree(self._oriented(stacks))
-        self._totals = self._tree.totals()
-        self._ms_per_frame = self._frame_times()
-        self._children: dict[int, list[int]] = defaultdict(list)
-        for node, parent in enumerate(self._tree.parent):
-            self._children[parent].append(node)
+        times = self._frame_times()
+        self._has_time = bool(times)
+        self._rows = [
+            _Row(stack, count, times[stack] if times else 0.0) for stack, count in self._oriented(stacks).items()
+        ]
 
     def branches(self, most_roots: int) -> Iterator[Branch]:
-        pending = self._below(_ROOTS_PARENT, 0, most_roots)
+        above_the_roots = _Node(-1, self._rows, 0, self._profile.total)
+        pending = self._lines_for(self._children(above_the_roots), 0, most_roots)
         while pending:
             node_or_rest, depth = pending.pop()
             if isinstance(node_or_rest, list):
-                yield self._branch(depth, [], node_or_rest)
+                yield self._branch(depth, [], node_or_rest, own=0)
             else:
-                run = self._run_from(node_or_rest, depth)
-                yield self._branch(depth, run, [node_or_rest])
-                pending += self._below(run[-1], depth + 1, 0)
+                run, children = self._run_from(node_or_rest, depth)
+                own = node_or_rest.samples - sum(child.samples for child in children)
+                yield self._branch(depth, run, [node_or_rest], own)
+                pending += self._lines_for(children, depth + 1, 0)
 
     def _oriented(self, stacks: dict[Stack, int]) -> dict[Stack, int]:
         roots = self._upwards_from
         if roots is None:
             return stacks
+        if not roots:
+            return {stack[::-1]: count for stack, count in stacks.items()}
         upwards: dict[Stack, int] = defaultdict(int)
         for stack, count in stacks.items():
             # Starting at the outermost match counts a recursive function once, for the caller that entered it.
-            matches = (depth for depth, function in enumerate(stack) if function in roots) if roots else iter(())
+            matches = (depth for depth, function in enumerate(stack) if function in roots)
             upwards[stack[next(matches, len(stack) - 1) :: -1]] += count
         return upwards
 
-    def _frame_times(self) -> list[float] | None:
-        """For each node, its milliseconds a frame. A sample's worth differs between captures of different lengths."""
-        profile, tree = self._profile, self._tree
+    def _frame_times(self) -> dict[Stack, float] | None:
+        """For each stack, its milliseconds a frame. A sample's worth differs between captures of different lengths."""
+        profile = self._profile
         costs = [(thread, profile.frame_ms_a_sample(thread)) for thread in profile.threads if thread.total]
         if not costs or not all(cost for _, cost in costs):
             return None
@@ -89,50 +108,60 @@ class _Tree:
         for thread, cost in costs:
             for stack, count in self._oriented(profile.function_stacks(thread)).items():
                 times[stack] += count * (cost or 0)
-        return tree._summed(times)
+        return times
 
-    def _below(self, parent: int, depth: int, most: int) -> list[tuple[int | list[int], int]]:
-        """What to show under a node, last first: nodes, and a list of the small ones if they matter together."""
-        totals, children = self._totals, self._children.get(parent, [])
-        shown = [node for node in children if totals[node] >= self._least]
-        if parent == _ROOTS_PARENT and not shown:
-            shown = sorted(children, key=lambda node: -totals[node])[:_ROOTS_IF_ALL_ARE_SMALL]
-        shown.sort(key=lambda node: (-totals[node], self._function(node).spelling))
+    def _children(self, parent: _Node) -> list[_Node]:
+        length = parent.length
+        by_function: dict[int, list[_Row]] = defaultdict(list)
+        for row in parent.rows:
+            if len(row.stack) > length:
+                by_function[row.stack[length]].append(row)
+        return [
+            _Node(function, rows, length + 1, sum(row.samples for row in rows))
+            for function, rows in sorted(by_function.items())
+        ]
+
+    def _lines_for(self, siblings: list[_Node], depth: int, most: int) -> list[tuple[_Node | list[_Node], int]]:
+        """What to show of them, last first: nodes, and a list of the small ones if they matter together."""
+        shown = [node for node in siblings if node.samples >= self._least]
+        if not depth and not shown:
+            shown = sorted(siblings, key=lambda node: -node.samples)[:_ROOTS_IF_ALL_ARE_SMALL]
+        shown.sort(key=lambda node: (-node.samples, self._profile.functions[node.function].spelling))
         shown = shown[: most or None]
-        rest = sorted(set(children) - set(shown))
-        lines: list[tuple[int | list[int], int]] = [(node, depth) for node in shown]
-        if rest and (parent == _ROOTS_PARENT or sum(totals[node] for node in rest) >= self._least):
+        shown_functions = {node.function for node in shown}
+        rest = [node for node in siblings if node.function not in shown_functions]
+        lines: list[tuple[_Node | list[_Node], int]] = [(node, depth) for node in shown]
+        if rest and (not depth or sum(node.samples for node in rest) >= self._least):
             lines.append((rest, depth))
         return lines[::-1]
 
-    def _run_from(self, node: int, depth: int) -> list[int]:
-        """The nodes that share this one's line."""
-        item, run = self._tree.item, [node]
-        may_fold_trunk = item[node] in self._trunk and (self._upwards_from is None or depth > 0)
-        while len(children := self._children.get(run[-1], [])) == 1:
-            child = children[0]
-            recurses = item[child] == item[run[-1]] == item[node]
-            in_trunk = may_fold_trunk and item[child] in self._trunk and self._totals[child] == self._totals[node]
+    def _run_from(self, node: _Node, depth: int) -> tuple[list[int], list[_Node]]:
+        """The functions that share this node's line, and the children of the last."""
+        run = [node.function]
+        may_fold_trunk = node.function in self._trunk and (self._upwards_from is None or depth > 0)
+        children = self._children(node)
+        while len(children) == 1:
+            (child,) = children
+            recurses = child.function == run[-1] == node.function
+            in_trunk = may_fold_trunk and child.function in self._trunk and child.samples == node.samples
             if not recurses and not in_trunk:
                 break
-            run.append(child)
-        return run
+            run.append(child.function)
+            children = self._children(child)
+        return run, children
 
-    def _branch(self, depth: int, run: list[int], siblings: list[int]) -> Branch:
-        samples = sum(self._totals[node] for node in siblings)
-        interval, per_frame = self._profile.sampling.interval_ms, self._ms_per_frame
+    def _branch(self, depth: int, run: list[int], siblings: list[_Node], own: int) -> Branch:
+        samples = sum(node.samples for node in siblings)
+        interval = self._profile.sampling.interval_ms
         return Branch(
             depth=depth,
-            functions=tuple(map(self._function, run)),
+            functions=tuple(self._profile.functions[function] for function in run),
             siblings=len(siblings),
             samples=samples,
-            own=sum(self._tree.own[node] for node in run),
+            own=own,
             ms=samples * interval if interval else None,
-            ms_per_frame=sum(per_frame[node] for node in siblings) if per_frame else None,
+            ms_per_frame=sum(row.ms_per_frame for node in siblings for row in node.rows) if self._has_time else None,
         )
-
-    def _function(self, node: int) -> Function:
-        return self._profile.functions[self._tree.item[node]]
 
 
 def _trunk(profile: Profile, stacks: Mapping[Stack, int]) -> set[int]:
