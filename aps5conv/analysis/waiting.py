@@ -46,21 +46,23 @@ def mark_waiting(profile: Profile, newly_named: Set[int] = frozenset()) -> Profi
 
     A saved profile has both already, and only the stacks that end in a newly named location are looked at again.
     """
-    roles = list(map(_role, profile.functions))
-    role_at = [roles[frames[0].function] if frames else _WORKS for frames in profile.frames]
+    role_of = {index: role for index, role in enumerate(map(_role, profile.functions)) if role is not _WORKS}
+    role_at = {
+        location: role_of[frames[0].function]
+        for location, frames in enumerate(profile.frames if role_of else ())
+        if frames and frames[0].function in role_of
+    }
 
     def state_of(stack: Stack) -> State:
-        role = role_at[stack[-1]]
-        if role is _WORKS:
-            return "working"
-        deciding = (role_at[location] for location in reversed(stack) if role_at[location] is not _CALLER_DECIDES)
+        deciding = (role for location in reversed(stack) if (role := role_at.get(location)) is not _CALLER_DECIDES)
         if next(deciding, None) is _WAITS:
             return "waiting"
         leaf = profile.functions[profile.frames[stack[-1]][0].function]
         may_be_blocked = leaf.kind == "address" and leaf.module and libraries.enters_the_kernel(leaf.module.name)
         return "undecided" if may_be_blocked else "working"
 
-    return replace(profile, threads=[samples.with_states(thread, state_of, newly_named) for thread in profile.threads])
+    threads = [samples.with_states(thread, state_of, role_at.keys(), newly_named) for thread in profile.threads]
+    return replace(profile, threads=threads)
 
 
 def _role(function: Function) -> str:

@@ -72,8 +72,13 @@ def busy(thread: Thread) -> dict[Stack, int]:
     return _minus(_minus(thread.stacks, thread.waiting or {}), thread.undecided or {})
 
 
-def with_states(thread: Thread, state_of: Callable[[Stack], State], leaves_to_redo: Set[int] = frozenset()) -> Thread:
-    """Mark each stack as working, waiting or undecided, as far as that did not come with the thread."""
+def with_states(
+    thread: Thread, state_of: Callable[[Stack], State], leaves_to_ask: Set[int], leaves_to_redo: Set[int]
+) -> Thread:
+    """Mark each stack as working, waiting or undecided, as far as that did not come with the thread.
+
+    One whose leaf is not among `leaves_to_ask` works.
+    """
     if thread.never_waits:
         return replace(thread, waiting={}, undecided={})
     stacks = thread.stacks
@@ -83,7 +88,7 @@ def with_states(thread: Thread, state_of: Callable[[Stack], State], leaves_to_re
         stacks = {stack: count for stack, count in stacks.items() if stack[-1] in leaves_to_redo}
     marked: dict[State, dict[Stack, int]] = {"waiting": {}, "undecided": {}}
     for stack, count in stacks.items():
-        if (state := state_of(stack)) != "working":
+        if stack[-1] in leaves_to_ask and (state := state_of(stack)) != "working":
             marked[state][stack] = count
     waiting = marked["waiting"]
     if thread.waiting is not None:
