@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,8 @@ _NEWEST_LLVM = 30
 _PDB_COPY = "p"  # No longer than any path that it replaces.
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
 _OLDEST_LLVM_FOR_PDB_LINES = 19
+# In DWARF 5 it gives a header's code the name of the file that includes it. 2.39 and 2.43 are right.
+_ADDR2LINE_WITH_WRONG_FILES = "2.40"
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
 
 Chains = dict[int, list[SourceLine]]
@@ -51,12 +54,34 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
         suits_addr2line = binary.format == "elf" and not is_split and not _is_64_bit(binary)
         programs = [addr2line, llvm] if suits_addr2line else [llvm or addr2line]
         found |= _ask(list(filter(None, programs)), binary, remaining, context)
+        if suits_addr2line and addr2line and llvm:
+            found |= _where_llvm_agrees(llvm, binary, found)
+        elif found and addr2line and not llvm and _gives_wrong_files(addr2line, binary):
+            context.note(f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file; {_INSTALL}")
         if is_split and found and all(len(chain) == 1 for chain in found.values()):
             context.note(
                 f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
                 f"and the .dwo files where they were built or {binary.path.name}.dwp beside it"
             )
     return found
+
+
+def _where_llvm_agrees(llvm: str, binary: Binary, found: Chains) -> Chains:
+    """Where both give the same lines, LLVM has not strayed into discarded code, and its files and names are surer."""
+    with suppress(Error):
+        answers, _ = _answers(llvm, binary, list(found))
+        return {at: chain for at, chain in answers.items() if _numbers(chain) == _numbers(found[at])}
+    return {}
+
+
+def _numbers(chain: Sequence[SourceLine]) -> list[int]:
+    return [frame.line for frame in chain]
+
+
+def _gives_wrong_files(addr2line: str, binary: Binary) -> bool:
+    if binary.section_named(".debug_line_str", ".zdebug_line_str") is None:  # It came with DWARF 5.
+        return False
+    return f") {_ADDR2LINE_WITH_WRONG_FILES}" in _run([addr2line, "--version"], "", None)[0]
 
 
 def _is_split(binary: Binary) -> bool:
@@ -99,8 +124,9 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Ch
             Path(folder, _PDB_COPY).write_bytes(binary.pdb)
         request = "".join(f"{binary.image_base + address:#x}\n" for address in addresses)
         if "addr2line" in Path(program).name:
-            output, complaint = _run([program, "-afi", "-e", "module"], request, folder)
-            chains = _parse_addr2line(output)
+            # In an ELF file, its first answer in an inlined `static` function of C++ has the name of the host.
+            output, complaint = _run([program, "-afi", "-e", "module"], request * 2, folder)
+            chains = _parse_addr2line(output)[len(addresses) :]
         else:
             command, start_in = [program, f"--obj={module}", "-i", "--no-demangle", "--output-style=JSON"], folder
             if binary.format == "elf" and _is_split(binary):  # LLVM checks these files by their ids.

@@ -28,6 +28,13 @@ copy_fast:
     mov $0x666, %eax
     .section .note.GNU-stack, "", @progbits
 """
+HEADER = """template <class T> __attribute__((noinline)) T in_a_header(T x) { return x ^ 0x11223344; }
+static inline unsigned inlined(unsigned x) { return x * 0x22334455; }
+"""
+INCLUDER = """#include "header.h"
+volatile unsigned sink;
+void host() { sink = in_a_header(inlined(sink)); }
+"""
 
 needs_elf_tools = pytest.mark.needs("gcc", "objdump", "addr2line", "llvm-symbolizer-19")
 
@@ -90,6 +97,23 @@ def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
 def test_every_form_of_dwarf_gives_inlines(frames_in, said, flags):
     assert frames_in(*build_elf(flags), inline=True) == [INNERMOST]
     assert [text for text in said if "unverified" not in text] == []
+
+
+@needs_elf_tools
+@pytest.mark.needs("g++")
+@pytest.mark.parametrize("has_llvm", [True, False])
+def test_a_headers_code_has_its_own_file_and_name(run, write, monkeypatch, tmp_path, has_llvm):
+    write(HEADER, "header.h")
+    output_of("g++", "-O1", "-gdwarf-5", "-shared", "-fPIC", write(INCLUDER, "m.cpp"), "-o", "m.so")
+    capture = write(f"m.so+{address_of('$0x11223344', 'm.so'):#x} 2\nm.so+{address_of('$0x22334455', 'm.so'):#x} 1\n")
+    if not has_llvm:
+        Path("addr2line").symlink_to(shutil.which("addr2line"))
+        monkeypatch.setenv("PATH", str(tmp_path))
+    result = run(capture, "--unverified", "--by", "line", "--names", "short", "--json")
+    in_a_header, inlined = (row["symbol"] for row in result.json["self"])
+    assert inlined == "m.so!header.h:2 (inlined)"
+    if has_llvm or "a wrong file" not in result.err:
+        assert in_a_header == "m.so!header.h:1 (in_a_header)"
 
 
 @needs_elf_tools
