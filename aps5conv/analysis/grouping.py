@@ -36,7 +36,6 @@ def without_line_rows(profile: Profile) -> Profile:
 
 def with_spelled_lines(profile: Profile) -> Profile:
     """Undo `--by line` in a profile that came as text, whose rows are mere names."""
-    profile = without_line_rows(profile)
 
     def frames_of(location: int) -> list[tuple[Function, str, int]]:
         frames = []
@@ -102,7 +101,7 @@ def _by_line(profile: Profile) -> Profile:
     for frame in sorted(frames):
         index, file, line = frame
         function = profile.functions[index]
-        rows[frame] = function.at_line(file, line, f"{names[file]}:{line or '?'}") if file else function
+        rows[frame] = function._at_line(file, line, f"{names[file]}:{line or '?'}") if file else function
 
     def lines_of(location: int) -> list[tuple[Function, str, int]]:
         return [(rows[frame], frame.file, frame.line) for frame in profile.frames[location]]

@@ -79,10 +79,10 @@ class Function(NamedTuple):
         """The functions that `aliases` name."""
         return [Function(alias, self.module, self.start, self.kind, self.style) for alias in self.aliases]
 
-    def at_line(self, file: str, line: int, place: str) -> "Function":
+    def _at_line(self, file: str, line: int, place: str) -> "Function":
         """The row of `--by line` for one of its lines, named `driver.cpp:43 (bind)` if `place` is `driver.cpp:43`."""
         row = _LineRow(*self._replace(given_name=f"{place} {self.given_name}"))
-        row._whole, row._where = self, (file, line, place)
+        row._whole, row._file, row._line, row._place = self, file, line, place
         return row
 
     @property
@@ -99,10 +99,6 @@ class Function(NamedTuple):
     def line(self) -> int:
         """For a row of `--by line`, its line. 0 is unknown."""
         return 0
-
-    @property
-    def _place(self) -> str:
-        return ""
 
     @property
     def is_library(self) -> bool:
@@ -129,11 +125,9 @@ class _LineRow(Function):
     """It has its function's fields, but for `given_name`, which tells it from the other lines."""
 
     _whole: Function
-    _where: tuple[str, int, str]
-
-    @property
-    def _place(self) -> str:
-        return self._where[2]
+    _file: str
+    _line: int
+    _place: str
 
     @property
     def name(self) -> str:
@@ -149,11 +143,11 @@ class _LineRow(Function):
 
     @property
     def file(self) -> str:
-        return self._where[0]
+        return self._file
 
     @property
     def line(self) -> int:
-        return self._where[1]
+        return self._line
 
     @property
     def aliases(self) -> tuple[str, ...]:
@@ -164,7 +158,7 @@ class _LineRow(Function):
         return self._whole.is_library
 
     def _replace(self, **changes: Any) -> Any:
-        return self._whole._replace(**changes).at_line(*self._where)
+        return self._whole._replace(**changes)._at_line(self._file, self._line, self._place)
 
 
 class Frame(NamedTuple):

@@ -30,8 +30,7 @@ def load(captures: Paths, **options: Any) -> Profile:
     progress    whether long work shows a bar, if standard error is a terminal
     """
     registry, context = start(options)
-    (profile,) = answer_questions([read_and_name(paths_of(captures), registry, context)], context)
-    return profile
+    return answer_questions(read_and_name(paths_of(captures), registry, context), context)
 
 
 @out_of_memory_as_error()
@@ -57,7 +56,7 @@ def convert(
         targets = plan(several(to), out, paths[0] if len(paths) == 1 else "merged", registry, printed=printed)
         context = as_outputs_need(targets, context)
         profile = read_and_name(paths, registry, context)
-    (profile,) = answer_questions([profile], context)
+    profile = answer_questions(profile, context)
     _check_fit(profile, targets, context)
     protect(targets, [profile], registry, context)
     return write_all(targets, lambda output, context: output.write(profile, context), context, open=open)
@@ -69,8 +68,7 @@ def profile_from_text(text: str, **options: Any) -> Profile:
     refuse_unused(context.settings, ["since", "window", "per_frame", "frame_times"], {}, "a text", "use aps5conv.load")
     source = Source(f"{text}\n".encode(), "<text>", context, rules=usual_text_rules(registry))
     capture = replace(read_source(source, registry, context), title="text")
-    (profile,) = answer_questions([name(capture, registry, context)], context)
-    return profile
+    return answer_questions(name(capture, registry, context), context)
 
 
 def _check_fit(profile: Profile, targets: Sequence[Target], context: Context) -> None:

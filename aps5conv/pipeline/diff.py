@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from aps5conv.analysis.grouping import grouped, without_line_rows
 from aps5conv.analysis.joining import recognise_spellings
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
 from aps5conv.model.profile import Profile
-from aps5conv.pipeline.stages import answer_questions, read_and_name, reuse
+from aps5conv.pipeline.stages import filtered, grouping_for, read_and_name, reuse
 from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
 from aps5conv.reading.content import STANDARD_STREAM
 from aps5conv.reports.comparison import Comparison, compare
@@ -61,8 +62,11 @@ def diff(
             places.append(tuple(path for path in paths[:1] if path != STANDARD_STREAM))
     sides = _with_different_titles(sides, places)
     protect(targets, sides, registry, context)
-    old, new = answer_questions(recognise_spellings(sides), context)
-    comparison = compare(old, new, context)
+    by_line = any(grouping_for(side, context.settings) == "line" for side in sides)
+    old, new = filtered(recognise_spellings([without_line_rows(side) for side in sides]), context)
+    if not by_line:  # Lines move between builds, so they are never rows.
+        old, new = grouped(old, context.settings.by), grouped(new, context.settings.by)
+    comparison = compare(old, new, context, by_line=by_line)
 
     def write(output: Output, context: Context) -> Content:
         assert output.write_diff

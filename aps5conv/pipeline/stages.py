@@ -11,7 +11,7 @@ from aps5conv.analysis.threads import select_process, select_thread
 from aps5conv.analysis.waiting import mark_waiting
 from aps5conv.analysis.window import select_window
 from aps5conv.base.errors import Error
-from aps5conv.model.capture import Capture
+from aps5conv.model.capture import Capture, Grouping
 from aps5conv.model.profile import Profile
 from aps5conv.naming.advice import messages
 from aps5conv.naming.frames import restyled
@@ -132,17 +132,22 @@ def refuse_unused(
             raise Error(f"the keyword {key} cannot apply to {subject}", fix)
 
 
-def answer_questions(profiles: Sequence[Profile], context: Context) -> list[Profile]:
-    """Filter and group the profiles. A pattern need match in only one of them."""
-    settings = context.settings
-    answered = []
-    unmatched_in_each = []
-    for profile in profiles:
-        by = profile.grouping if settings.by == "function" and profile.grouping == "line" else settings.by
-        profile, unmatched = apply_filters(without_line_rows(profile), context)
-        unmatched_in_each.append(unmatched)
-        answered.append(grouped(profile, by))
+def answer_questions(profile: Profile, context: Context) -> Profile:
+    """Filter and group the profile."""
+    (left,) = filtered([profile], context)
+    return grouped(left, grouping_for(profile, context.settings))
+
+
+def filtered(profiles: Sequence[Profile], context: Context) -> list[Profile]:
+    """Filters see functions, not rows of `--by line`. A pattern need match in only one of the profiles."""
+    results = [apply_filters(without_line_rows(profile), context) for profile in profiles]
+    unmatched_in_each = [unmatched for _, unmatched in results]
     for flag in unmatched_in_each[0]:
         if all(flag in unmatched for unmatched in unmatched_in_each):
             context.warn(f"{flag} matches no frame; patterns are matched against frames as the summary spells them")
-    return answered
+    return [profile for profile, _ in results]
+
+
+def grouping_for(profile: Profile, settings: Settings) -> Grouping:
+    """A profile that was saved by line is shown so, unless `--by` asks for something else."""
+    return "line" if settings.by == "function" and profile.grouping == "line" else settings.by

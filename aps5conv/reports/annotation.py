@@ -97,7 +97,7 @@ def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[
     functions, table = profile.functions, profile.function_table
     as_host: Counter[int] = Counter()
     own: Counter[int] = Counter()
-    for leaf, count in _leaves(profile).items():
+    for leaf, count in leaves_of(profile).items():
         as_host[table[leaf][0]] += count
         for index in set(table[leaf]):
             own[index] += count
@@ -145,7 +145,8 @@ def _without_more_blind_addresses(functions: Iterable[Function], profile: Profil
             yield function
 
 
-def _leaves(profile: Profile) -> Counter[int]:
+def leaves_of(profile: Profile) -> Counter[int]:
+    """Self samples by location."""
     leaves: Counter[int] = Counter()
     for thread in profile.threads:
         for stack, count in thread.stacks.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from aps5conv.analysis.grouping import with_spelled_lines, without_line_rows, without_moved_addresses
+from aps5conv.analysis.grouping import with_spelled_lines, without_moved_addresses
 from aps5conv.analysis.joining import join, recognise_spellings
 from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
@@ -87,7 +87,7 @@ class Comparison:
         return sorted(found, key=lambda rise: -rise[1].points)
 
 
-def compare(before: Profile, after: Profile, context: Context) -> Comparison:
+def compare(before: Profile, after: Profile, context: Context, *, by_line: bool = False) -> Comparison:
     for profile in (before, after):
         if not profile.total:
             raise Error(f"{profile.title} has no samples to compare", "sample for longer, or loosen the filters")
@@ -95,8 +95,11 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = after.unit.is_samples and _both_have_time(before, after, context)
-    is_by_line = "line" in (before.grouping, after.grouping)
-    unjoined = _without_what_moves([before, after], context)
+    by_line = by_line and before.grouping == after.grouping == "function"
+    if by_line:
+        unjoined = [side if side.has_lines else with_spelled_lines(side) for side in (before, after)]
+    else:
+        unjoined = _without_what_moves([before, after], context)
     before, after = join(unjoined, context)
     measures: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
@@ -128,13 +131,11 @@ def compare(before: Profile, after: Profile, context: Context) -> Comparison:
         method=_method(after.unit, has_repeats=repeats is not None),
         time=compare_time(before, after, tested) if has_time else None,
     )
-    return _with_lines(comparison) if is_by_line else comparison
+    return _with_lines(comparison) if by_line else comparison
 
 
 def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Profile]:
-    """Lines, and the addresses in a module that was rebuilt, cannot be matched. Their functions can."""
-    if any(side.grouping == "line" for side in sides):
-        return [without_line_rows(side) if side.has_lines else with_spelled_lines(side) for side in sides]
+    """The addresses in a module that was rebuilt cannot be matched. Their functions can."""
     modules = [module for side in sides for module in side.modules]
     moved = rebuilt(modules)
     if not moved or any(side.grouping != "address" for side in sides):

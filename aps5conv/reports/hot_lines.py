@@ -1,14 +1,16 @@
 """`diff --by line`. Lines move between builds, so they are never matched: each side has its own, within a function."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from aps5conv.analysis.grouping import grouped
 from aps5conv.base.text import percent
-from aps5conv.model.function import Function
+from aps5conv.model import samples
+from aps5conv.model.function import Frame, Function
 from aps5conv.model.profile import Profile
-from aps5conv.reports.costs import costs_of
+from aps5conv.model.source_paths import short_names
+from aps5conv.reports.annotation import leaves_of
 from aps5conv.reports.owners import Owners
 
 Owner = tuple[Function, Function | None]
@@ -28,48 +30,61 @@ class HotLine:
     """Its busy time, if the frame time is known."""
 
 
+class _Place(NamedTuple):
+    file: str
+    """Its short name, which is the same however the build spelled its path."""
+    line: int
+
+
 class SideLines:
     """One side's lines, by the function that they are in."""
 
     def __init__(self, profile: Profile, *, has_time: bool) -> None:
-        self._profile = grouped(profile, "line")
-        self._has_time = has_time
-        self._own = dict(zip(self._profile.functions, self._profile.totals().own, strict=True))
-        self._rows_in: dict[Function, list[Function]] = defaultdict(list)
-        for row, count in self._own.items():
-            if row.line and count:
-                self._rows_in[row.whole].append(row)
-        self._self_ms: dict[Function, float] = defaultdict(float)
-        self._owned_ms: dict[Owner, dict[Function, float]] = defaultdict(lambda: defaultdict(float))
+        self._profile, self._has_time = profile, has_time
+        self._names = short_names(frame.file for frames in profile.frames for frame in frames if frame.file)
+        self._files = {name: file for file, name in sorted(self._names.items())}
+        self._own: dict[Function, Counter[_Place]] = defaultdict(Counter)
+        for location, count in leaves_of(profile).items():
+            leaf = profile.frames[location][-1]
+            self._own[profile.functions[leaf.function]][self._place(leaf)] += count
+        self._self_ms: dict[tuple[Function, _Place], float] = defaultdict(float)
+        self._owned_ms: dict[Owner, dict[_Place, float]] = defaultdict(lambda: defaultdict(float))
         if has_time:
             self._add_up_time()
 
     def hottest(self, function: Function) -> list[HotLine]:
-        lines = [self.line_of(row, self._self_ms[row]) for row in self._rows_in.get(function, ())]
+        places = [place for place, count in self._own[function].items() if place.line and count]
+        lines = [self.line_of(function, place, self._self_ms[function, place]) for place in places]
         return sorted(lines, key=lambda line: (-(line.ms_per_frame or 0), -line.samples, line.file, line.line))
 
-    def owned_ms(self, owner: Owner) -> Mapping[Function, float]:
-        """Busy time by row of `--by line`. A library's time is at the line that called it."""
+    def owned_ms(self, owner: Owner) -> Mapping[_Place, float]:
+        """Busy time. A library's is at the line that called it."""
         return self._owned_ms.get(owner, {})
 
-    def line_of(self, row: Function, ms: float) -> HotLine:
+    def line_of(self, function: Function, place: _Place, ms: float) -> HotLine:
+        own = self._own[function][place]
         return HotLine(
-            file=row.file,
-            line=row.line,
-            label=row._place,
-            samples=self._own[row],
-            percent=percent(self._own[row], self._profile.total),
+            file=self._files[place.file],
+            line=place.line,
+            label=f"{place.file}:{place.line}",
+            samples=own,
+            percent=percent(own, self._profile.total),
             ms_per_frame=ms if self._has_time else None,
         )
 
+    def _place(self, frame: Frame) -> _Place:
+        return _Place(self._names[frame.file], frame.line) if frame.file else _Place("", 0)
+
     def _add_up_time(self) -> None:
-        runs, rows = costs_of(self._profile), self._profile.functions
-        owners = Owners(rows)
-        for run in runs:
-            for stack, ms in run.busy.items():
-                row, called = owners.of(stack)
-                self._owned_ms[row.whole, called and called.whole][row] += ms / len(runs)
-                self._self_ms[rows[stack[-1]]] += ms / len(runs)
+        profile = self._profile
+        owners = Owners(profile.functions)
+        for thread in profile.threads:
+            ms_a_sample = profile.frame_ms_a_sample(thread) or 0
+            for stack, count in samples.busy(thread).items():
+                frames = [frame for location in stack for frame in profile.frames[location]]
+                functions, ms = tuple([frame.function for frame in frames]), count * ms_a_sample
+                self._owned_ms[owners.of(functions)][self._place(frames[owners.depth(functions)])] += ms
+                self._self_ms[profile.functions[functions[-1]], self._place(frames[-1])] += ms
 
 
 def line_to_blame(owner: Owner, change_ms: float, sides: Sequence[SideLines]) -> HotLine | None:
@@ -80,8 +95,8 @@ def line_to_blame(owner: Owner, change_ms: float, sides: Sequence[SideLines]) ->
     """
     cheaper, dearer = sides if change_ms > 0 else sides[::-1]
     costs = dearer.owned_ms(owner)
-    row = max(costs, key=costs.__getitem__, default=None)
-    if row is None or not row.line:
+    place = max(sorted(costs), key=costs.__getitem__, default=None)
+    if place is None or not place.line:
         return None
-    least_change = costs[row] - max(cheaper.owned_ms(owner).values(), default=0)
-    return dearer.line_of(row, costs[row]) if least_change >= abs(change_ms) / 2 else None
+    least_change = costs[place] - max(cheaper.owned_ms(owner).values(), default=0)
+    return dearer.line_of(owner[0], place, costs[place]) if least_change >= abs(change_ms) / 2 else None

@@ -177,6 +177,18 @@ def test_each_side_shows_its_own_lines(run):
     assert "after:  a.c:4 (94.0%)" in run("diff", "before.pb.gz", "after.pb.gz", "--by", "line").out
 
 
+@pytest.mark.parametrize("before", ["before.pb.gz", "by-line.pb.gz", "by-line.folded"])
+def test_text_that_was_written_by_line_keeps_its_lines_in_a_diff(run, before):
+    diff_of(run, {5: 100}, {6: 900})
+    run("before.pb.gz", "--by", "line", "-o", "by-line.pb.gz")
+    run("before.pb.gz", "--by", "line", "--to", "collapsed", "-o", "by-line.folded")
+    run("after.pb.gz", "--by", "line", "--to", "collapsed", "-o", "after.folded")
+    (row,) = run("diff", before, "after.folded", "--by", "line", "--json").json["self"]
+    assert row["symbol"] == "m.dll!f"
+    assert row["before_lines"] == [{"file": "a.c", "line": 5, "count": 100}]
+    assert row["after_lines"] == [{"file": "a.c", "line": 6, "count": 900}]
+
+
 def test_a_files_name_stays_text_in_markdown(run):
     out = diff_of(run, {5: 100}, {6: 900}, "--to", "markdown", file="<b>*a|`b*.c").out
     html = MarkdownIt("commonmark").enable("table").render(out)
