@@ -4,11 +4,13 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from aps5conv.base import limits
+
 
 def parts_of(file: str) -> tuple[str, ...]:
-    """The folders and the name, without `.` and `..`."""
+    """The folders and the name, without `.` and `..`. Of an absurdly deep path, only the last ones."""
     parts = posixpath.normpath(file.replace("\\", "/")).split("/")
-    return tuple(part for part in parts if part not in ("", ".", "..")) or (file,)
+    return tuple(part for part in parts if part not in ("", ".", ".."))[-limits.SOURCE_PATH_PARTS :] or (file,)
 
 
 def shared_ending(one: Sequence[str], other: Sequence[str]) -> int:

@@ -26,7 +26,7 @@ from aps5conv.model.source_paths import parts_of, shared_ending
 class Match(NamedTuple):
     path: Path
     is_by_name_alone: bool
-    """Whether it lies in a subfolder of another name than the one that was recorded."""
+    """Whether its folder has another name than the one that was recorded, and is no `--source` folder itself."""
 
 
 class SourceSearch:
@@ -38,6 +38,7 @@ class SourceSearch:
         self._recorded: dict[str, set[tuple[str, ...]]] = defaultdict(set)
         for parts in map(parts_of, recorded):
             self._recorded[parts[-1].lower()].add(parts)
+        self._best_fit = cache(self._most_shared_with)
         self._listing = cache(_listing)
 
     def best(self, file: str) -> list[Match]:
@@ -47,11 +48,11 @@ class SourceSearch:
         for root, path in self._candidates(wanted):
             found = Path(os.path.abspath(path)).parts
             shared = shared_ending(wanted, found)
-            is_anothers = any(shared_ending(other, found) > shared for other in self._recorded[wanted[-1].lower()])
+            is_anothers = self._best_fit(found) > shared
             if is_anothers and not 1 < shared == len(wanted):  # A relative path may be that other's ending.
                 continue
             rank = shared, root in self._folders, wanted[-shared:] == found[-shared:]
-            is_by_name_alone = shared == 1 and len(wanted) > 1 and path.parent != root
+            is_by_name_alone = shared == 1 and len(wanted) > 1 and path.parent not in self._folders
             ranked[rank].setdefault(os.path.realpath(path), Match(path, is_by_name_alone))
         return list(ranked[max(ranked)].values()) if ranked else []
 
@@ -65,24 +66,28 @@ class SourceSearch:
             if shared_ending(other, found) == shared and shared_ending(other, wanted) < min(len(other), len(wanted))
         )
 
-    def all(self) -> Iterator[Path]:
-        """Every file that could be read for this profile."""
-        for namesakes in self._recorded.values():
-            for wanted in namesakes:
-                yield from (path for _, path in self._candidates(wanted))
+    def could_read(self, path: Path) -> bool:
+        """Whether this is a file that could be read for the profile."""
+        found = {each for files in self._recorded.values() for file in files for _, each in self._at_an_ending(file)}
+        found.update(each for namesakes in self._by_name.values() for _, each in namesakes)
+        return any(self._is_allowed(each) and os.path.samefile(each, path) for each in found)
 
-    def _candidates(self, wanted: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
+    def _most_shared_with(self, found: tuple[str, ...]) -> int:
+        return max((shared_ending(other, found) for other in self._recorded.get(found[-1].lower(), ())), default=0)
+
+    def _candidates(self, wanted: tuple[str, ...]) -> list[tuple[Path, Path]]:
         """Each with its root. The current folder may be a whole drive, so it is not searched in depth."""
-        found = [
-            (root, path)
-            for root in self._roots
-            for start in range(max(0, len(wanted) - limits.SOURCE_PATH_PARTS), len(wanted))
-            for path in self._below(root, wanted[start:])
-        ]
-        for root, path in (*found, *self._by_name.get(wanted[-1].lower(), ())):
-            real = Path(os.path.realpath(path))
-            if any(map(real.is_relative_to, self._real_roots)) and os.path.isfile(real):
-                yield root, path
+        found = [*self._at_an_ending(wanted), *self._by_name.get(wanted[-1].lower(), ())]
+        return [(root, path) for root, path in found if self._is_allowed(path)]
+
+    def _is_allowed(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        return any(map(real.is_relative_to, self._real_roots)) and os.path.isfile(real)
+
+    def _at_an_ending(self, wanted: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
+        for root in self._roots:
+            for start in range(len(wanted)):
+                yield from ((root, path) for path in self._below(root, wanted[start:]))
 
     def _below(self, root: Path, parts: Sequence[str]) -> list[Path]:
         paths = [root]

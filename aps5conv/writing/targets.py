@@ -123,7 +123,7 @@ def _is_a_source_file(path: Path, profiles: Sequence[Profile], context: Context)
     from aps5conv.naming.source_search import SourceSearch, last_lines  # Here, since few runs get this far.
 
     search = SourceSearch(context.settings.source, [file for profile in profiles for file in last_lines(profile)])
-    return any(_is_same_file(path, source) for source in search.all())
+    return search.could_read(path)
 
 
 def _kind(path: Path, plugins: Plugins, context: Context) -> str | None:

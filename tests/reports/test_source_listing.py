@@ -163,8 +163,10 @@ def test_a_namesakes_file_is_not_shown(shown, write):
     assert ("WRONG" in result.out, "may as well be" in result.warnings[0]) == (False, True)
 
 
-def test_a_file_in_a_folder_of_another_name_is_in_doubt(shown, write):
-    write(RIGHT, "repo/video/draw.cpp")
+@pytest.mark.parametrize("path", ["repo/video/draw.cpp", "draw.cpp"])
+def test_a_file_in_a_folder_of_another_name_is_in_doubt(shown, write, path):
+    write(RIGHT, path)
+    write("", "repo/empty")
     result = shown("--source", "repo")
     assert ("(only its name fits)" in result.out, len(result.warnings)) == (True, 1)
 
@@ -225,7 +227,7 @@ def test_limits_are_refusals(shown, write, monkeypatch):
 
 
 def test_a_file_that_is_newer_than_the_build_is_marked(shown, write):
-    path = write(RIGHT, "draw.cpp")
+    path = write(RIGHT, "gpu/draw.cpp")
     assert "newer" not in shown().out
     os.utime(path, (time.time() + 3600,) * 2)
     result = shown("--strict")
@@ -262,3 +264,13 @@ def test_a_pasted_line_or_address_chooses_its_function(run, write):
     result = run(write(SMALL["stacks"]), "--libs", LIBS, "--to", "disasm", "--function", "libDriver.prx+0x1bc4")
     assert "libDriver.prx!blit8888" in listings_in(result)
     assert "libDriver.prx!crc" not in listings_in(result)
+
+
+def test_an_absurdly_deep_path_is_known_by_its_ending(run, shown, write):
+    write(RIGHT, "gpu/draw.cpp")
+    assert line_of(shown(file="deep/" * 200_000 + "gpu/draw.cpp")) == "the right line"
+    assert list(run("lines.pb.gz", "--by", "line", "--json").counts) == ["m.dll!draw.cpp:2 (f)"]
+
+
+def test_a_line_without_a_file_is_shown(shown):
+    assert line_of(shown(file="")) == "?:2"

@@ -13,7 +13,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         if index:
             yield "\n"
         yield heading(profile, listing.function.spelling, listing.own, listing.inclusive)
-        yield f"{COLUMNS}    line\n" if listing.parts else "-- no source lines are known; --to disasm shows its code\n"
+        yield f"{COLUMNS}    line\n" if listing.parts else "-- no source lines are known; try --to disasm\n"
         for part in listing.parts:
             yield from _part(profile, listing, part)
     parts = [part for listing in listings for part in listing.parts]
@@ -25,7 +25,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
 def _part(profile: Profile, listing: SourceListing, part: SourcePart) -> Iterator[str]:
     title = part.file or "an unknown file"
     if part.function != listing.function:
-        title = f"{part.function.name}, inlined from {title}"
+        title = f"{part.function.short_name}, inlined from {title}"
     if part.path:
         title += f", read from {part.path}"
     yield f"-- {title} ({part.remark})\n" if part.remark else f"-- {title}\n"
@@ -36,6 +36,6 @@ def _part(profile: Profile, listing: SourceListing, part: SourcePart) -> Iterato
         previous = line.number
         text = line.text
         if text is None:
-            text = f"{part.file}:{line.number}" if line.number else "(no line is known)"
+            text = f"{part.file or '?'}:{line.number}" if line.number else "(no line is known)"
         cells = counts(profile, line.own, line.inclusive, none="0")  # A blank would leave the line's number first.
         yield f"{cells} {line.number or '?':>7}  {text}".rstrip() + "\n"
