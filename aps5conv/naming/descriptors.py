@@ -26,8 +26,9 @@ class Locator(Descriptor):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SymbolSource(Descriptor):
-    """Knowledge of a binary. Each callable is called at most once to name a module, and again for a disassembly.
+    """Knowledge of a binary. Each callable is called at most once to name a module.
 
+    An output that shows code, such as `disasm` or `html`, asks afterwards about other addresses, perhaps several times.
     The addresses are sorted, distinct and ready to look up: one has been taken off return addresses.
     """
 

@@ -20,7 +20,8 @@ _WHERE = "pass --libs with a folder that holds the build that ran"
 def binary_again(profile: Profile, module: Module, context: Context) -> Binary | str:
     """The module's binary, or the reason why there is none."""
     earlier = profile.reports.get(module)
-    if module.name == NO_MODULE or module not in profile.modules:
+    is_a_mere_region = module.name.startswith("[") and module.name.endswith("]")  # Such as `[kernel.kallsyms]`.
+    if module.name == NO_MODULE or is_a_mere_region or module not in profile.modules:
         return "this code is in no module's file"
     if earlier and not earlier.is_saved and not earlier.accepted:  # This run has looked for it already.
         return _why_not(module, earlier)

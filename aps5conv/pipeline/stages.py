@@ -75,8 +75,10 @@ def reuse(profile: Profile, context: Context, shared_with: Settings | None = Non
     for key in _HOW_TO_READ:
         if shared_with is None or getattr(settings, key) != getattr(shared_with, key):
             too_late.append(key)
-    if settings.by == "line" and profile.has_lines:  # It implies `inline`, but a saved profile brings its lines along.
-        too_late = [key for key in too_late if key != "inline"]
+    if settings.by == "line" and "inline" in too_late:  # It implies `inline`, but a saved profile brings its lines.
+        too_late.remove("inline")
+        if not (profile.has_lines or profile._made_with.get("inline")):
+            raise Error('by="line" cannot apply to a Profile that has no lines', "give it, or inline=True, to load")
     refuse_unused(settings, too_late, profile._made_with, "a Profile, which is read already", "give it to load")
     made_with = dict(profile._made_with)
     if settings.per_frame and not (profile.frame_ms or settings.frame_ms):
@@ -134,6 +136,8 @@ def refuse_unused(
 
 def answer_questions(profile: Profile, context: Context) -> Profile:
     """Filter and group the profile."""
+    if context.settings.by == "line" and profile.grouping in ("module", "address"):
+        context.note(f"{profile.title} was saved --by {profile.grouping}, and stays so; convert the capture itself")
     (left,) = filtered([profile], context)
     return grouped(left, grouping_for(profile, context.settings))
 

@@ -126,6 +126,8 @@ def test_a_loaded_profile_can_be_counted_by_line(capsys):
     profile = aps5conv.load(profile_with_lines({(("f", "a.c", 3),): 4}))
     aps5conv.convert(profile, "collapsed", "-", by="line")
     assert capsys.readouterr().out.endswith("m.dll!a.c:3 (f) 4\n")
+    with pytest.raises(aps5conv.Error, match='by="line" cannot apply'):
+        aps5conv.convert(aps5conv.load(profile_with_lines({(("f", "", 0),): 4})), "collapsed", "-", by="line")
 
 
 @needs_lines
@@ -204,3 +206,8 @@ def test_addresses_in_a_rebuilt_module_count_for_their_functions(run, options):
 
     assert rows("--by", "address") == rows()
     assert "addresses move between builds" in run("diff", GOOD, BAD, "--by", "address").err
+
+
+def test_a_profile_that_has_lost_its_lines_says_so(run):
+    run(profile_with_lines({(("f", "a.c", 3),): 4}), "--by", "module", "-o", "modules.pb.gz")
+    assert "was saved --by module, and stays so" in run("modules.pb.gz", "--by", "line").err

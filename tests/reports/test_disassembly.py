@@ -312,3 +312,8 @@ def test_a_profile_of_version_2_counts_callers_at_their_calls(run):
     saved = ROOT / "tests/data/v2-run.pb.gz"
     (listing,) = listings_in(run(saved, "--libs", BAD, *DISASM, "--function", "drv_frame")).values()
     assert {operation(row.text) for row in listing.rows if row.inclusive > row.own} == {"call"}
+
+
+def test_the_kernels_code_is_not_looked_for(run, write):
+    capture = write("[kernel.kallsyms]+0x10 1\n")
+    assert "-- not decoded: this code is in no module's file\n" in run(capture, "--to", "disasm").out
