@@ -1,7 +1,7 @@
 """Inlined frames and lines for a profile that was named without them. Its modules pass the gate again."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from aps5conv.base.text import printable
@@ -19,10 +19,10 @@ Lines = Mapping[int, Sequence[SourceLine]]
 """By location, the function that holds it and then those inlined there."""
 
 
-def lines_of(profile: Profile, context: Context) -> Lines:
+def lines_of(profile: Profile, locations: Iterable[int], context: Context) -> Lines:
     """The run can do without them, so what they lack is a note and no warning."""
     found: dict[int, Sequence[SourceLine]] = {}
-    for module, addresses in context.track(_addresses(profile).items(), "reading source lines"):
+    for module, addresses in context.track(_addresses(profile, locations).items(), "reading source lines"):
         binary = binary_again(profile, module, context._silenced())
         if isinstance(binary, str):
             continue
@@ -49,11 +49,11 @@ def with_lines(profile: Profile, lines: Lines, style: NameStyle) -> Profile:
     return replace(profile, frames=frames, functions=list(index_of))
 
 
-def _addresses(profile: Profile) -> dict[Module, dict[int, int]]:
+def _addresses(profile: Profile, locations: Iterable[int]) -> dict[Module, dict[int, int]]:
     """For each module that a file named, by location the address to look up."""
     named = {module for module, report in profile.reports.items() if report.accepted}
     addresses: dict[Module, dict[int, int]] = defaultdict(dict)
-    for location in sorted(profile.used_locations() - profile.guessed_callers):
+    for location in sorted(set(locations) - profile.guessed_callers):
         module, rva, is_return = profile.locations[location]
         if module is not None and rva and profile.modules[module] in named:
             addresses[profile.modules[module]][location] = rva - 1 if is_return else rva

@@ -4,11 +4,11 @@
 A view that only wants to show where a function's samples lie asks for that here.
 """
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from aps5conv.analysis.filters import matching
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.naming.late_lines import Lines, lines_of, with_lines
@@ -16,6 +16,9 @@ from aps5conv.pipeline.code import as_it_was_loaded
 from aps5conv.reports.breakdown import Breakdown, breakdown
 from aps5conv.reports.comparison import Comparison
 from aps5conv.run.context import Context
+
+# Some ten thousand are read in a second. A usual capture has fewer than this.
+_MOST_ADDRESSES = 20_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +31,8 @@ class Detail:
     """The same with inlined frames and lines, where they can be read. Its functions begin with those of `counted`."""
     named: Profile
     """As `drawn`, but not joined with another side: its functions are those of its own build, for listings."""
+    lacks_some_lines: bool
+    """Whether there were so many addresses that only the widest functions got their lines."""
 
     def breakdown(self) -> Breakdown:
         """Its nodes are of the functions in `drawn`."""
@@ -51,34 +56,48 @@ class Detail:
 
 
 def detail_of(profile: Profile, context: Context) -> Detail:
-    drawn = with_lines(profile, _missing_lines(profile, context), context.settings.names or "full")
-    return Detail(counted=profile, drawn=drawn, named=drawn)
+    lines, lacks_some = _missing_lines(profile, context)
+    drawn = with_lines(profile, lines, context.settings.names or "full")
+    return Detail(counted=profile, drawn=drawn, named=drawn, lacks_some_lines=lacks_some)
 
 
 def details_of(comparison: Comparison, context: Context) -> list[Detail]:
-    """Before and after. A module's inlined frames are drawn only if both have them, or they would show as a change."""
-    style, sides = context.settings.names or "full", comparison._unjoined
-    lines = [_missing_lines(side, context) for side in sides]
-    sides_with = Counter(name for side, found in zip(sides, lines, strict=True) for name in _module_names(side, found))
+    """Before and after. A function that has lines on one side only is drawn whole, or it would show as a change."""
+    style, joined_sides = context.settings.names or "full", (comparison.before, comparison.after)
+    found = [_missing_lines(side, context) for side in comparison._unjoined]
+    without_lines: set[Function] = set()
+    for joined, (lines, _) in zip(joined_sides, found, strict=True):
+        without_lines |= set(joined.functions) - {_host(joined, location) for location in lines}
     details = []
-    for joined, side, found in zip((comparison.before, comparison.after), sides, lines, strict=True):
-        on_both = {location: found[location] for location in found if sides_with[_module_name(side, location)] == 2}
-        drawn, named = with_lines(joined, on_both, style), with_lines(side, found, style)
-        details.append(Detail(counted=joined, drawn=drawn, named=named))
+    for joined, side, (lines, lacks_some) in zip(joined_sides, comparison._unjoined, found, strict=True):
+        on_both = {location: lines[location] for location in lines if _host(joined, location) not in without_lines}
+        drawn, named = with_lines(joined, on_both, style), with_lines(side, lines, style)
+        details.append(Detail(counted=joined, drawn=drawn, named=named, lacks_some_lines=lacks_some))
     return details
 
 
-def _missing_lines(profile: Profile, context: Context) -> Lines:
+def _missing_lines(profile: Profile, context: Context) -> tuple[Lines, bool]:
+    """The lines that the profile was named without, and whether some functions' were not looked up."""
     was_asked = profile._made_with.get("inline")
     if was_asked or profile.has_lines or profile.grouping != "function":
-        return {}
+        return {}, False
+    locations_of: dict[int, list[int]] = defaultdict(list)
+    for location in profile.used_locations():
+        locations_of[profile.frames[location][0].function].append(location)
+    wanted: list[int] = []
+    for function in _most_wanted_first(profile, context):
+        if len(wanted) < _MOST_ADDRESSES:
+            wanted += locations_of.pop(function, ())
     context = as_it_was_loaded(profile, context)
-    return lines_of(profile, replace(context, settings=replace(context.settings, inline=True)))
+    lines = lines_of(profile, wanted, replace(context, settings=replace(context.settings, inline=True)))
+    return lines, bool(lines and locations_of)
 
 
-def _module_names(profile: Profile, locations: Iterable[int]) -> set[str]:
-    return {_module_name(profile, location) for location in locations}
+def _most_wanted_first(profile: Profile, context: Context) -> list[int]:
+    patterns, inclusive = context.settings.function, profile.totals().inclusive
+    asked_for = matching(profile.functions, patterns) if patterns else set()
+    return sorted(range(len(inclusive)), key=lambda index: (index not in asked_for, -inclusive[index]))
 
 
-def _module_name(profile: Profile, location: int) -> str:
-    return profile.modules[profile.locations[location].module or 0].name.lower()
+def _host(profile: Profile, location: int) -> Function:
+    return profile.functions[profile.frames[location][0].function]

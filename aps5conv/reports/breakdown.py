@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import chain, pairwise
 from typing import Literal
 
 from aps5conv.model.capture import Thread
@@ -95,7 +96,12 @@ class _Tree:
         for thread in profile.threads:
             samples.update(thread.stacks)
             samples.update({(location,): 0 for location in thread.returns or ()})
-        paths = {stack: tuple([item for location in stack for item in table[location]]) for stack in samples}
+
+        @cache  # Many stacks differ only in their leaf.
+        def path_of(callers: Stack) -> Stack:
+            return tuple(chain.from_iterable(map(table.__getitem__, callers)))
+
+        paths = {stack: path_of(stack[:-1]) + table[stack[-1]] for stack in samples}
         widths: Counter[Stack] = Counter()
         for stack, count in samples.items():
             widths[paths[stack]] += count

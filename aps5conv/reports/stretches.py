@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 
 from aps5conv.model.clock import Clock, Stack, Times
@@ -31,9 +31,9 @@ class Tally:
     ticks_a_second: float = 0.0
     """Where that is known, and threads are sampled only while they run."""
 
-    @property
+    @cached_property
     def ticks(self) -> int:
-        """How often the sampler ran."""
+        """How often the sampler ran, once it is filled in. It takes a look at every thread."""
         return max([round(self.ticks_a_second * (self.end_s - self.start_s)), *self.captured.values()])
 
     @property

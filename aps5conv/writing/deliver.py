@@ -26,7 +26,9 @@ def write_all(
     """Write each target, open those that have a viewer if asked to, and return the files."""
     viewers = [(output, output.open, path) for output, path in targets if output.open and path] if open else []
     if open and not viewers:
-        raise Error("--open has no file to open", "add --to flamegraph, speedscope, firefox or pprof, without -o -")
+        raise Error(
+            "--open has no file to open", "add --to flamegraph, html, speedscope, firefox or pprof, without -o -"
+        )
     for target in targets:
         _deliver(target, partial(write, target.output, context_for(target.output, context)), context)
     for output, show, path in viewers:

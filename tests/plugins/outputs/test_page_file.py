@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from aps5conv.pipeline import detail
 from tests.support.corpus import EXAMPLES, LIBS, OTHER_BUILD, ROOT, STACKS
 from tests.support.pages import held_text
 from tests.support.runs import BAD, GOOD
@@ -82,3 +83,21 @@ def test_function_chooses_whose_code_it_holds(run):
     run(BAD, "--to", "html", "--function", "MixAudio")
     text = held_text("bad-1.html")
     assert (text.count('"instructions":['), '"div ' in text) == (1, False)
+
+
+@pytest.mark.needs("llvm-symbolizer-19")
+def test_of_too_many_addresses_those_asked_for_and_the_widest_get_lines_and_it_says_so(run, monkeypatch):
+    monkeypatch.setattr(detail, "_MOST_ADDRESSES", 1)
+    run(BAD, "--to", "html", "--function", "MixAudio")
+    text = held_text("bad-1.html")
+    assert ["only the widest functions" in text, "!mix" in text, "!bind" in text] == [True, True, False]
+
+
+@pytest.mark.needs("llvm-symbolizer-19")
+def test_a_diff_draws_no_inlined_frames_that_only_one_side_has(run):
+    shutil.copytree(GOOD, "gone", copy_function=shutil.copyfile)
+    run("gone", "--to", "pprof", "-o", "saved.pb.gz")
+    shutil.rmtree("gone")
+    assert run("diff", "saved.pb.gz", BAD, "--to", "html").status == 0
+    text = held_text("diff.html")
+    assert ["!decode" in text, "!bind" in text, "driver.cpp:43" in text] == [False, False, True]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from aps5conv.api import Comparison, Detail, Function, Measure, diff_tree
 from aps5conv_plugins.outputs.flamegraph import colours
 from aps5conv_plugins.outputs.flamegraph.inlined import inlined_in_diff
+from aps5conv_plugins.outputs.html.code import line_remarks
 from aps5conv_plugins.outputs.html.functions import FunctionList, Json
 from aps5conv_plugins.outputs.html.summary import change_summary
 from aps5conv_plugins.outputs.verdict import diff_caveats, diff_remarks
@@ -26,7 +27,8 @@ def change_data(
     before, after = details
     data = {
         "summary": change_summary(comparison, functions) | {"caveats": list(diff_caveats(comparison))},
-        "remarks": list(diff_remarks(comparison)),
+        "remarks": [*diff_remarks(comparison), *line_remarks(details)],
+        "isTested": comparison.is_tested,
         "isTime": comparison.time is not None,
         "self": [[functions[function], *cells] for function, cells in own.items()],
         "inclusive": [[functions[function], *cells] for function, cells in _rows(comparison, "inclusive").items()],

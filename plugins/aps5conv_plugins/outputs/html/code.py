@@ -1,6 +1,6 @@
 """What the page holds of the hottest functions' source lines and instructions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PureWindowsPath
 
 from aps5conv.api import (
@@ -18,6 +18,10 @@ from aps5conv_plugins.outputs.html.functions import FunctionList, Json
 from aps5conv_plugins.outputs.remarks import MEASURES
 
 _INSTRUCTIONS_AROUND = 12
+_NO_LINES = "No lines are known. They need a build with debug information, and llvm-symbolizer or addr2line."
+_NOT_READ = (
+    "It has no debug information, or was too narrow for its lines to be read. --function or --inline reads them."
+)
 
 
 def code_data(detail: Detail, functions: FunctionList, context: Context, changed: Sequence[Function]) -> Json:
@@ -34,12 +38,20 @@ def code_data(detail: Detail, functions: FunctionList, context: Context, changed
         "listings": [_listing(listing, parts_of[listing.function]) for listing in decoded],
         "listingOf": {index: place[function] for index, function in named.items() if function in place},
         "whyNone": _why_none(context),
+        "whyNoLines": _NOT_READ if detail.lacks_some_lines else _NO_LINES,
     }
 
 
 def holds_source(code: Json) -> bool:
     parts = (part for listing in code["listings"] for part in listing["parts"])
     return any(line["text"] is not None for part in parts for line in part["lines"])
+
+
+def line_remarks(details: Sequence[Detail]) -> Iterator[str]:
+    if any(detail.drawn is not detail.counted for detail in details):
+        yield "inlined code is drawn, and counts for the function that holds it; with --inline it counts on its own"
+    if any(detail.lacks_some_lines for detail in details):
+        yield "only the widest functions have inlined frames and lines, which changes no count; --inline reads them all"
 
 
 def without_paths(remark: str, instead: str) -> str:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from aps5conv.api import Breakdown, Context, Detail, Function, Profile, diagnose, percent
 from aps5conv_plugins.outputs.flamegraph import colours
-from aps5conv_plugins.outputs.html.code import code_data, without_paths
+from aps5conv_plugins.outputs.html.code import code_data, line_remarks, without_paths
 from aps5conv_plugins.outputs.html.functions import FunctionList, Json
 from aps5conv_plugins.outputs.html.summary import run_summary
 from aps5conv_plugins.outputs.html.timeline import timeline_data
@@ -21,7 +21,7 @@ def run_data(detail: Detail, functions: FunctionList, context: Context, changed:
     return {
         "title": profile.title,
         "summary": run_summary(profile, found, functions),
-        "remarks": list(remarks(profile)),
+        "remarks": [*remarks(profile), *line_remarks([detail])],
         "rowHeading": profile.grouping.capitalize(),
         "isFlat": profile.is_flat,
         "hasInclusive": profile.has_inclusive,

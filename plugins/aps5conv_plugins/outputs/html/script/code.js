@@ -67,9 +67,7 @@ function contents(data, tally, fn, listing, kind) {
   const counted = kind === "source" ? listing.parts.flatMap((part) => part.lines) : listing.instructions;
   const rows = new Rows(data, tally, listing, counted);
   if (kind === "source") {
-    if (!listing.parts.length) {
-      return [note("No lines are known. They need a build with debug information, and llvm-symbolizer or addr2line.")];
-    }
+    if (!listing.parts.length) return [note(tally.run.data.code.whyNoLines)];
     for (const part of listing.parts) addLines(rows, part);
     const lacksText = !data.holdsSource && listing.parts.every((part) => !part.remark);
     return lacksText ? [rows.table(), note("--source DIR puts the text of these lines on the page.")] : [rows.table()];

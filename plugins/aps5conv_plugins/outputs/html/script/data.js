@@ -40,7 +40,7 @@ import { byId } from "./dom.js";
  * @property {Thread[]} threads
  * @property {Timeline | null} timeline
  * @property {Module[]} modules
- * @property {{listings: Listing[], listingOf: Record<number, number>, whyNone: string}} code
+ * @property {{listings: Listing[], listingOf: Record<number, number>, whyNone: string, whyNoLines: string}} code
  */
 
 /** @typedef {Record<"function" | "depth" | "inlined", number[]>} Tree By node. The root's function is -1. */
@@ -50,6 +50,7 @@ import { byId } from "./dom.js";
  * @property {Summary} summary
  * @property {string[]} remarks
  * @property {boolean} isTime Whether its values are milliseconds a frame, and not percentages.
+ * @property {boolean} isTested Whether its unit has a noise test.
  * @property {ChangeRow[]} self
  * @property {ChangeRow[]} inclusive
  * @property {number} fullChange The change that is drawn in full colour.

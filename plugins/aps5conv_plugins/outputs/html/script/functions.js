@@ -38,9 +38,10 @@ export function functionTable({ data, choose, keyOf }) {
     const { columns, rows } = change ? ofChange(change) : ofRun(data, tally);
     const shown = matches ? rows.filter((fn) => matches[fn]) : rows;
     table.show([...columns, nameColumn(data, heading)], shown, order);
-    const count = matches ? `${grouped(shown.length)} of ${grouped(rows.length)} match` : grouped(rows.length);
-    const meaning = change?.isTime ? "busy milliseconds a frame" : "shares, and their change in points";
-    byId("functions-note").textContent = change ? `${count}; ${meaning}; * is beyond noise` : count;
+    const notes = matches ? [`${grouped(shown.length)} of ${grouped(rows.length)} match`] : [];
+    if (change) notes.push(change.isTime ? "Busy milliseconds a frame" : "Shares, and their change in points");
+    if (change?.isTested) notes.push("* is beyond noise");
+    byId("functions-note").textContent = notes.join("; ") || grouped(rows.length);
   }
 
   const showIfChanged = memo(show);

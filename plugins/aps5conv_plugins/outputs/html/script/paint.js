@@ -9,7 +9,7 @@ export const ROW_PIXELS = 20;
 
 const BOX_PIXELS = ROW_PIXELS - 1;
 const CORNER_PIXELS = 7;
-const CALLER_ALPHA = 0.6;
+const CALLER_ALPHA = 0.7;
 const UNMATCHED_ALPHA = 0.25;
 const CHOSEN = "chosen";
 const INK_ON_COLOUR = "#1c1c1c";

@@ -25,6 +25,7 @@ export function timelines(page, wholes) {
   const longestMs = Math.max(0, ...known.flatMap(({ longestFrames }) => longestFrames.map(([, , ms]) => ms)));
   const strips = data.runs.map(({ timeline }, side) => timeline && new Strip(page, timeline, side, longestMs));
   byId("time").hidden = known.length === 0;
+  const hasWaits = wholes.some(({ waiting }) => waiting.some((count) => count > 0));
   const how = data.change ? "Drag to see one side in a window" : "Drag to choose a window";
   byId("time-note").textContent = [how, ...new Set(known.map(({ fineness }) => fineness))].join("; ");
 
@@ -36,7 +37,8 @@ export function timelines(page, wholes) {
     const key = (/** @type {string} */ label, /** @type {string} */ colour) => element("li", "", swatch(colour), label);
     const keys = longestMs ? [key("longest frame", "var(--frames)"), key("mean frame", "var(--ink)")] : [];
     if (chosen >= 0) keys.push(key(`in ${wholeLabel(data.functions.label[chosen])}`, "var(--accent)"));
-    keys.push(key("elsewhere", "var(--samples)"), key("waiting", "var(--waiting)"));
+    keys.push(key("elsewhere", "var(--samples)"));
+    if (hasWaits) keys.push(key("waiting", "var(--waiting)"));
     byId("time-legend").replaceChildren(...keys);
   };
 }
