@@ -27,6 +27,7 @@ async function round(browser) {
     const {metrics} = await tools.send('Performance.getMetrics');
     return 1000 * metrics.find(({name}) => name === 'ThreadTime').value;
   };
+  await page.waitForTimeout(500);  // For the new tab's own start to end.
   await page.goto(pathToFileURL(file).href);
   const times = {drawn: [await page.evaluate(() => window.drawn), await processorMs()]};
   const time = async (name, act) => {

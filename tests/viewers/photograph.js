@@ -4,7 +4,7 @@ const launch = require('./launch.js');
 const [file, picture] = process.argv.slice(2);
 
 (async () => {
-  const browser = await launch('--disable-lcd-text');  // Grey edges make the file far smaller.
+  const browser = await launch();
   try {
     const page = await browser.newPage({offline: true, viewport: {width: 1280, height: 1600}});
     await page.goto(pathToFileURL(file).href);
