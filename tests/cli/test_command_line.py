@@ -108,7 +108,7 @@ def test_a_flat_capture_says_once_that_it_has_no_stacks(run):
 
 def test_nothing_sampled_is_valid_in_every_format(run, write):
     result = run(write("# samples=0 depth=64\n"), "--to", FORMATS, "-o", "out")
-    assert (result.status, len(result.warnings), len(files_here())) == (0, 1, 11)
+    assert (result.status, len(result.warnings), len(files_here())) == (0, 1, 12)
     assert run("out/in.pb.gz", "--json").json["samples"] == 0
 
 
@@ -168,7 +168,7 @@ def test_the_same_input_gives_the_same_bytes(spawn):
     for seed in "12":
         spawn(STACKS, "--libs", LIBS, "--to", FORMATS, "-o", seed, env=os.environ | {"PYTHONHASHSEED": seed})
     one, other = ({path.name: path.read_bytes() for path in Path(seed).iterdir()} for seed in "12")
-    assert (len(one), one) == (10, other)
+    assert (len(one), one) == (11, other)
     assert one["cpu.pb.gz"][4:8] == bytes(4)
 
 
