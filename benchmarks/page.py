@@ -39,11 +39,19 @@ def make_recording(path: Path, samples: int) -> None:
             file.write(f"worker {ids} {100 + 60 * sample / samples:.6f}: 1000000 cpu-clock:\n{stack}\n")
 
 
+def processor_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def figures_for(capture: Path, page: Path, runs: int) -> tuple[dict[str, str], list[str]]:
     """The table's cells, and the limits that were passed."""
+    before = processor_seconds()
     seconds, peak = measure([sys.executable, "-m", "aps5conv", capture, "--to", "html", "-o", page])
     megabytes = page.stat().st_size / 1e6
-    cells = {"writing it": f"{seconds:.1f} s, {peak:.0f} MB", "its size": f"{megabytes:.1f} MB"}
+    cells = {
+        "writing it": f"{seconds:.1f} s ({processor_seconds() - before:.1f}), {peak:.0f} MB",
+        "its size": f"{megabytes:.1f} MB",
+    }
     passed = [f"it is over {MOST_MB} MB"] if megabytes > MOST_MB else []
     browser = {"NODE_PATH": str(TOOLS / "node_modules"), "CHROMIUM": shutil.which("chromium") or "chromium"}
     command = ["node", HERE / "time_page.js", page.resolve(), str(runs)]

@@ -160,7 +160,9 @@ def _slices(profile: Profile, clock: Clock, found: Timeline) -> list[Slice]:
         return [Slice(start_s=s.start_s, end_s=s.end_s, label=s.label, frames=s.frames) for s in found.stretches]
     step = _round_step((clock.end_s - clock.start_s) / _MOST_SLICES_OF_INSTANTS)
     steps = range(math.floor(clock.start_s / step), math.ceil(clock.end_s / step))
-    inner = [edge for edge in (round(number * step, 9) for number in steps) if clock.start_s < edge < clock.end_s]
+    edges = (round(number * step, 9) for number in steps)
+    # A sliver at either end would hold too few samples to say anything.
+    inner = [edge for edge in edges if clock.start_s + step / 2 < edge < clock.end_s - step / 2]
     frames = profile.frame_times
     if frames and frames.zero == "unknown":
         frames = None

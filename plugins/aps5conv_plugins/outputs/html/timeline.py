@@ -1,5 +1,7 @@
 """What the page holds of a profile's time."""
 
+import statistics
+
 from aps5conv.api import Breakdown, Clock, FrameTimes, Profile
 from aps5conv_plugins.outputs.html.functions import Json
 
@@ -39,7 +41,7 @@ def _fineness(clock: Clock, found: Breakdown, resolution_s: float) -> str:
         return "the sampler ran only in hitches, so a share of the samples is no share of the time"
     if resolution_s:
         return f"a sample's time is known to within {resolution_s:.1f} s"
-    step = max(each.end_s - each.start_s for each in found.slices)
+    step = statistics.median(each.end_s - each.start_s for each in found.slices)
     return f"each sample has its own time; the page keeps it to {step:.3g} s"
 
 

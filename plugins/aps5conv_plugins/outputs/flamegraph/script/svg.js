@@ -11,7 +11,8 @@ const search = /** @type {HTMLInputElement} */ (document.querySelector("#search"
 const hint = status.textContent;
 const unit = JSON.parse(layer.dataset.unit ?? "");
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
-ruler.font = getComputedStyle(document.documentElement).font;
+const { fontSize, fontFamily } = getComputedStyle(document.documentElement);
+ruler.font = `${fontSize} ${fontFamily}`;
 
 const elements = /** @type {SVGSVGElement[]} */ (Array.from(layer.children));
 const drawn = elements.map(read);

@@ -59,13 +59,13 @@ export class Graph {
     const isCursorChosen = this.#cursor === ROOT || counted[this.#cursor] === view.chosen;
     if (isOfAnotherTree || !boxes.width[this.#cursor] || !isCursorChosen) this.#cursor = -1;
 
-    this.#showPicture(view.picture, this.#zoom);
+    const scrolls = this.#showPicture(view.picture, this.#zoom);
     if (isOfAnotherTree || this.#zoom !== earlier.zoom) {
       this.#frame.scrollTop = (boxes.depth[this.#zoom] - CALLER_ROWS_IN_SIGHT) * ROW_PIXELS;
     }
     byId("zoom-out").hidden = this.#zoom === ROOT;
     byId("matched").textContent = this.#note();
-    const hint = boxes.width[ROOT] ? HINT : "";
+    const hint = boxes.width[ROOT] ? HINT + (scrolls ? " Scroll for the deeper rows." : "") : "";
     byId("cursor").textContent = this.#cursor < 0 ? hint : this.#describe(this.#cursor).reverse().join(": ");
     this.#paintSoon();
   }
@@ -198,6 +198,7 @@ export class Graph {
  * The frame's height is the whole tree's, so that what lies below it stays in place.
  * @param {Picture} picture
  * @param {number} zoom
+ * @returns {boolean} Whether there are more rows than the frame shows.
  */
 function showFrameAndLegend({ boxes, legend }, zoom) {
   let deepest = 0;
@@ -211,4 +212,5 @@ function showFrameAndLegend({ boxes, legend }, zoom) {
   byId("graph-rows").style.height = `${Math.max(rows, deepestShown + 1) * ROW_PIXELS}px`;
   const keys = legend.map(({ label, colour, mark }) => element("li", "", swatch(colour, mark), label));
   byId("graph-legend").replaceChildren(...keys);
+  return deepestShown >= rows;
 }

@@ -38,6 +38,7 @@ export function moduleTable() {
       return { key, heading, className: `text ${className}`, value, content: value };
     };
 
+    const hasAdvice = modules.some(({ next }) => next);
     /** @type {Column[]} */
     const columns = [
       { ...share("own", "Self", ""), bar: (row) => modules[row].own / 100 },
@@ -45,9 +46,9 @@ export function moduleTable() {
       share("named", "Named", "optional"),
       { ...text("name", "Module", ""), content: (row) => name(modules[row]) },
       ...(later ? [text("side", "Side", "")] : []),
-      { ...text("status", "Status", ""), content: (row) => status(modules[row]) },
-      { ...text("next", "What would name more of it", "prose") },
+      { ...text("status", "Status", hasAdvice ? "" : "prose"), content: (row) => status(modules[row]) },
     ];
+    if (hasAdvice) columns.push(text("next", "What would name more of it", "prose"));
     byId("modules").hidden = modules.length === 0;
     table.show(columns, Array.from(modules.keys()));
   }

@@ -87,8 +87,8 @@ export function windowAround({ slices }, start, end) {
  * @param {Slice[]} slices
  */
 export function spanText(slices) {
-  const shortest = slices.reduce((least, { start, end }) => Math.min(least, end - start || 1), 1);
-  const digits = Math.min(6, Math.max(1, Math.ceil(-Math.log10(shortest) - 1e-6)));
+  const longest = slices.reduce((most, { start, end }) => Math.max(most, end - start), 0) || 1;
+  const digits = Math.min(6, Math.max(1, Math.ceil(-Math.log10(longest) - 1e-6)));
   return `${slices[0].start.toFixed(digits)} to ${slices[slices.length - 1].end.toFixed(digits)} s`;
 }
 
