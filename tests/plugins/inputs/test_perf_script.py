@@ -13,6 +13,7 @@ HEADINGS = {
     "no event": "app 415 [001] 9962.502413:",
     "a hex command": "dd 415 9962.502413: cycles:",
     "spaces and digits": "Worker 2 415 9962.502413123: 1 cpu_core/cycles/P: ",
+    "time of day": "app 415 [001] 2026-12-26 10:56:24.294150 9962.502413: 250000 cpu-clock: ",
     "ids alone": "app 415 ",
 }
 TEXT = f"{HEADINGS['usual']}\n{FRAMES}" * 3
@@ -102,3 +103,56 @@ def test_lost_records_are_a_warning(load, write, said):
 
 def test_folded_text_that_looks_a_little_like_it(load, write):
     assert load(write("```\nadd 12\ndead;beef 3\nrun 1 2.500: go 4\n```\n")).total == 19
+
+
+def without_call_chains(*ends):
+    return "".join(f"  app 415 1.00000{index}:  1 cycles:u: {end}\n" for index, end in enumerate(ends))
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["", f"{0:16x}", f"{0x7FFD10:16x} counter+0x0 (/lib.so)", f"{0x1E05080021:16x} |OP N/A|LVL N/A|BLK  N/A"],
+    ids=["nothing", "addr", "addr with a symbol", "data_src"],
+)
+def test_fields_before_a_samples_address_are_no_part_of_its_name(run, write, before):
+    text = without_call_chains(*(f"{before} {address:16x} draw+0x1 (/app)" for address in (0x4005B1, 2**64 - 99)))
+    assert run(write(text), "--json").counts == {"app!draw": (2, 0)}
+
+
+@pytest.mark.parametrize("end", ["draw+0x1 (/app) insn: 3d 1f", "draw insn: 3d 1f", "draw (/app) ABI:2    AX:0xf"])
+def test_fields_after_a_samples_symbol_are_refused(run, write, end):
+    assert run(write(without_call_chains(f"4005b1 {end}"))).failed_with("without -F")
+
+
+def test_source_lines_without_call_chains(run, write):
+    text = without_call_chains("10 draw (/my app)\n  gpu.c:57", "20 main (/my app)\n  my app[20]")
+    assert run(write(text), "--json").counts == {"my app!draw": (1, 0), "my app!main": (1, 0)}
+
+
+@pytest.mark.parametrize("start", ["", "415 ", "app 415 [001] ", "cycles: "])
+def test_a_list_of_samples_is_not_taken_for_one_call_chain(run, write, start):
+    assert run(write(f"{start}          4005b1 draw (/app)\n" * 3)).failed_with("needs each sample's time")
+
+
+def test_a_frame_has_one_source_line(run, write):
+    assert run(write(f"{TEXT}{HEADINGS['usual']}\n\t10 f (/app)\n a.c:1\n a.c:2\n\n")).failed_with("in.txt:16")
+
+
+def test_a_heading_after_another_kind_of_record_is_no_frame(load, write):
+    text = f" 415 \n{FRAMES} 415 PERF_RECORD_COMM: app:415/415\n 415 \n{FRAMES}"
+    assert named_stacks(load(write(text))) == {(415, "app!main", "app!draw"): 2}
+
+
+def test_a_threads_name_may_begin_as_a_comment_does(load, write):
+    profile = load(write(f"{TEXT}#1 worker 416 9962.600: 250000 cpu-clock:u:\n{FRAMES}"))
+    assert named_stacks(profile) == {(415, "app!main", "app!draw"): 3, (416, "app!main", "app!draw"): 1}
+
+
+def test_a_thread_keeps_its_last_name(load, write):
+    text = f"app 412/415 1.001: cycles:\n{FRAMES}Audio 412/415 1.002: cycles:\n{FRAMES}"
+    assert load(write(text), thread="Audio").total == 2
+
+
+def test_the_time_since_the_sample_before_is_no_time(load, write):
+    profile = load(write("".join(f"app 1 0.00025{n % 2}: cycles:\n{FRAMES}" for n in range(20))))
+    assert (profile.total, profile.clock) == (20, None)

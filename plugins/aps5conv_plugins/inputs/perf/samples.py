@@ -15,7 +15,7 @@ _TIME_EVENTS = (*CLOCKS, "cycles", "cpu-cycles", "ref-cycles", "")
 _LONGEST_SECONDS = 10**9
 # A hybrid processor has one event for each kind of core, as in `cpu_atom/cycles/P`.
 _ON_ONE_KIND_OF_CORE = re.compile(r"cpu_[a-z]+/([^/]+)/(.*)")
-_MODIFIERS = re.compile(r":[ukhIGHpPSDWebRX]*$|/[^/]*=[^/]*/[a-zA-Z]*$")
+_MODIFIERS = re.compile(r":[ukhIGHpPSDWebRX]*$|/[^/=]*=[^/]*/[a-zA-Z]*$")
 
 
 @dataclass(eq=False, slots=True)

@@ -2,119 +2,54 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 
 from aps5conv.api import Capture, Context, Frame, Location, Source
 from aps5conv_plugins.inputs.perf import script_lines
 from aps5conv_plugins.inputs.perf.samples import CLOCKS, Process, Samples, Task, Track, plain_name
 from aps5conv_plugins.inputs.perf.script_lines import INLINED, FrameLine
+from aps5conv_plugins.inputs.perf.script_parser import Parser
 
 _UNKNOWN = "[unknown]"
 _GENERATED_CODE = re.compile(r"perf-\d+\.map|jitted-\d+-\d+\.so|\[JIT\] tid \d+")
-_OTHER_RECORD = "PERF_RECORD_"
-_LOST = re.compile(r"PERF_RECORD_LOST\b.*?lost[ :]+(\d{1,18})")
+# A thread's times may go back now and then, as where two files were joined.
+_FEW_STEPS_BACK, _SHARE_OF_STEPS_BACK = 3, 0.1
 
 
 def read_script(source: Source, context: Context) -> Capture:
+    if script_lines.is_a_bare_list(source):
+        problem = "without call chains, perf's text needs each sample's time"
+        raise source.error(None, problem, "run perf script without -F, or give perf.data itself")
     form = script_lines.heading_form(source)
     if form is None:
         raise source.error(None, "this is not what perf script prints", "run it without -F, or give perf.data itself")
-    reader = _Reader(source, form)
-    reader.read()
-    if reader.lost:
-        context.warn(f"{source.name}: perf lost {reader.lost} records, so counts are too low; record with a lower -F")
-    if reader.first_title:
-        context.note(f"{source.name}:{reader.first_title}: left out what comes before the first sample")
-    return reader.capture(context)
+    parser = Parser(source, form)
+    tally = _Tally(parser.frames)
+    for heading, frames in parser.samples():
+        tally.add(heading, frames)
+    if parser.lost:
+        context.warn(f"{source.name}: perf lost {parser.lost} records, so counts are too low; record with a lower -F")
+    if parser.first_title:
+        context.note(f"{source.name}:{parser.first_title}: left out what comes before the first sample")
+    return tally.capture(source, context, has_stacks=parser.has_stacks)
 
 
-class _Reader:
-    def __init__(self, source: Source, form: re.Pattern[str]) -> None:
-        self.lost = 0
-        self.first_title: int | None = None
-        self._source, self._form = source, form
+class _Tally:
+    def __init__(self, frames: Mapping[str, FrameLine]) -> None:
+        self._frames = frames
         self._samples = Samples()
-        self._frames: dict[str, FrameLine] = {}
-        """By their text, which for one with a source line is both lines."""
         self._stack_id = cache(self._new_stack_id)
         self._location = cache(self._new_location)
         self._tracks: dict[tuple[str | None, ...], Track] = {}
         self._processes: dict[str, Process] = {}
+        self._tasks: dict[tuple[str, str], Task] = {}
         self._periods: dict[str, set[str | None]] = defaultdict(set)
         """By event, up to two of them."""
         self._zero: float | None = None
-        self._has_stacks = False
 
-    def read(self) -> None:
-        source, known = self._source, self._frames
-        heading: re.Match[str] | None = None
-        frames: list[str] = []
-        previous, is_bare = -1, script_lines.has_bare_headings(self._form)
-        for number, text in source.lines():
-            if number == previous + 1 and text in known and heading:  # As most lines are.
-                frames.append(text)
-                previous = number
-                continue
-            follows_a_gap, previous = number > previous + 1 or heading is None, number
-            if follows_a_gap and is_bare and text[0] != "#":
-                self._add(heading, frames)
-                heading, frames = self._form.match(""), []
-            elif follows_a_gap and source.is_unfinished(number) and not text.endswith(")") and self._has_modules():
-                source.cut_off(number)  # In a heading, so the sample before it is whole.
-                self._add(heading, frames)
-                return
-            if heading and text in known:
-                frames.append(text)
-            elif text[0] == "#" or _OTHER_RECORD in text:
-                self.lost += sum(map(int, _LOST.findall(text)))
-            elif found := script_lines.heading_in(text, self._form, follows_a_gap=follows_a_gap):
-                if not is_bare:
-                    self._add(heading, frames)
-                heading, frames = found, []
-                if source.is_unfinished(number) and not text.endswith(")"):
-                    source.cut_off(number)
-            elif heading is None:
-                self._before_any_sample(number, text)
-            else:
-                self._read_frame(number, text, frames)
-        if not source.is_cut_off:  # The last sample may lack its callers.
-            self._add(heading, frames)
-
-    def capture(self, context: Context) -> Capture:
-        events = self._samples.choose_event(list(self._periods), self._source, context)
-        rates = {}
-        for event, (period, *others) in self._periods.items():
-            if plain_name(event) in CLOCKS and period and 0 < int(period) < 10**12 and not others:
-                rates[event] = 1e9 / int(period)
-        has_times = self._zero is not None
-        return self._samples.build(events, rates, self._source, has_stacks=self._has_stacks, has_times=has_times)
-
-    def _before_any_sample(self, number: int, text: str) -> None:
-        if (frame := script_lines.frame_in(text)) and frame.path:
-            self._source.reject(number, "a frame comes before any sample's heading", "give the whole file")
-        self.first_title = self.first_title or number
-
-    def _read_frame(self, number: int, text: str, frames: list[str]) -> None:
-        frame = script_lines.frame_in(text)
-        if frame and (frame.path or not self._source.is_unfinished(number) or not self._has_modules()):
-            self._frames[text] = frame
-            frames.append(text)
-        elif frames and (placed := script_lines.with_source_line(self._frames[frames[-1]], text)):
-            frames[-1] += f"\n{text}"
-            self._frames[frames[-1]] = placed
-        else:
-            self._source.reject(number, "expected a sample's heading, or `ADDRESS SYMBOL (MODULE)`")
-
-    def _has_modules(self) -> bool:
-        return any(frame.path for frame in self._frames.values())
-
-    def _add(self, heading: re.Match[str] | None, frames: list[str]) -> None:
-        if heading is None or not (frames or heading.string.strip()):
-            return
-        if frames:
-            self._has_stacks = True
-        elif (own := script_lines.frame_in(rest := heading.string[heading.end() :])) and (own.path or own.symbol):
-            self._frames[rest], frames = own, [rest]
+    def add(self, heading: re.Match[str], frames: list[str]) -> None:
         event, time = heading["event"] or "", float(heading["time"] or 0)
         if self._zero is None and heading["time"]:
             self._zero = time
@@ -127,15 +62,34 @@ class _Reader:
         track.seconds.append(round(time - (self._zero or 0), 9))
         track.stack_ids.append(self._stack_id(*frames))
 
+    def capture(self, source: Source, context: Context, *, has_stacks: bool) -> Capture:
+        events = self._samples.choose_event(list(self._periods), source, context)
+        rates = {}
+        for event, (period, *others) in self._periods.items():
+            if plain_name(event) in CLOCKS and period and 0 < int(period) < 10**12 and not others:
+                rates[event] = 1e9 / int(period)
+        has_times = self._zero is not None
+        if has_times and self._times_keep_going_back():
+            context.note(f"{source.name}: its times are left out, because they keep going back, as with --deltatime")
+            has_times = False
+        return self._samples.build(events, rates, source, has_stacks=has_stacks, has_times=has_times)
+
+    def _times_keep_going_back(self) -> bool:
+        columns = [track.seconds for track in self._samples.tracks]
+        steps_back = sum(later < earlier for column in columns for earlier, later in pairwise(column))
+        return steps_back > max(_FEW_STEPS_BACK, _SHARE_OF_STEPS_BACK * sum(map(len, columns)))
+
     def _task(self, heading: re.Match[str]) -> Task:
         """By default perf prints no process, and then each command stands for one."""
         command, pid, tid = heading.group("command", "pid", "tid")
-        process = Process(None, command)
-        if pid is not None:
-            process = self._processes.setdefault(pid, Process(int(pid), command))
-            if pid == tid:
-                process.name = command
-        return Task(None if tid is None else int(tid), command, process)
+        if pid is None:
+            return Task(None if tid is None else int(tid), command, Process(None, command))
+        process = self._processes.setdefault(pid, Process(int(pid), command))
+        task = self._tasks.setdefault((pid, tid), Task(int(tid), command, process))
+        task.name = command
+        if pid == tid:
+            process.name = command
+        return task
 
     def _new_stack_id(self, *texts: str) -> int:
         """An inlined frame comes before the one that holds it, and has its address."""

@@ -14,7 +14,8 @@ from aps5conv.api import Source
 
 _LONGEST_COMMAND = 64
 _WHO = rf"(?P<command>.{{0,{_LONGEST_COMMAND}}}?) *(?:(?<![^ ])(?:(?P<pid>-?\d{{1,10}})/)?(?P<tid>-?\d{{1,10}}) +)?"
-_WHERE = r"(?<![^ ])(?:\[-?\d+\] +)?(?:[KUHGgMESp]+ +)?"
+_TIME_OF_DAY = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{1,9}"
+_WHERE = rf"(?<![^ ])(?:\[-?\d+\] +)?(?:[KUHGgMESp]+ +)?(?:{_TIME_OF_DAY} +)?"
 _TIME = r"(?P<time>\d{1,12}\.\d{3,9}):(?: +|$)"
 _PERIOD = r"(?P<period>\d{1,20})(?: +|$)"
 _EVENT = r"(?P<event>[A-Za-z][\w./=,-]*(?::[\w-]+)*):(?: +|$)"
@@ -24,8 +25,10 @@ _WITH_PERIOD = re.compile(rf"{_WHO}{_WHERE}(?P<time>){_PERIOD}{_EVENT}", re.A)
 _WITH_EVENT = re.compile(rf"{_WHO}{_WHERE}(?P<time>)(?P<period>){_EVENT}", re.A)
 _BARE = re.compile(rf"{_WHO}{_WHERE}(?P<time>)(?P<period>)(?P<event>)$", re.A)
 _ADDRESS = re.compile(r"([0-9a-f]{1,16})(?: +|$)")
+_PADDED_ADDRESS = re.compile(r" (?=[ 0-9a-f]{15}[0-9a-f] ) *([0-9a-f]+) ")
+_FURTHER_FIELDS = re.compile(r" \([/\[]| (?:insn|ilen|ABI):")
 _OFFSET = re.compile(r"\+0x[0-9a-f]+$")
-_SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>\d{1,9})(?: \(inlined\))?|\S+\[[0-9a-f]+\](?: \(inlined\))?")
+_SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>\d{1,9})(?: \(inlined\))?|.+\[[0-9a-f]+\](?: \(inlined\))?")
 INLINED = "inlined"
 
 
@@ -46,6 +49,8 @@ def heading_form(source: Source) -> re.Pattern[str] | None:
     frames = [frame for text in texts if (frame := frame_in(text)) and frame.path.startswith(("/", "["))]
     for form in (_TIMED, _WITH_EVENT):
         headings = [text for text in texts if heading_in(text, form, follows_a_gap=False)]
+        if form is not _TIMED:  # Another record's type looks like an event.
+            headings = [text for text in headings if not is_no_part_of_a_sample(text)]
         own = [text for text in texts if form.match(text) or _ADDRESS.match(text) or _SOURCE_LINE.fullmatch(text)]
         is_surely_perfs = frames or (form is _TIMED and not all(text[-1].isdigit() for text in own))
         if headings and is_surely_perfs and 2 * len(own) > len(texts):
@@ -54,7 +59,20 @@ def heading_form(source: Source) -> re.Pattern[str] | None:
 
 
 def is_script(source: Source) -> bool:
-    return heading_form(source) is not None
+    return heading_form(source) is not None or is_a_bare_list(source)
+
+
+def is_a_bare_list(source: Source) -> bool:
+    """Whether each line is a sample without a time. Those could not be told from the frames of one call chain."""
+    lines = [(number, text) for number, text in source.head if text[0] != "#"]
+    if len(lines) < 2 or source.head[0][0] > 1 or source.head[-1][0] > len(source.head):  # It has blank lines.
+        return False
+    return all(_ends_in_a_module(text) and not _TIMED.match(text) for _, text in lines)
+
+
+def is_no_part_of_a_sample(text: str) -> bool:
+    """A comment, or a record of another kind. A thread's name may begin as a comment does."""
+    return "PERF_RECORD_" in text or (text[0] == "#" and (text.startswith("# ") or not _TIMED.match(text)))
 
 
 def heading_in(text: str, form: re.Pattern[str], *, follows_a_gap: bool) -> re.Match[str] | None:
@@ -80,6 +98,17 @@ def frame_in(text: str) -> FrameLine | None:
     return FrameLine(int(address[1], 16), _OFFSET.sub("", rest), path)
 
 
+def own_frame_text(heading: re.Match[str]) -> str:
+    """What ends the heading of a sample without a call chain. Fields such as `addr` come before its address."""
+    addresses = list(_PADDED_ADDRESS.finditer(heading.string, heading.end()))
+    return heading.string[addresses[-1].start(1) if addresses else heading.end() :]
+
+
+def has_further_fields(frame: FrameLine) -> bool:
+    """Whether what was taken for its symbol runs on into fields such as `insn`."""
+    return not frame.path and bool(_FURTHER_FIELDS.search(frame.symbol))
+
+
 def with_source_line(frame: FrameLine, text: str) -> FrameLine | None:
     """None if the text is no source line."""
     place = _SOURCE_LINE.fullmatch(text)
@@ -101,6 +130,11 @@ def _is_a_frame(text: str) -> bool:
     """Beyond doubt: `dd 412` is a heading."""
     frame = frame_in(text)
     return bool(frame and frame.path and not frame.symbol[:1].isdigit())
+
+
+def _ends_in_a_module(text: str) -> bool:
+    opening = _last_brackets(text)
+    return opening is not None and text.startswith(("(/", "(["), opening)
 
 
 def _last_brackets(text: str) -> int | None:
