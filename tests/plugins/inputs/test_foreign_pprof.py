@@ -124,3 +124,13 @@ def test_pprof_shows_our_copy_as_it_shows_the_file(run, path):
 )
 def test_formats_that_are_not_read_are_refused_by_name(run, write, text, words):
     assert run(write(text), "--skip-bad-lines").failed_with(words)
+
+
+def test_a_modules_name_ignores_case(load, write):
+    strings = ["", "samples", "count", "C:\\game\\Core.dll", "c:\\game\\core.dll"]
+    message = pprof_format.profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
+    for number in (1, 2):
+        message.mapping.add(id=number, memory_start=number << 16, filename=2 + number)
+        message.location.add(id=number, mapping_id=number, address=(number << 16) + 0x10)
+        message.sample.add(location_id=[number], value=[number])
+    assert counts(load(write(message.SerializeToString()))) == {"Core.dll+0x10": (3, 3)}

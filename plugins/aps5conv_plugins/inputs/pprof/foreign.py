@@ -78,10 +78,12 @@ def _mappings(builder: CaptureBuilder, message: Any, strings: list[str]) -> dict
             files[mapping.id] = name.lower(), strings[mapping.build_id] or path.lower()
     builds = Counter(name for name, _ in set(files.values()))
     modules: dict[Module, int] = {}
+    spellings: dict[str, str] = {}
     mappings = {}
     for mapping in (mapping for mapping in message.mapping if mapping.id in files):
         path, build_id = strings[mapping.filename], strings[mapping.build_id]
-        module = Module(re.split(r"[\\/]", path)[-1])
+        name = re.split(r"[\\/]", path)[-1]
+        module = Module(spellings.setdefault(name.lower(), name))
         is_to_be_named = False
         if _GNU_BUILD_ID.fullmatch(build_id):
             is_to_be_named = not mapping.has_functions and mapping.id not in with_lines
@@ -92,7 +94,7 @@ def _mappings(builder: CaptureBuilder, message: Any, strings: list[str]) -> dict
         if module not in modules:
             modules[module] = builder.separate_module(module)
         bias = mapping.file_offset - mapping.memory_start
-        mappings[mapping.id] = _Mapping(module.name, modules[module], bias, is_to_be_named)
+        mappings[mapping.id] = _Mapping(name, modules[module], bias, is_to_be_named)
     return mappings
 
 
