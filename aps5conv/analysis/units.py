@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from aps5conv.base import limits
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture
@@ -18,7 +19,12 @@ def in_one_unit(captures: Sequence[C], verb: str) -> list[C]:
         if not first.unit.is_like(other.unit):
             counts = f"{first.title} counts {first.unit.label} and {other.title} counts {other.unit.label}"
             raise Error(f"{counts}, which cannot be {verb}", "pick one that both have with --value, or use other files")
-    decimals = max(capture.unit.decimals for capture in captures)
+    finest = max(captures, key=lambda capture: capture.unit.decimals)
+    decimals = finest.unit.decimals
+    for other in captures:
+        if other.unit.decimals < decimals and other.captured * 10 ** (decimals - other.unit.decimals) > limits.SAMPLES:
+            problem = f"{finest.title} has weights with {decimals} decimals, too fine to be {verb} with {other.title}"
+            raise Error(problem, "round its weights, or scale them up")
     return [_with_decimals(capture, decimals) for capture in captures]
 
 

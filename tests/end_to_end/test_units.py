@@ -92,3 +92,9 @@ def test_a_units_name_stays_text(run, write):
         assert not [tag for tag in ("<b>", "<em>", "<a ") if tag in page]
     assert "\x1b" not in run("in.pb").out
     assert "<b>" not in run("in.pb", "--to", "flamegraph", "-o", "-").out
+
+
+@pytest.mark.parametrize("command", [[], ["diff"]], ids=["merge", "diff"])
+def test_weights_too_fine_for_another_files_counts_are_refused(run, write, command):
+    timed = write("app 1 1.001: 9 cycles:\n\t10 draw (/app)\n\n", "perf.txt")
+    assert run(*command, timed, write(f"a 0.{'0' * 20}1\n")).failed_with("21 decimals")
