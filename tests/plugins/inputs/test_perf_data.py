@@ -158,12 +158,14 @@ def test_the_kernel_is_named_from_perfs_copy_of_its_symbols(read, write, text_at
     assert named_stacks(profile) == {(7, SHADE_NAME, *kernel, in_the_module): 1}
 
 
-def test_an_unknown_kernel_stays_unnamed(read, said):
+@pytest.mark.parametrize(("ids", "fix"), [({"[kernel.kallsyms]": "cd" * 20}, "where it was"), ({}, "--buildid-mmap")])
+def test_an_unknown_kernel_stays_unnamed(read, said, ids, fix):
     text_at = 0xFFFFFFFF81000000
     mapped = perf.kernel_mapping(text_at, 0x1000000, "[kernel.kallsyms]_text", text_at)
-    profile = read(mapped, perf.sample(1, 7, in_kernel=[text_at + 0x1100]), build_ids={"[kernel.kallsyms]": "cd" * 20})
+    profile = read(mapped, perf.sample(1, 7, in_kernel=[text_at + 0x1100]), build_ids=ids)
     assert counts(profile) == {"[kernel.kallsyms]+0x1100": (1, 1)}
     assert "the kernel's addresses are not named" in said[0]
+    assert fix in said[0]
 
 
 def test_a_thread_that_runs_half_the_time_costs_half_the_frame(read):

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.needs("perf", "gcc", "ld.lld")
 
 SOURCE = ROOT / "tests" / "data" / "perf" / "game.c"
 RECORD = "perf record -q -o perf.data --no-bpf-event"  # Following BPF programs makes it wait a second as it ends.
+FUNCTIONS = "main|audio|draw|compile|load|ask_the_kernel|play|mix"  # Those of SOURCE, without the linker's own.
 OURS = ("game", "tool", "libaudio.so")
 
 
@@ -62,11 +63,15 @@ def self_samples(profile):
 
 
 def comparable(samples):
-    """The system's libraries have several names for one function, of which perf and we may choose different ones."""
+    """The system's libraries have several names for one function, of which perf and we may choose different ones.
+
+    The kernel also runs code that it generated, which is in no module.
+    """
     found = Counter()
     for (thread, module, name), count in samples.items():
-        is_ours = module in OURS and not name.startswith("0x") and "@plt" not in name and not name.startswith("_")
-        found[thread, module, name if is_ours else None] += count
+        is_ours = module in OURS and re.fullmatch(FUNCTIONS, name)
+        is_a_file = module in OURS or ".so" in (module or "")
+        found[thread, module if is_a_file else "kernel", name if is_ours else None] += count
     return found
 
 
@@ -93,22 +98,26 @@ def test_callers_are_perf_scripts(load):
     record()
     expected = Counter()
     for sample in shell("perf script -F tid,ip,sym,dso --no-inline").strip().split("\n\n"):
-        frames = re.findall(r"(?m)^\s+[0-9a-f]+ ([a-z_]+) \(.*/(game|tool|libaudio\.so)\)$", sample)
-        expected[int(sample.split()[0]), *(f"{module}!{name}" for name, module in frames[::-1] if name[0] != "_")] += 1
+        frames = re.findall(rf"(?m)^\s+[0-9a-f]+ ({FUNCTIONS}) \(.*/(game|tool|libaudio\.so)\)$", sample)
+        expected[int(sample.split()[0]), *(f"{module}!{name}" for name, module in frames[::-1])] += 1
     found = Counter()
     for (thread, *stack), count in named_stacks(load("perf.data")).items():
-        found[thread, *(frame for frame in stack if re.fullmatch(rf"({'|'.join(OURS)})![a-z][a-z_]+", frame))] += count
+        found[thread, *(frame for frame in stack if re.fullmatch(rf"({'|'.join(OURS)})!({FUNCTIONS})", frame))] += count
     assert found == expected
     assert any(stack[1:] == ("game!audio", "libaudio.so!play", "libaudio.so!mix") for stack in found)
 
 
 def test_the_kernels_functions_are_named(load):
-    record()
+    record("-g -c 100000")
     found = self_samples(load("perf.data"))
-    expected = {key: count for key, count in reported().items() if key[2].endswith(("do_syscall_64", "getppid"))}
+    with open("/proc/kallsyms") as symbols:
+        rows = [line.split() for line in symbols]
+    names_at = Counter(address for address, *_ in rows)
+    with_one_name = {name for address, _, name, *_ in rows if names_at[address] == 1}
+    in_kernel = {key: count for key, count in reported().items() if key[1] == "[kernel.kallsyms]"}
+    expected = {key: count for key, count in in_kernel.items() if key[2] in with_one_name}
     assert expected
-    assert {key: found[key] for key in expected if "_sys_" not in key[2]}.items() <= expected.items()
-    assert not [name for _, module, name in found if module == "[kernel.kallsyms]" and "+0x" in name]
+    assert {key: found[key] for key in expected} == expected
 
 
 def test_processes_threads_and_times(run, load):
@@ -165,7 +174,7 @@ def test_the_text_of_perf_script(load, flags):
 
 
 def test_dwarf_unwinding_is_refused_with_a_command_that_works(run):
-    shell(f"{RECORD} -e cpu-clock -F 500 --call-graph dwarf,4096 ./tool")
+    shell(f"{RECORD} -e cpu-clock --call-graph dwarf,2048 ./tool")
     refused = run("perf.data")
     assert refused.failed_with("DWARF")
     shell(re.search("`(.*)`", refused.err)[1])
@@ -185,6 +194,21 @@ def test_a_rebuilt_file_names_nothing(run, tmp_path, flags):
     result = run("perf.data", "--json", "--top", 0)
     assert not [name for name in result.counts if name.startswith(("game!", "tool!", "libaudio.so!"))]
     assert any("libaudio.so" in warning for warning in result.warnings)
+
+
+def test_a_file_that_is_rebuilt_during_the_recording_names_nothing(run, tmp_path):
+    os.mkdir("next")
+    build("next", "-DROUNDS=77")
+    shell(f"{RECORD} -e cpu-clock -g sh -c './tool; cp next/tool new; mv new tool'")
+    result = run("perf.data", "--json", "--top", 0)
+    assert not [name for name in result.counts if name.startswith("tool!")]
+    assert any("tool was replaced during the recording" in warning for warning in result.warnings)
+
+
+def test_perfs_links_to_the_systems_libraries_do_not_make_them_newer(load):
+    record("-g -B")
+    shell("perf record -q -o later.data --no-bpf-event -e page-faults -c 1 ./tool")
+    assert any(name.startswith("libc.so.6!") for name in counts(load("perf.data")))
 
 
 def test_it_is_saved_whole_and_named_later(run, tmp_path):
@@ -220,6 +244,7 @@ def test_windows_modules_under_wine(load, write, tmp_path, monkeypatch):
     starts = {
         name: int(at, 16) for at, _, name in re.findall(r"(\w+) (T) (\w+)", shell("x86_64-w64-mingw32-nm app.exe"))
     }
-    addresses = [int(address, 16) for address in shell("perf script -F ip -G").split()]
+    # Wine's own programs have the same base.
+    addresses = [int(address, 16) for address in re.findall(r"app\.exe +(\w+)", shell("perf script -F comm,ip -G"))]
     expected = sum(starts["spin"] <= address < starts["main"] for address in addresses)
     assert counts(load("perf.data"))["app.exe!spin"][0] == expected > 0

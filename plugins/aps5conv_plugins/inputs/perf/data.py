@@ -1,11 +1,13 @@
 """`perf.data`: its records are replayed in order, so that each address is read against the mappings of its moment."""
 
+import os
 import struct
+import sys
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from aps5conv.api import Capture, Context, Source
+from aps5conv.api import Capture, Clock, Context, Source
 from aps5conv_plugins.inputs.perf.events import Event
 from aps5conv_plugins.inputs.perf.files import Files
 from aps5conv_plugins.inputs.perf.header import DamagedError, Header, refusal, text_of
@@ -87,8 +89,18 @@ class _Replay:
             has_stacks=any(event.has_stacks for event in chosen),
             has_times=all(event.has_times for event in chosen),
         )
-        capture.modules = self._files.identified(capture.modules, self._header.build_ids)
+        capture.modules = self._files.identified(capture.modules, self._trusted_build_ids(capture.clock))
         return capture
+
+    def _trusted_build_ids(self, clock: Clock | None) -> dict[str, set[str]]:
+        build_ids = dict(self._header.build_ids)
+        is_this_machine = sys.platform == "linux" and self._header.host_name == os.uname().nodename
+        if is_this_machine and clock:
+            for path in self._files.replaced_while_recording(build_ids, clock.end_s - clock.start_s):
+                problem = f"{path} was replaced during the recording, so the build id that perf noted is the new file's"
+                self._context.warn(f"{self._source.name}: {problem}; record again, or with --buildid-mmap")
+                del build_ids[path]
+        return build_ids
 
     def _begin_track(self, pid: int, tid: int, event: Event, time: int) -> tuple[Track, Memory]:
         if not event.has_places:

@@ -4,16 +4,22 @@ import os
 import re
 import struct
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple
 
 from aps5conv.api import CaptureBuilder, Identity, Module, Source, read_identity
 
 _WINDOWS_MODULE = re.compile(r"\.(?:exe|dll|drv|sys|ocx|acm|ax|cpl)$", re.I)
+# A package manager never writes over a file. Its ctime says nothing, since each of perf's links to it moves that.
+_SYSTEM_FOLDERS = ("/usr/lib/", "/usr/lib64/", "/usr/bin/", "/lib/", "/lib64/")
+_NOTES_END = 1 << 16
+_SECONDS_TO_FINISH = 10
+"""What perf may take, after the last sample, to read build ids and close its file."""
 _GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
 
 
@@ -49,6 +55,20 @@ class Files:
                 return content.read(2) == b"MZ"
         return bool(_WINDOWS_MODULE.search(file.path))
 
+    def replaced_while_recording(self, build_ids: Mapping[str, set[str]], seconds: float) -> list[str]:
+        """The paths at which perf, as it stopped, read the build id of a newer file than the one that ran.
+
+        This can be told only on the machine that recorded. `seconds` is the recording's length.
+        """
+        if self._written_at is None:
+            return []
+        during = self._written_at - seconds - _SECONDS_TO_FINISH, self._written_at
+        by_path: dict[str, list[File]] = defaultdict(list)
+        for file, _ in self._modules:
+            if file.inode and file.path in build_ids:
+                by_path[file.path].append(file)
+        return [path for path, files in by_path.items() if _is_a_newcomer(files, build_ids[path], *during)]
+
     def identified(self, modules: Sequence[Module], build_ids: Mapping[str, set[str]]) -> list[Module]:
         """The capture's modules, with all that is known once the whole recording is read."""
         files_at = Counter(path for path, _, _, _ in {file for file, _ in self._modules if file.inode})
@@ -75,11 +95,29 @@ class Files:
             status = os.stat(file.path)
         except OSError:
             return None
-        if status.st_ino != file.inode or status.st_ctime > self._written_at:
+        changed_at = status.st_mtime if file.path.startswith(_SYSTEM_FOLDERS) else status.st_ctime
+        if changed_at > self._written_at or not _is_the_inode(file, status):
             return None
-        identity = read_identity(Path(file.path))
-        is_reused = identity and file.generation and _generation(file.path) not in (None, file.generation)
-        return None if is_reused else identity
+        return read_identity(Path(file.path))
+
+
+def _is_a_newcomer(mapped: Sequence[File], build_ids: set[str], start: float, end: float) -> bool:
+    """Whether the file now at their path is none of these, came between those times, and has one of those ids."""
+    path = mapped[0].path
+    with suppress(OSError):
+        status = os.stat(path)
+        if S_ISREG(status.st_mode) and start <= status.st_mtime <= end:
+            with open(path, "rb") as content:
+                notes = content.read(_NOTES_END)
+            has_the_id = any(bytes.fromhex(build_id).rstrip(b"\0") in notes for build_id in build_ids)
+            return has_the_id and not any(_is_the_inode(file, status) for file in mapped)
+    return False
+
+
+def _is_the_inode(file: File, status: os.stat_result) -> bool:
+    if status.st_ino != file.inode or not S_ISREG(status.st_mode):
+        return False
+    return not file.generation or _generation(file.path) in (None, file.generation)
 
 
 def _generation(path: str) -> int | None:

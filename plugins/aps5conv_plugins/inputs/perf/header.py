@@ -17,7 +17,7 @@ _START = struct.Struct("<8sQ")
 _SECTIONS = struct.Struct("<QQQQQ16x32s")
 _SECTION = struct.Struct("<QQ")
 _BUILD_ID = struct.Struct("<4xHH4x20sB3x")
-_BUILD_IDS, _EVENT_NAMES = 2, 12
+_BUILD_IDS, _HOST_NAME, _EVENT_NAMES = 2, 3, 12
 _UNREAD_FEATURES = {18: "a hardware trace, such as Intel PT", 24: "its records in several files (--threads)"}
 _COUNTS_ALONE = 19
 _HAS_ITS_SIZE, _MODE, _GUEST_MODES = 1 << 15, 7, (4, 5)
@@ -42,6 +42,7 @@ class Header:
         self.event_of_id: dict[int, Event] = {}
         self.build_ids: dict[str, set[str]] = defaultdict(set)
         """By path."""
+        self.host_name = ""
         self._file, self._source = file, source
         self.file_size = file.seek(0, os.SEEK_END)
         magic, size = _START.unpack(self._read(0, _START.size))
@@ -76,6 +77,8 @@ class Header:
         self._refuse_if_unread(number)
         if number == _BUILD_IDS:
             self.add_build_ids(content)
+        elif number == _HOST_NAME:
+            self.host_name = text_of(content[4:])
         elif number == _EVENT_NAMES:
             count, attributes_size = struct.unpack_from("<II", content)
             at, uses = 8, Counter[str]()
@@ -113,7 +116,7 @@ class Header:
         features = [bit for bit in range(8 * len(flags)) if flags[bit // 8] >> bit % 8 & 1]
         for index, feature in enumerate(features):
             self._refuse_if_unread(feature)
-            if feature in (_BUILD_IDS, _EVENT_NAMES):
+            if feature in (_BUILD_IDS, _HOST_NAME, _EVENT_NAMES):
                 self._read_feature(feature, self.records_end + index * _SECTION.size)
 
     def _read_feature(self, feature: int, entry_at: int) -> None:

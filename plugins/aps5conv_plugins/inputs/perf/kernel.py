@@ -90,16 +90,23 @@ class Kernel:
                 if not shift:
                     break
         if best is None:
+            cause, fix = "its symbols are not on this machine or are hidden", "convert where it was recorded"
+            if not self._build_id:
+                cause, fix = "the recording does not say which build ran", "record with --buildid-mmap"
             self._context.warn(
-                "the kernel's addresses are not named, because its symbols are not on this machine or are hidden; "
-                "convert where it was recorded, or give the text that perf script prints there"
+                f"the kernel's addresses are not named, because {cause}; "
+                f"{fix}, or give the text that perf script prints on that machine"
             )
             return None
         return _Symbols(best[0]), best[1]
 
+    @property
+    def _build_id(self) -> str:
+        return self._own_build_id or min(self._build_ids.get(KERNEL) or [""])
+
     def _lists(self) -> Iterator[bytes]:
         """perf's copy, and then the running kernel's own."""
-        build_id = self._own_build_id or min(self._build_ids.get(KERNEL) or [""])
+        build_id = self._build_id
         if not build_id:
             return
         own_cache = Path(os.path.expanduser("~/.debug"))
