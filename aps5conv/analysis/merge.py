@@ -15,6 +15,9 @@ from aps5conv.model.function import Function
 from aps5conv.model.module import Module, ModuleReport
 from aps5conv.run.context import Context
 
+_SAME_INTERVAL = 1.1
+"""A measured interval differs a little from run to run."""
+
 
 def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence[object], context: Context) -> Capture:
     """One capture in which each of these keeps its own threads. Two builds of a module stay two modules.
@@ -39,6 +42,9 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
             source = f"{label}: {thread.source}" if thread.source else label
             threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
     intervals = {capture.sampling.interval_ms for capture in captures}
+    if len(known := sorted(filter(None, intervals))) > 1 and known[-1] > _SAME_INTERVAL * known[0]:
+        apart = f"from {known[0]:g} to {known[-1]:g} ms"
+        context.note(f"the captures' samples stand for different times, {apart}, so shares are not shares of time")
     sampling = Sampling(interval_ms=intervals.pop() if len(intervals) == 1 else None)
     merged = builder.build(sampling, _merged_origin(captures), clock, unit=captures[0].unit)
     return replace(

@@ -28,6 +28,11 @@ def with_baselines(threads: Sequence[Thread], clock: Clock | None) -> list[Threa
     ]
 
 
+def at_interval(thread: Thread, interval_ms: float) -> Thread:
+    """A thread that was sampled only while it ran, at the rate that the user gave. Its ticks are to be counted anew."""
+    return replace(thread, ticks_a_second=1000 / interval_ms, ticks=0) if thread.never_waits else thread
+
+
 def ticks_in(clock: Clock | None, thread: Thread) -> int:
     """The count of a thread that ran from the clock's start to its end, if its rate is known. Else 0."""
     if clock is None or thread.ticks_a_second is None:

@@ -61,7 +61,7 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
     for level, text in messages(profile, settings):
         say = context.warn if level == "warning" else context.note
         say(f"{side}: {text}" if side else text)
-    return _timed(replace(mark_waiting(profile, reopened), _made_with=vars(settings)), settings)
+    return _timed(replace(mark_waiting(profile, reopened), _made_with=vars(settings)), context)
 
 
 def reuse(profile: Profile, context: Context, shared_with: Settings | None = None) -> Profile:
@@ -94,11 +94,12 @@ def reuse(profile: Profile, context: Context, shared_with: Settings | None = Non
             raise Error("the keyword names cannot apply to a Profile that is grouped by address", "give it to load")
         profile = rewrite_functions(profile, [restyled(function, settings.names) for function in profile.functions])
         made_with["names"] = settings.names
-    return _timed(replace(profile, _made_with=made_with), settings)
+    return _timed(replace(profile, _made_with=made_with), context)
 
 
-def _timed(profile: Profile, settings: Settings) -> Profile:
+def _timed(profile: Profile, context: Context) -> Profile:
     """With the interval and the frame time that the user gave, or else the capture's own."""
+    settings = context.settings
     threads, frame_ms = profile.threads, settings.frame_ms
     if frame_ms:
         threads = [replace(thread, frame_ms=None, frame_times=None) for thread in threads]
@@ -111,6 +112,11 @@ def _timed(profile: Profile, settings: Settings) -> Profile:
         if settings.frame_ms or settings.per_frame or settings.frame_times:
             raise Error(f"{profile.title} counts {profile.unit.label}, which take no time", "leave out the frame times")
         threads, frame_ms = [replace(thread, frame_ms=None, frame_times=None) for thread in threads], None
+    if frame_ms and any(thread.never_waits and thread.ticks_a_second is None for thread in threads):
+        context.warn(
+            f"{profile.title} does not say how often it sampled, so milliseconds a frame are too high unless its "
+            "busiest thread never paused; pass --interval, which is 0.25 at perf's usual rate"
+        )
     sampling = profile.sampling
     if settings.interval:
         if profile.unit.label != "samples":

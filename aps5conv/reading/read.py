@@ -76,7 +76,10 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
             context.warn(f"{source.name}: self counts add up to {listed}, more than the total of {thread.total}")
     source._report(found_samples=capture.total > 0)
 
-    threads = samples.with_baselines(capture.threads, capture.clock)
+    threads = capture.threads
+    if (interval_ms := context.settings.interval) and capture.clock and capture.unit.is_samples:
+        threads = [samples.at_interval(thread, interval_ms) for thread in threads]
+    threads = samples.with_baselines(threads, capture.clock)
     if source.is_cut_off:
         threads = [replace(thread, is_partial=True) for thread in threads]
         capture.origin = replace(capture.origin, is_cut_off=True)

@@ -156,3 +156,16 @@ def test_a_thread_keeps_its_last_name(load, write):
 def test_the_time_since_the_sample_before_is_no_time(load, write):
     profile = load(write("".join(f"app 1 0.00025{n % 2}: cycles:\n{FRAMES}" for n in range(20))))
     assert (profile.total, profile.clock) == (20, None)
+
+
+def test_milliseconds_a_frame_need_the_rate(run, write):
+    """The thread runs for 1 ms in each 10, and is sampled every 0.25 ms."""
+    times = [1 + frame * 0.01 + tick * 0.00025 for frame in range(100) for tick in range(4)]
+    write("".join(f"app 1 {time:.6f}: 9 cycles:\n{FRAMES}" for time in times))
+    assert "pass --interval" in run("in.txt", "--frame-ms", 10).warnings[0]
+    result = run("in.txt", "--frame-ms", 10, "--interval", 0.25, "--json")
+    assert (result.json["self"][0]["ms_per_frame"], result.warnings) == (pytest.approx(1, abs=0.02), [])
+
+
+def test_merging_different_rates_is_noted(run, write):
+    assert "from 0.25 to 1 ms" in run(write(TEXT), write(TEXT.replace("250000", "1000000"), "slow.txt")).err
