@@ -19,6 +19,7 @@ _TELLTALES = {
     "cpuprofile": (b'"callFrame"', b'"hitCount"'),
     "trace": (b'"traceEvents"', b'"ph"'),
 }
+_FAILURES = (DamagedError, AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
 
 
 def is_format(name: str, source: Source) -> bool:
@@ -41,7 +42,7 @@ def read(name: str, source: Source, context: Context) -> Capture:
         source.cut_off(None)
     try:
         capture: Capture = _READERS[name](parsed.root, source, context)
-    except (DamagedError, AttributeError, LookupError, TypeError, ValueError, ArithmeticError) as failure:
+    except _FAILURES as failure:
         if is_cut_off:
             raise too_little from None
         raise source.error(None, f"the profile is damaged: {_flaw(failure)}", "record it again") from None

@@ -1,8 +1,10 @@
 """Trace events: calls with their durations, or the samples that some tracers put among them."""
 
+import json
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Source, Thread
@@ -14,6 +16,10 @@ from aps5conv_plugins.inputs.json_profiles.tree import Budget, Tree
 
 ThreadKey = tuple[Hashable, Hashable]
 """Its process's id and its own, which may be any text."""
+
+_UNNAMED = "(unnamed)"
+_TIME_OF = itemgetter("ts")
+_compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 def read(root: Any, source: Source, context: Context) -> Capture:
@@ -44,7 +50,8 @@ class _Trace:
     def __init__(self, events: list[Any], source: Source) -> None:
         self._source, self._builder, self._budget = source, CaptureBuilder(), Budget(source)
         self.threads = Threads(self._builder)
-        self._location = cache(lambda name: self._builder.label(_name(name) or "(unnamed)"))
+        self._location = cache(lambda name: self._builder.label(_name(name) or _UNNAMED))
+        self._has_args = False
         self._process_names: dict[Hashable, str] = {}
         self._thread_names: dict[ThreadKey, str] = {}
         for event in events:
@@ -56,23 +63,24 @@ class _Trace:
     def of_calls(self, events: list[Any], context: Context) -> Capture:
         for event in events:
             event["ts"] = _number(event["ts"], "a time")
-        start = min(event["ts"] for event in events)
+        start = min(map(_TIME_OF, events))
         sweep, pieces, unended, unbegun = Sweep(self._budget), {}, 0, 0
+        location_of = self._location_by_name if context.settings.names == "short" else self._location_with_args
         for key, own in _by_thread(events).items():
             pairing, spans = Pairing(), []
-            last = 0
-            for order, event in enumerate(sorted(own, key=lambda event: event["ts"])):
-                at, name = round(1000 * (event["ts"] - start)), event.get("name")
+            for order, event in enumerate(sorted(own, key=_TIME_OF)):
+                at = round(1000 * (event["ts"] - start))
                 if event["ph"] == "X":
-                    spans.append(Span(at, at + _nanoseconds(event), order, self._location(name)))
-                    at = spans[-1].end
+                    spans.append(Span(at, at + _nanoseconds(event), order, location_of(event)))
                 elif event["ph"] == "B":
-                    pairing.begin(name or "", at, order, self._location(name))
+                    pairing.begin(event.get("name") or "", at, order, location_of(event))
                 else:
-                    pairing.end(name or None, at)
-                last = max(last, at)
+                    pairing.end(event.get("name") or None, at)
+            last = max(at, max((span.end for span in spans), default=0))
             pieces[self._thread(key)] = list(sweep.pieces(spans + pairing.spans(last)))
             unended, unbegun = unended + pairing.unended, unbegun + pairing.unbegun
+        if self._has_args:
+            context.note(f"{self._source.name}: an event's args are part of its name; --names short leaves them out")
         if unended:
             context.note(f"{self._source.name}: B events without an E last until their thread's end ({unended})")
         if unbegun:
@@ -101,6 +109,16 @@ class _Trace:
             times = [time for time, _ in rows]
             sampled.append(Sampled(self._thread(key), times, stack_ids, list(map(stack_at, leaves))))
         return sampled
+
+    def _location_by_name(self, event: Any) -> int:
+        return self._location(event.get("name"))
+
+    def _location_with_args(self, event: Any) -> int:
+        """As in speedscope. Many tracers name only the kind of work, and say in `args` which function or file it is."""
+        if not event.get("args"):
+            return self._location(event.get("name"))
+        self._has_args = True
+        return self._location(f"{_name(event.get('name')) or _UNNAMED} {_compact(event['args'])}")
 
     def _thread(self, key: ThreadKey) -> Thread:
         pid, tid = key

@@ -137,10 +137,27 @@ def test_trace_events(read, events, expected):
     assert in_microseconds(read([event(*each) for each in events])) == expected
 
 
+def test_an_events_args_are_part_of_its_name_unless_names_are_short(run, write):
+    events = [
+        event("B", "Parse", 0, args={"file": "é.h"}),
+        event("X", "Parse", 1, 2, args={"file": "b.h", "line": 3}),
+        event("E", "Parse", 7, args={"result": 0}),
+        event("X", "Link", 8, 1, args={}),
+    ]
+    whole, short = run(saved(write, events), "--json"), run("in.json", "--json", "--names", "short")
+    assert whole.counts == {
+        'Parse {"file":"é.h"}': (5000, 7000),
+        'Parse {"file":"b.h","line":3}': (2000, 2000),
+        "Link": (1000, 1000),
+    }
+    assert "--names short" in whole.err
+    assert (short.counts, short.err) == ({"Parse": (7000, 7000), "Link": (1000, 1000)}, "")
+
+
 def test_a_traces_threads_and_processes_have_their_names(read):
     events = [
-        event("X", "a", 0, 1, args={"size": 1}),
-        event("X", "a", 5, 2, tid="1", args={"size": 2}),
+        event("X", "a", 0, 1),
+        event("X", "a", 5, 2, tid="1"),
         event("X", "b", 0, 4, tid="GPU"),
         event("M", "thread_name", None, args={"name": "Render"}),
         event("M", "process_name", None, args={"name": "game"}),

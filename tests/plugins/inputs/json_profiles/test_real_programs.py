@@ -99,6 +99,7 @@ def test_node(load, write):
                 event("B", "a", 0),
                 event("B", "d", 9),
                 event("X", "c", 11, 1),
+                event("X", "c", 12, 4, args={"file": "é.h", "lines": [1, 2.5]}),
             ],
             1e-3,
         ),
