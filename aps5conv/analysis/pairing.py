@@ -34,6 +34,7 @@ _NUMBERS = r"""(?x)
   | _omp_fn\.(\d+) | _block_invoke((?:_\d+)?)\b | closure\ \#(\d+)        # OpenMP, Objective-C, Swift
   | (?:^|\bvar")\#[^\#\s]*\#?(?<=\#)(\d+) | \b(?:julia|japi\d|jfptr)_\S{1,200}_(\d+)$  # Julia
   | \.[a-zA-Z]{1,5}:(\d+(?::\d+)?)(?=\)?$)                                # Where a function begins in its file
+  | \ \([^\s()\d][^\s()]*?:(\d+(?::\d+)?)\)$                              # Likewise: `f (loader:12)`
 """
 
 

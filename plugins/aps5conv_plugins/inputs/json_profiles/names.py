@@ -9,6 +9,8 @@ from aps5conv.api import CaptureBuilder, Frame, Function, Location
 
 # Every package has one, so the name says nothing without its folder.
 _COMMON_FILE = re.compile(r"(?:__init__|__main__|index)\.\w+")
+# Servers add one to a script's address to defeat caches, so it changes from run to run.
+_QUERY = re.compile(r"\?[^\\/?]*$")
 _MOST_FOLDERS = 32
 
 
@@ -30,6 +32,7 @@ class Names:
     | `run (net/jobs.py)`   | another jobs.py has a `run` too                                   |
     | `run (jobs.js:14)`    | the format says where it begins; a diff allows for that to change |
     | `run (jobs.js:14:30)` | another begins on that line                                       |
+    | `run (?:14)`          | it has no file, as in `eval`, and has a namesake                  |
     | `game.exe!run`        | native code has a file only if a namesake has another             |
     """
 
@@ -37,11 +40,12 @@ class Names:
         self._builder = builder
         namesakes: dict[tuple[str, int | None], list[Definition]] = defaultdict(list)
         for definition in dict.fromkeys(definitions):
-            if definition.file:
+            if definition.file or (definition.first_line and definition.module is None):
                 namesakes[definition.name, definition.module].append(definition)
         self._names: dict[Definition, str] = {}
         for (name, module), group in namesakes.items():
-            if module is None or len({definition.file for definition in group}) > 1:
+            is_a_script = module is None and (len(group) > 1 or group[0].file)
+            if is_a_script or len({definition.file for definition in group}) > 1:
                 self._names |= {definition: f"{name} ({place})" for definition, place in _places(group).items()}
 
     def frame(self, definition: Definition, line: int = 0) -> Frame:
@@ -50,7 +54,7 @@ class Names:
 
     def location(self, definition: Definition, line: int = 0) -> int:
         if definition.module is None and not definition.file:
-            return self._builder.label(definition.name)
+            return self._builder.label(self._names.get(definition, definition.name))
         return self._builder.named(Location(definition.module, None, False), [self.frame(definition, line)])
 
 
@@ -59,7 +63,7 @@ def _places(namesakes: list[Definition]) -> dict[Definition, str]:
     on_line = Counter((definition.file, definition.first_line) for definition in namesakes)
     places = {}
     for definition in namesakes:
-        place = files[definition.file]
+        place = files[definition.file] or "?"
         if on_line[definition.file, definition.first_line] > 1:
             place += f":{definition.first_line}:{definition.column}"
         elif definition.first_line:
@@ -70,7 +74,7 @@ def _places(namesakes: list[Definition]) -> dict[Definition, str]:
 
 def _short_files(files: set[str]) -> dict[str, str]:
     """The least of each path's end that no other path has."""
-    parts = {file: re.split(r"[\\/]", file) for file in files}
+    parts = {file: re.split(r"[\\/]", _QUERY.sub("", file)) for file in files}
     short = {}
     for length in range(1, _MOST_FOLDERS):
         owners: dict[str, list[str]] = defaultdict(list)

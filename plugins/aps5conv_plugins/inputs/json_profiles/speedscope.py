@@ -35,20 +35,17 @@ def read(root: Any, source: Source, context: Context) -> Capture:
     else:
         value, interval_ms = source.choose_value(values, values[0]), None
         profiles = [profile for profile in profiles if _VALUE_OF[profile["unit"]] == value]
-    reader = _Reader(root["shared"]["frames"], source)
+    reader = _Reader(root["shared"]["frames"], root.get("exporter"), source)
     if value == "samples" and interval_ms:
         return reader.of_equal_samples(profiles, interval_ms)
     return reader.of_weights(profiles, value)
 
 
 class _Reader:
-    def __init__(self, frames: list[Any], source: Source) -> None:
+    def __init__(self, frames: list[Any], exporter: Any, source: Source) -> None:
         self._source, self._builder = source, CaptureBuilder()
         self._threads, self._sweep = Threads(self._builder), Sweep(Budget(source))
-        # A frame's line may be the one that ran, so frames that differ only in it are one function.
-        definitions = [
-            Definition(checked.text(frame["name"]) or "(unnamed)", checked.text(frame.get("file"))) for frame in frames
-        ]
+        definitions = [_definition(frame, exporter) for frame in frames]
         names = Names(self._builder, definitions)
 
         @cache
@@ -126,6 +123,14 @@ class _Reader:
             tid = int(match["tid"], 16) if match["tid"].startswith("0x") else match["tid"]
             return self._threads.new(tid, match["name"], match["pid"])
         return self._threads.new(name=name)
+
+
+def _definition(frame: Any, exporter: Any) -> Definition:
+    """A line is the one that ran, or where the function begins. Only the second tells two functions apart."""
+    name, file = checked.text(frame["name"]) or "(unnamed)", checked.text(frame.get("file"))
+    if frame.get("col") is None and exporter != "pyinstrument":
+        return Definition(name, file)
+    return Definition(name, file, checked.line(frame.get("line")), checked.line(frame.get("col")))
 
 
 def _times(profile: Any) -> list[float]:

@@ -96,6 +96,38 @@ def test_a_script_function_that_moved_is_one_in_a_diff(run, write):
     assert row["symbol"] == "draw (app.js:*)"
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "row"),
+    [
+        ("node:internal/modules/cjs/loader", "node:internal/modules/cjs/loader", "draw (loader:*)"),
+        ("http://host/", "http://host/", "draw (host/:*)"),
+        ("http://host/app.js?t=1700", "http://host/app.js?t=1800", "draw (app.js:*)"),
+    ],
+)
+def test_a_script_needs_no_plain_file_name_for_that(run, write, before, after, row):
+    def at(url, line):
+        nodes = [node(1, "(root)", [2]), node(2, "draw", url=url, line=line)]
+        return saved(write, cpuprofile([2, 2], [1, 9], nodes), f"{line}.cpuprofile")
+
+    assert [each["symbol"] for each in run("diff", at(before, 4), at(after, 7), "--json").json["self"]] == [row]
+
+
+@pytest.mark.parametrize(
+    ("urls", "names"), [(["", ""], ["f (?:3)", "f (?:8)"]), (["a?1", "a?2"], ["f (a?1:3)", "f (a?2:8)"])]
+)
+def test_namesakes_without_files_of_their_own_stay_two(read, urls, names):
+    nodes = [node(1, "(root)", [2, 3, 4]), node(2, "f", url=urls[0], line=2), node(3, "f", url=urls[1], line=7)]
+    profile = read(cpuprofile([2, 3, 4, 4], [0, 1, 2, 4], [*nodes, node(4, "alone", line=9)]))
+    assert in_microseconds(profile) == {names[0]: 1, names[1]: 2, "alone": 4}
+
+
+@pytest.mark.parametrize(("exporter", "column"), [("pyinstrument", None), ("speedscope@1.20.0", 5)])
+def test_a_speedscope_line_tells_functions_apart_if_it_is_where_they_begin(read, exporter, column):
+    frames = [{"name": "run", "file": "job.py", "line": line, "col": column} for line in (3, 20)]
+    document = speedscope(sampled([[0], [1]], [1, 2]), frames=frames) | {"exporter": exporter}
+    assert stacks_of(read(document)) == {"run (job.py:3)": 1, "run (job.py:20)": 2}
+
+
 def test_a_v8_sample_lasts_until_the_next_in_time(read):
     document = cpuprofile([2, 3, 2, 3], [10, 30, -10, 40])  # At 10, 40, 30 and 70.
     assert in_microseconds(read(document)) == {"main": 30, "main;work": 30}
