@@ -7,6 +7,8 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from pathlib import Path
 
 import jsonschema
@@ -20,16 +22,18 @@ from tests.support import viewers
 SPEEDSCOPE = ("chromium", "npm:playwright-core", "npm:speedscope")
 FIREFOX = "npm:@firefox-devtools/profiler-cli"
 
+# It runs until py-spy has had enough and ends it, however long py-spy takes to attach.
 PYTHON = """
 import time
-def spin(seconds):
-    end = time.time() + seconds
-    while time.time() < end:
+def spin(rounds):
+    for _ in range(rounds):
         sum(range(500))
 def outer():
-    spin(0.3)
-outer()
-spin(0.2)
+    spin(300)
+end = time.monotonic() + 120
+while time.monotonic() < end:
+    outer()
+    spin(200)
 """
 JAVASCRIPT = """
 function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
@@ -68,7 +72,8 @@ def assert_close(ours, theirs, names, margin):
 
 @pytest.mark.needs("py-spy", *SPEEDSCOPE)
 def test_py_spy(load, write):
-    said = record("py-spy", "record", "-f", "speedscope", "-o", "py.json", "--", sys.executable, write(PYTHON, "w.py"))
+    program = [sys.executable, write(PYTHON, "w.py")]
+    said = record("py-spy", "record", "-d", "2", "-f", "speedscope", "-o", "py.json", "--", *program)
     assert Path("py.json").exists(), said
     profile, theirs = load("py.json"), viewers.speedscope_import("py.json")
     assert (profile.unit.name, profile.sampling.interval_ms) == ("samples", 10)
@@ -79,12 +84,15 @@ def test_py_spy(load, write):
 @pytest.mark.needs("node", *SPEEDSCOPE)
 def test_node(load, write):
     record("node", "--cpu-prof", "--cpu-prof-name=w.cpuprofile", write(JAVASCRIPT, "w.js"))
-    ours, theirs = totals(load("w.cpuprofile"), 0.001), viewers.speedscope_import("w.cpuprofile")
     # speedscope leaves samples that are out of order where they are, and has names of its own for nameless functions.
-    deltas = json.loads(Path("w.cpuprofile").read_bytes())["timeDeltas"]
-    doubt = sum(sum(map(abs, deltas[row - 1 : row + 2])) for row, delta in enumerate(deltas) if delta < 0)
+    document = json.loads(Path("w.cpuprofile").read_bytes())
+    rows = sorted(zip(accumulate(document["timeDeltas"]), document["samples"], strict=True), key=itemgetter(0))
+    document["samples"] = [sample for _, sample in rows]
+    document["timeDeltas"] = [later - earlier for earlier, later in pairwise([0, *(time for time, _ in rows)])]
+    ours = totals(load("w.cpuprofile"), 0.001)
+    theirs = viewers.speedscope_import(saved(write, document, "sorted.cpuprofile"))
     assert {"fib", "litter", "(garbage collector)"} <= set(ours)
-    assert_close(ours, theirs, [name for name in ours | theirs if "(anonymous" not in name], doubt + 1e-6)
+    assert_close(ours, theirs, [name for name in ours | theirs if "(anonymous" not in name], 1e-6)
 
 
 @pytest.mark.parametrize(
