@@ -55,7 +55,9 @@ def same_length(*columns: Collection[Any]) -> None:
 
 
 def id_of(value: Any) -> int | None:
-    """A thread's or process's id, which may be written as text. None if it is no number."""
+    """A thread's or process's id, which may be written as text or as `7.0`. None if it is no number."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 19:
         return int(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return value if type(value) is int and 0 <= value < _LARGEST else None

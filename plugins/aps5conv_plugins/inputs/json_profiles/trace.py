@@ -7,7 +7,7 @@ from functools import cache
 from operator import itemgetter
 from typing import Any
 
-from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Source, Thread
+from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Frame, Location, Source, Thread
 from aps5conv_plugins.inputs.json_profiles import checked
 from aps5conv_plugins.inputs.json_profiles.cpuprofile import VALUES, Calls, Sampled, capture_of
 from aps5conv_plugins.inputs.json_profiles.rows import TIME, Threads, interned
@@ -50,7 +50,7 @@ class _Trace:
     def __init__(self, events: list[Any], source: Source) -> None:
         self._source, self._builder, self._budget = source, CaptureBuilder(), Budget(source)
         self.threads = Threads(self._builder)
-        self._location = cache(lambda name: self._builder.label(_name(name) or _UNNAMED))
+        self._location = cache(self._new_location)
         self._has_args = False
         self._process_names: dict[Hashable, str] = {}
         self._thread_names: dict[ThreadKey, str] = {}
@@ -109,6 +109,11 @@ class _Trace:
             times = [time for time, _ in rows]
             sampled.append(Sampled(self._thread(key), times, stack_ids, list(map(stack_at, leaves))))
         return sampled
+
+    def _new_location(self, name: Any) -> int:
+        """A name is not taken apart. Its `+1` is no offset, and its line is where the function begins."""
+        function = self._builder.function_called(_name(name) or _UNNAMED, None)
+        return self._builder.named(Location(None, None, False), [Frame(function)])
 
     def _location_by_name(self, event: Any) -> int:
         return self._location(event.get("name"))

@@ -186,9 +186,15 @@ def test_an_events_args_are_part_of_its_name_unless_names_are_short(run, write):
     assert (short.counts, short.err) == ({"Parse": (7000, 7000), "Link": (1000, 1000)}, "")
 
 
+def test_an_events_name_has_no_offset_and_no_line_that_ran(read):
+    names = ["mip_level+1", "mip_level+2", "<lambda> (a.py:3)", "<lambda> (a.py:9)"]
+    events = [event("X", name, start, 1) for start, name in enumerate(names)]
+    assert in_microseconds(read(events)) == dict.fromkeys(names, 1)
+
+
 def test_a_traces_threads_and_processes_have_their_names(read):
     events = [
-        event("X", "a", 0, 1),
+        event("X", "a", 0, 1, tid=1.0),
         event("X", "a", 5, 2, tid="1"),
         event("X", "b", 0, 4, tid="GPU"),
         event("M", "thread_name", None, args={"name": "Render"}),
