@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from aps5conv.api import CaptureBuilder, Stack, Thread, Timed
@@ -76,9 +77,8 @@ class Sweep:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._nodes: list[tuple[int | None, int]] = []
-        self._node_of: dict[tuple[int | None, int], int] = {}
-        self._tree = Tree(self._nodes.__getitem__, budget)
-        self._stacks: dict[int, Stack] = {}
+        self._child = cache(self._new_node)
+        self._stack = cache(Tree(self._nodes.__getitem__, budget).stack)
 
     def pieces(self, spans: Iterable[Span]) -> Iterator[Piece]:
         """Of one thread, in order of time."""
@@ -110,16 +110,9 @@ class Sweep:
             self._budget.spend(32 * len(above))
         return above[::-1]
 
-    def _child(self, parent: int | None, location: int) -> int:
-        node = self._node_of.setdefault((parent, location), len(self._nodes))
-        if node == len(self._nodes):
-            self._nodes.append((parent, location))
-        return node
-
-    def _stack(self, node: int) -> Stack:
-        if node not in self._stacks:
-            self._stacks[node] = self._tree.stack(node)
-        return self._stacks[node]
+    def _new_node(self, parent: int | None, location: int) -> int:
+        self._nodes.append((parent, location))
+        return len(self._nodes) - 1
 
 
 def add_pieces(builder: CaptureBuilder, pieces_of: dict[Thread, list[Piece]], duration: int) -> None:
