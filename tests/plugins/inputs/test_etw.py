@@ -134,6 +134,24 @@ def test_a_key_means_its_next_definition():
     assert stacks(etl) == ["game+2 game+1", "game+2 game+1", "game+6 nt+5 nt+4", "game+9"]
 
 
+def test_a_key_whose_definition_was_lost_takes_none_of_the_other_side():
+    etl = game()
+    etl.sample(MS, TID, KERNEL + 1)
+    etl.stack_key(MS, PID, TID, 0xA0, is_kernel=True)
+    etl.define(9 * MS, 0xA0, [GAME + 0xBAD])
+    assert stacks(etl) == ["nt+1"]
+
+
+def test_a_sample_whose_user_part_was_lost_does_not_take_the_next():
+    etl = game()
+    for number in (1, 2):
+        etl.sample(number * MS, TID, KERNEL + number)
+        etl.stack(number * MS, PID, TID, [KERNEL + number, KERNEL + 9])
+        etl.stack_key(number * MS, PID, TID, number, logged=number * MS + 5)
+    etl.define(9 * MS, 2, [GAME + 2])
+    assert stacks(etl) == ["nt+9 nt+1", "game+2 nt+9 nt+2"]
+
+
 def test_the_stacks_of_other_events_are_no_samples():
     etl = game()
     etl.context_switch(MS, TID)

@@ -13,7 +13,7 @@ from array import array
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from aps5conv_plugins.inputs.etw.stacks import Part, Walk
+from aps5conv_plugins.inputs.etw.stacks import LOST_USER_PART, Part, Walk
 from aps5conv_plugins.inputs.etw.tally import Tally
 from aps5conv_plugins.inputs.etw.threads import Life
 from aps5conv_plugins.inputs.etw.trace import Trace
@@ -43,7 +43,8 @@ def join(trace: Trace, counter: int, tally: Tally) -> None:
             del stay.waiting[:]  # It has left the kernel, and nothing tells where to.
         for logged, part in parts:
             if part.leaf < kernel_start:
-                stay.user_part, stay.entered_at, stay.left_at = (part,), time, logged
+                stay.user_part = () if part is LOST_USER_PART else (part,)
+                stay.entered_at, stay.left_at = time, logged
                 if stay.waiting:
                     tally.complete(time, thread, stay.waiting, stay.user_part)
                     del stay.waiting[:]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 # A trace has millions of these: the event's time and thread, when this was logged, what it is, and an index.
 _ROW = struct.Struct("<QIQBI")
@@ -17,6 +17,8 @@ _SAMPLE, _PART, _KEY = range(3)
 _DEFINITION = struct.Struct("<QI")
 _STACK_START = struct.Struct("<QII")
 _MOST_FRAMES = 1024  # Well above what Windows writes.
+
+Side = Literal["kernel", "user"]
 
 
 class Sample(NamedTuple):
@@ -34,6 +36,9 @@ class Part(NamedTuple):
     leaf: int
     ends_in_kernel: bool
 
+
+LOST_USER_PART = Part(b"", -1, ends_in_kernel=False)
+"""Its key was never defined. It still shows that the thread left the kernel."""
 
 Walk = tuple[Part, ...]
 """The parts of one stack, leaf first."""
@@ -57,31 +62,35 @@ class Stacks:
         self._shift = (ticks_a_second // 16).bit_length()
         self._index_of_part: dict[bytes, int] = {}
         self._parts: list[Part] = []
-        self._keys: dict[bytes, int] = {}
+        self._keys: dict[tuple[bytes, Side], int] = {}
         self._definitions: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def note_sample(self, time: int, thread: int, sample: tuple[int, int, bool]) -> None:
         index = self.samples.setdefault(sample, len(self.samples))
         self._keep(time, _ROW.pack(time, thread, 0, _SAMPLE, index))
 
-    def note_part(self, logged: int, body: bytes, idle_thread: int, *, is_key: bool) -> None:
+    def note_part(self, logged: int, body: bytes, idle_thread: int, key_of: Side | None) -> None:
+        """The body holds a key for that side's part, or with None the addresses themselves."""
         time, pid, thread = _STACK_START.unpack_from(body)
         self.pids[thread] = pid
         if rest := body[_STACK_START.size :]:
-            kind, index = (_KEY, self._key(rest)) if is_key else (_PART, self._part(rest))
+            kind, index = (_KEY, self._key(rest, key_of)) if key_of else (_PART, self._part(rest))
             self._keep(time, _ROW.pack(time, thread or idle_thread, logged, kind, index))
 
     def note_definition(self, time: int, body: bytes) -> None:
         if addresses := body[self._pointer_size :]:
-            self._definitions[self._key(body)] += _DEFINITION.pack(time, self._part(addresses))
+            index = self._part(addresses)
+            key = self._key(body, "kernel" if self._parts[index].ends_in_kernel else "user")
+            self._definitions[key] += _DEFINITION.pack(time, index)
 
     def addresses(self, part: Part) -> tuple[int, ...]:
         return struct.unpack(f"<{len(part.data) // self._pointer_size}{self._pointer}", part.data)
 
     def moments(self) -> Iterator[Moment]:
-        """In order of time. A key that was never defined is left out."""
+        """In order of time. A kernel part whose key was never defined is left out."""
         distinct_samples = [Sample(*sample) for sample in self.samples]
         definitions = {key: _columns(rows) for key, rows in self._definitions.items()}
+        sides = [side for _, side in self._keys]
         for stretch in sorted(self._rows):
             earlier = b"".join(map(zlib.decompress, self._compressed_rows.pop(stretch, ())))
             rows = sorted(_ROW.iter_unpack(earlier + self._rows.pop(stretch)), key=itemgetter(0, 1, 2))
@@ -92,11 +101,13 @@ class Stacks:
                         samples.append(distinct_samples[index])
                     elif kind == _PART:
                         parts.append((logged, self._parts[index]))
-                    elif index in definitions:
+                    else:
                         # Keys are reused, and one is defined when it leaves Windows' cache, after its last use.
-                        times, defined = definitions[index]
+                        times, defined = definitions.get(index, ((), ()))
                         if (following := bisect_left(times, logged)) < len(times):
                             parts.append((logged, self._parts[defined[following]]))
+                        elif sides[index] == "user":
+                            parts.append((logged, LOST_USER_PART))
                 yield time, thread, samples, parts
 
     def _keep(self, time: int, row: bytes) -> None:
@@ -106,8 +117,9 @@ class Stacks:
             self._compressed_rows[time >> self._shift].append(zlib.compress(rows, 1))
             rows.clear()
 
-    def _key(self, data: bytes) -> int:
-        return self._keys.setdefault(data[: self._pointer_size], len(self._keys))
+    def _key(self, data: bytes, side: Side) -> int:
+        """The sides are kept apart, so that a key whose definition was lost cannot take one of the other's."""
+        return self._keys.setdefault((data[: self._pointer_size], side), len(self._keys))
 
     def _part(self, data: bytes) -> int:
         index = self._index_of_part.setdefault(data, len(self._parts))

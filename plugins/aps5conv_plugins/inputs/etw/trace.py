@@ -10,7 +10,7 @@ from aps5conv.api import Source
 from aps5conv_plugins.inputs.etw.buffers import Buffer, damaged
 from aps5conv_plugins.inputs.etw.events import Kind, LogHeader, events_in, log_header_in, wide_text
 from aps5conv_plugins.inputs.etw.images import Images
-from aps5conv_plugins.inputs.etw.stacks import Stacks
+from aps5conv_plugins.inputs.etw.stacks import Side, Stacks
 from aps5conv_plugins.inputs.etw.threads import Change, Lives
 
 TIMER = 0
@@ -66,11 +66,11 @@ class Trace:
             0x0F48: _Handler("interval", _ANY, self._interval_set),
             0x0F49: _Handler("interval", _ANY, self._interval_stated),
             0x0F4A: _Handler("interval", _ANY, self._interval_stated),
-            0x1820: _Handler("stack", _ONLY_2, self._stack),
+            0x1820: _Handler("stack", _ONLY_2, partial(self._stack, None)),
             0x1823: _Handler("stack", _ONLY_2, self._stack_definition),
             0x1824: _Handler("stack", _ONLY_2, self._stack_definition),
-            0x1825: _Handler("stack", _ONLY_2, self._stack_key),
-            0x1826: _Handler("stack", _ONLY_2, self._stack_key),
+            0x1825: _Handler("stack", _ONLY_2, partial(self._stack, "kernel")),
+            0x1826: _Handler("stack", _ONLY_2, partial(self._stack, "user")),
             0x0548: _Handler("thread name", _ANY, self._thread_name),
             0x030A: _Handler("image", _SINCE_VISTA, partial(self._image, "starts")),
             0x140A: _Handler("image", _SINCE_VISTA, partial(self._image, "starts")),
@@ -111,11 +111,8 @@ class Trace:
         elif counter != TIMER and (name := wide_text(body[12:])):
             self.counter_names[counter] = name
 
-    def _stack(self, _version: int, time: int, body: bytes) -> None:
-        self.stacks.note_part(time, body, self._idle_thread, is_key=False)
-
-    def _stack_key(self, _version: int, time: int, body: bytes) -> None:
-        self.stacks.note_part(time, body, self._idle_thread, is_key=True)
+    def _stack(self, key_of: Side | None, _version: int, time: int, body: bytes) -> None:
+        self.stacks.note_part(time, body, self._idle_thread, key_of)
 
     def _stack_definition(self, _version: int, time: int, body: bytes) -> None:
         self.stacks.note_definition(time, body)
