@@ -267,3 +267,9 @@ def test_an_address_space_is_as_a_table_of_every_address(changes):
     for at in range(21):
         found = space.at(at)
         assert (found and (found.module, found.offset + at - found.start)) == table.get(at)
+
+
+@pytest.mark.parametrize(("flags", "warnings"), [(0, 1), (1 << 15, 0)], ids=["lost", "dropped by --filter"])
+def test_only_samples_that_were_wanted_are_lost(read, said, flags, warnings):
+    read(work(), perf.sample(1, 7, SHADE), perf.record(13, (5).to_bytes(24, "little"), flags))
+    assert sum("perf lost 5" in text for text in said) == warnings

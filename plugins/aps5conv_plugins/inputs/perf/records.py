@@ -15,6 +15,8 @@ MMAP, COMM, EXIT, FORK, MMAP2 = 1, 3, 4, 7, 10
 _LOST, _SAMPLE, _LOST_SAMPLES, _DEFERRED_CALLERS = 2, 9, 13, 22
 _ATTRIBUTES, _TRACING_DATA, _BUILD_ID, _END_OF_ROUND, _HARDWARE_TRACE, _FEATURE = 64, 66, 67, 68, 71, 80
 _COMPRESSED, _COMPRESSED_AND_PADDED = 81, 83
+_WERE_FILTERED_OUT = 1 << 15
+"""On lost samples, that the user's own --filter dropped them."""
 
 _HEAD = struct.Struct("<IHH")
 _NUMBER = struct.Struct("<Q")
@@ -152,7 +154,7 @@ class Records:
         header = self._header
         if kind in (MMAP, MMAP2, COMM, FORK, EXIT):
             self._pending.append((self._time_in(record), None, kind, misc, record))
-        elif kind in self._lost:
+        elif kind in self._lost and not misc & _WERE_FILTERED_OUT:
             self._lost[kind] += _NUMBER.unpack_from(record, 16 if kind == _LOST else 8)[0]
         elif kind == _ATTRIBUTES:
             ids_at = 8 + int.from_bytes(record[12:16], "little")

@@ -15,7 +15,10 @@ _TIME_EVENTS = (*CLOCKS, "cycles", "cpu-cycles", "ref-cycles", "")
 _LONGEST_SECONDS = 10**9
 # A hybrid processor has one event for each kind of core, as in `cpu_atom/cycles/P`.
 _ON_ONE_KIND_OF_CORE = re.compile(r"cpu_[a-z]+/([^/]+)/(.*)")
-_MODIFIERS = re.compile(r":[ukhIGHpPSDWebRX]*$|/[^/=]*=[^/]*/[a-zA-Z]*$")
+_ON_THE_PROCESSOR = re.compile(r"cpu(?:_[a-z]+)?/([^/]+)/")
+_MODIFIERS = re.compile(r":[ukhIGHpPSDWebRX]*$|(?<=/)[ukhIGHpPSDWebRX]+$")
+# These say how to sample. Other terms, as in `cpu/event=0xc4/`, say what.
+_SAMPLING_TERMS = re.compile(r"(?<=[/,])(?:period|freq|time|call-graph|stack-size|max-stack)=[^,/]*,?")
 
 
 @dataclass(eq=False, slots=True)
@@ -114,8 +117,10 @@ class Samples:
 
 
 def plain_name(event: str) -> str:
-    """`cycles` for `cycles:uP` and for `cpu_core/cycles/P`."""
-    return _MODIFIERS.sub("", _on_any_core(event))
+    """`cycles` for `cycles:uP`, `cycles/period=9/` and `cpu_core/cycles/P`."""
+    name = _SAMPLING_TERMS.sub("", _MODIFIERS.sub("", event)).replace(",/", "/").removesuffix("//")
+    match = _ON_THE_PROCESSOR.fullmatch(name)
+    return match[1] if match else name
 
 
 def _on_any_core(event: str) -> str:
