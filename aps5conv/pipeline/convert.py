@@ -8,7 +8,14 @@ from typing import Any
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import percent
 from aps5conv.model.profile import Profile
-from aps5conv.pipeline.stages import answer_questions, name, read_and_name, refuse_unused, reuse
+from aps5conv.pipeline.stages import (
+    answer_questions,
+    name,
+    read_and_name,
+    refuse_unused,
+    reuse,
+    warn_if_rate_is_unknown,
+)
 from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
 from aps5conv.reading.descriptors import usual_text_rules
 from aps5conv.reading.read import read_source
@@ -81,6 +88,8 @@ def _check_fit(profile: Profile, targets: Sequence[Target], context: Context) ->
         if output.needs_times and profile.clock is None:
             fix = "give a folder of snapshots that aps5conv watch filled, or a run folder that holds one"
             raise Error(f"--to {output.name} needs times, and {profile.title} has none", fix)
+        if output.needs_times and not profile.frame_ms:
+            warn_if_rate_is_unknown(profile, "shares of the time", context)
         if output.needs_inlines and not context.settings.inline and not profile.has_lines:
             context.warn(f"--to {output.name} shows source lines, and the profile has none; load it with inline=True")
     if profile.is_flat and not all(output.shows_inclusive for output, _ in targets):

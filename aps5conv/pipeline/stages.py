@@ -112,17 +112,23 @@ def _timed(profile: Profile, context: Context) -> Profile:
         if settings.frame_ms or settings.per_frame or settings.frame_times:
             raise Error(f"{profile.title} counts {profile.unit.label}, which take no time", "leave out the frame times")
         threads, frame_ms = [replace(thread, frame_ms=None, frame_times=None) for thread in threads], None
-    if frame_ms and any(thread.never_waits and thread.ticks_a_second is None for thread in threads):
-        context.warn(
-            f"{profile.title} does not say how often it sampled, so milliseconds a frame are too high unless its "
-            "busiest thread never paused; pass --interval, which is 0.25 at perf's usual rate"
-        )
+    if frame_ms:
+        warn_if_rate_is_unknown(profile, "milliseconds a frame", context)
     sampling = profile.sampling
     if settings.interval:
         if profile.unit.label != "samples":
             raise Error(f"{profile.title} counts {profile.unit.label}, which have no interval", "leave out --interval")
         sampling = replace(sampling, interval_ms=settings.interval / 10**profile.unit.decimals)
     return replace(profile, threads=threads, sampling=sampling, frame_ms=frame_ms)
+
+
+def warn_if_rate_is_unknown(profile: Profile, figures: str, context: Context) -> None:
+    """Threads that were sampled only while they ran do not show by their totals how much time passed."""
+    if profile.unit.is_time and any(thread.never_waits and not thread.ticks_a_second for thread in profile.threads):
+        context.warn(
+            f"{profile.title} does not say how often it sampled, so {figures} are too high unless its busiest "
+            "thread never paused; pass --interval, which is 0.25 at perf's usual rate"
+        )
 
 
 def refuse_unused(

@@ -163,9 +163,31 @@ def test_milliseconds_a_frame_need_the_rate(run, write):
     times = [1 + frame * 0.01 + tick * 0.00025 for frame in range(100) for tick in range(4)]
     write("".join(f"app 1 {time:.6f}: 9 cycles:\n{FRAMES}" for time in times))
     assert "pass --interval" in run("in.txt", "--frame-ms", 10).warnings[0]
+    assert "pass --interval" in run("in.txt", "--to", "timeline").warnings[0]
     result = run("in.txt", "--frame-ms", 10, "--interval", 0.25, "--json")
     assert (result.json["self"][0]["ms_per_frame"], result.warnings) == (pytest.approx(1, abs=0.02), [])
 
 
 def test_merging_different_rates_is_noted(run, write):
     assert "from 0.25 to 1 ms" in run(write(TEXT), write(TEXT.replace("250000", "1000000"), "slow.txt")).err
+
+
+@pytest.mark.parametrize(
+    ("event", "value"),
+    [
+        ("cycles/period=9/u", "cycles"),
+        ("cpu/cycles/P", "cycles"),
+        ("cpu_core/cycles,period=9/P", "cycles"),
+        ("cpu/event=0xc4,freq=9,umask=1/u", "event=0xc4,umask=1"),
+        ("amd_l3/event=4/", "amd_l3/event=4/"),
+    ],
+)
+def test_an_events_name_keeps_what_it_counts_and_not_how_often(load, write, event, value):
+    assert load(write(f"app 1 1.001: 9 {event}:\n{FRAMES}")).unit.of == value
+
+
+def test_a_share_of_page_faults_is_no_share_of_the_time(run, write):
+    late = FRAMES.replace("draw", "load")
+    write("".join(f"app 1 {n / 100:.3f}: 9 page-faults:\n{late if n > 300 else FRAMES}" for n in range(400)))
+    (onset,) = [line for line in run("in.txt", "--to", "timeline").out.splitlines() if "app!load runs" in line]
+    assert "of the time" not in onset

@@ -24,7 +24,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         yield "each has its own time\n"
     if found.onsets:
         yield "what began when:\n"
-        yield from (f"  {_onset(onset)}\n" for onset in found.onsets[: top or None])
+        yield from (f"  {_onset(onset, profile.unit)}\n" for onset in found.onsets[: top or None])
     if not clock.hitches:
         yield from _table(found.stretches, profile, digits)
     if found.slowest:
@@ -45,8 +45,10 @@ def _decimals_for(stretches: Sequence[Stretch]) -> int:
     return min(_MOST_DECIMALS, max(1, math.ceil(-math.log10(usual)))) if usual else 1
 
 
-def _onset(onset: Onset) -> str:
-    text = f"{onset.function.spelling} {when(onset)}: {onset.percent:.1f}% of the time"
+def _onset(onset: Onset, unit: Unit) -> str:
+    text = f"{onset.function.spelling} {when(onset)}"
+    if unit.is_time:
+        text += f": {onset.percent:.1f}% of the time"
     if not onset.is_new:
         text += f", {onset.ratio:.1f} times its cost otherwise"
     if onset.stall_ms:
