@@ -197,7 +197,7 @@ def test_a_path_that_is_no_file(run):
 
 def test_from_overrides_detection(run, write):
     assert run(write(SMALL["addresses"]), "--from", "collapsed").failed_with("in.txt:2: ")
-    assert run("in.txt", "--from", "perf").failed_with("addresses, buckets, chains, collapsed")
+    assert run("in.txt", "--from", "gprof").failed_with("addresses, buckets, chains, collapsed")
 
 
 @pytest.mark.parametrize(

@@ -273,3 +273,7 @@ def test_an_address_space_is_as_a_table_of_every_address(changes):
 def test_only_samples_that_were_wanted_are_lost(read, said, flags, warnings):
     read(work(), perf.sample(1, 7, SHADE), perf.record(13, (5).to_bytes(24, "little"), flags))
     assert sum("perf lost 5" in text for text in said) == warnings
+
+
+def test_another_file_is_not_called_big_endian(run, write):
+    assert run(write("main;draw 1\n" * 9), "--from", "perf").failed_with("not what perf record writes")

@@ -13,6 +13,8 @@ from typing import BinaryIO
 from aps5conv.api import Error, Source
 from aps5conv_plugins.inputs.perf.events import Event
 
+_MAGIC = b"PERFILE2"
+_UNREAD_MAGIC = {b"PERFFILE": "is from before perf 3.4", b"2ELIFREP": "is big-endian"}
 _START = struct.Struct("<8sQ")
 _SECTIONS = struct.Struct("<QQQQQ16x32s")
 _SECTION = struct.Struct("<QQ")
@@ -45,9 +47,12 @@ class Header:
         self.host_name = ""
         self._file, self._source = file, source
         self.file_size = file.seek(0, os.SEEK_END)
-        magic, size = _START.unpack(self._read(0, _START.size))
-        if magic != b"PERFILE2":
-            raise refusal(source, "is from before perf 3.4" if magic == b"PERFFILE" else "is big-endian")
+        magic = source.start[: len(_MAGIC)]
+        if magic in _UNREAD_MAGIC:
+            raise refusal(source, _UNREAD_MAGIC[magic])
+        if magic != _MAGIC:
+            raise source.error(None, "this is not what perf record writes", "leave out --from")
+        _, size = _START.unpack(self._read(0, _START.size))
         self.records_start, self.records_end = _START.size, self.file_size
         if size != _START.size:
             self._read_sections()
