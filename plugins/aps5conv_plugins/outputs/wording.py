@@ -1,6 +1,6 @@
 """Words that a timeline and a comparison share."""
 
-from aps5conv.api import Function, Onset
+from aps5conv.api import Function, Onset, Unit
 
 
 def short(function: Function) -> str:
@@ -24,9 +24,11 @@ def when(onset: Onset) -> str:
     return text if onset.end_s is None else f"{text} until {onset.end_s:.1f} s"
 
 
-def onset_facts(onset: Onset) -> str:
+def onset_facts(onset: Onset, unit: Unit) -> str:
     """The same, with what it costs."""
-    text = f"{when(onset)}: {onset.percent:.1f}% of the time"
+    text = when(onset)
+    if unit.is_time:
+        text += f": {onset.percent:.1f}% of the time"
     if not onset.is_new:
         text += f", {onset.ratio:.1f} times its cost otherwise"
     if onset.stall_ms:

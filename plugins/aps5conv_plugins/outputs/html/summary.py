@@ -22,7 +22,7 @@ def run_summary(profile: Profile, found: Breakdown, functions: FunctionList) -> 
     findings = [
         {
             "name": short(onset.function),
-            "text": onset_facts(onset),
+            "text": onset_facts(onset, profile.unit),
             "function": functions[onset.function],
             "seconds": [onset.earliest_s, onset.end_s],
         }

@@ -24,7 +24,8 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         yield "each has its own time\n"
     if found.onsets:
         yield "what began when:\n"
-        yield from (f"  {onset.function.spelling} {onset_facts(onset)}\n" for onset in found.onsets[: top or None])
+        for onset in found.onsets[: top or None]:
+            yield f"  {onset.function.spelling} {onset_facts(onset, profile.unit)}\n"
     if not clock.hitches:
         yield from _table(found.stretches, profile, digits)
     if found.slowest:
