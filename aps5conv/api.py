@@ -33,6 +33,7 @@ from aps5conv.writing.descriptors import Output
 # Every run imports this module, and most runs need none of these. They are imported on first use.
 _ON_FIRST_USE = {
     "aps5conv.analysis.filters": ("matching",),
+    "aps5conv.naming.cache": ("CacheEntry",),
     "aps5conv.pipeline.convert": ("profile_from_text",),
     "aps5conv.reports.comparison": ("Change", "Comparison"),
     "aps5conv.reports.diff_tree": ("DiffTree", "diff_tree"),
@@ -47,6 +48,7 @@ _ON_FIRST_USE = {
 }
 if TYPE_CHECKING:
     from aps5conv.analysis.filters import matching
+    from aps5conv.naming.cache import CacheEntry
     from aps5conv.pipeline.convert import profile_from_text
     from aps5conv.reports.causes import Cause
     from aps5conv.reports.comparison import Change, Comparison
@@ -75,6 +77,7 @@ __all__ = [
     "Binary",
     "Bounds",
     "Branch",
+    "CacheEntry",
     "CallTree",
     "Capture",
     "CaptureBuilder",

@@ -15,6 +15,8 @@ settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# For what runs outside any test, as fixtures of a wider scope do.
+os.environ["APS5CONV_TABLE_CACHE"] = "off"
 
 
 class Result(NamedTuple):
@@ -53,7 +55,7 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
+def _isolated(tmp_path, monkeypatch, table_cache):
     """Each test runs in an empty folder, and sees no symbol server, no proxy and no plugin that it did not install."""
     monkeypatch.setenv("APS5CONV_PLUGINS", "")
     monkeypatch.chdir(tmp_path)
@@ -62,6 +64,14 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("ANYPS5_NID_DB", str(tmp_path / "no dictionary"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user cache"))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(tmp_path / "user cache"))  # The same, for Windows.
+    monkeypatch.setenv("APS5CONV_TABLE_CACHE", str(table_cache))
+
+
+@pytest.fixture
+def table_cache(tmp_path):
+    """This test's own, which does not exist yet. It is outside the test's folder, which some tests list."""
+    return tmp_path.with_name(f"{tmp_path.name} tables")
 
 
 @pytest.fixture

@@ -136,6 +136,7 @@ def test_the_public_names_are_the_promised_ones():
         Cause Clock DiffTree FrameSpan FrameTimeSource FrameTimes Hitch Onset Shift Stretch TimeComparison Timed Times
         diff_tree timeline waits
         Unit
+        CacheEntry
     """
     assert sorted(api.__all__) == sorted(promised.split())
     assert all(hasattr(api, name) for name in api.__all__)

@@ -15,12 +15,14 @@ from functools import cache
 from pathlib import Path
 
 from aps5conv.api import Binary, Context, Error, SourceLine
+from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 
 _TIMEOUT_SECONDS = 300
 _NEWEST_LLVM = 30
 _PDB_COPY = "p"  # No longer than any path that it replaces.
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
 _OLDEST_LLVM_FOR_PDB_LINES = 19
+_LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
 
 Chains = dict[int, list[SourceLine]]
@@ -91,6 +93,36 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
 
 
 def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
+    """As `_fresh_answers`, but the program is asked only about the addresses that it has not answered before."""
+    if _is_split(binary) or binary.section_named(*_LINKS_TO_OTHER_FILES):  # The cache would not see those change.
+        return _fresh_answers(program, binary, addresses)
+    kept = KeptAnswers(binary, _identity_of(program), __name__)
+    known = kept.recall(addresses)
+    if new := [address for address in addresses if address not in known]:
+        try:
+            found, complaint = _fresh_answers(program, binary, new)
+        except Error:
+            if not known:
+                raise
+            return _fresh_answers(program, binary, addresses)
+        if complaint:  # Nothing is kept, and the user hears what a run without the cache would say.
+            return _fresh_answers(program, binary, addresses) if known else (found, complaint)
+        answers = {address: found.get(address, []) for address in new}
+        kept.add(answers)
+        known |= answers
+    return {address: known[address] for address in addresses if known[address]}, ""
+
+
+def _identity_of(program: str) -> str:
+    """What changes with its version. A package manager's llvm-symbolizer may be a stub that stays as it is."""
+    status = os.stat(program)
+    is_plain_llvm = Path(program).stem.lower() == "llvm-symbolizer"
+    version = _version_of(program) if is_plain_llvm else ""
+    return f"{program} {os.path.realpath(program)} {status.st_size} {status.st_mtime_ns} {version}"
+
+
+def _fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
+    """The chains of the addresses that have lines, outermost first, and the program's complaint."""
     # The program gets the bytes that were checked, not a file that may have been rebuilt since.
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
         module = Path(folder, "module")
@@ -123,16 +155,22 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Ch
 def _find_llvm(path: str | None) -> tuple[str | None, int]:
     """The newest llvm-symbolizer on PATH, and its major version."""
     found: list[tuple[int, str]] = []
-    if plain := shutil.which("llvm-symbolizer", path=path):
-        version = re.search(r"version (\d+)", _run([plain, "--version"], "", None)[0])
-        found.append((int(version[1]) if version else 0, plain))
     for number in range(13, _NEWEST_LLVM + 1):
         if numbered := shutil.which(f"llvm-symbolizer-{number}", path=path):
             found.append((number, numbered))
+    plain = shutil.which("llvm-symbolizer", path=path)
+    if plain and not any(os.path.samefile(plain, numbered) for _, numbered in found):
+        version = re.search(r"version (\d+)", _version_of(plain))
+        found.append((int(version[1]) if version else 0, plain))
     if not found:
         return None, 0
     newest, program = max(found)
     return program, newest
+
+
+@cache
+def _version_of(program: str) -> str:
+    return _run([program, "--version"], "", None)[0]
 
 
 def _run(command: list[str], request: str, folder: str | None) -> tuple[str, str]:
