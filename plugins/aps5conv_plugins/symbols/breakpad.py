@@ -16,9 +16,10 @@ from typing import NamedTuple
 from aps5conv.api import Binary, Context, Error, SourceLine, Symbol, nearest_indexes
 
 _HEX = rb"([0-9a-fA-F]{1,16})"
-_FUNCTION = re.compile(rb"^FUNC (?:m )?%b %b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % (_HEX, _HEX), re.M)
-_PUBLIC = re.compile(rb"^PUBLIC (?:m )?%b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % _HEX, re.M)
-_NUMBERED = re.compile(rb"^(FILE|INLINE_ORIGIN) ([0-9]{1,18}) ([^\r\n]*)", re.M)
+# A pattern that begins with plain text is found several times as fast as one that begins with ^.
+_FUNCTION = re.compile(rb"FUNC (?<=\nFUNC )(?:m )?%b %b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % (_HEX, _HEX))
+_PUBLIC = re.compile(rb"PUBLIC (?<=\nPUBLIC )(?:m )?%b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % _HEX)
+_NUMBERED = re.compile(rb"\n(FILE|INLINE_ORIGIN) ([0-9]{1,18}) ([^\r\n]*)")
 _LINE = re.compile(rb"%b %b ([0-9]{1,10}) ([0-9]{1,18})\r?\n" % (_HEX, _HEX))
 _INLINE = re.compile(rb"INLINE ([0-9]{1,5}) ([0-9]{1,10}) ([0-9]{1,18}) ([0-9]{1,18})((?: [0-9a-fA-F]{1,16}){2,})\r?\n")
 # What dump_syms writes where it knows no name.
