@@ -1,7 +1,7 @@
 """Time a first and a second run with a real PDB beside llvm-symbolizer, and print a Markdown table.
 
     micromamba create --yes --override-channels -c conda-forge --platform win-64 -p winpy python=3.11.0
-    python benchmarks/second_run.py winpy/python311.dll [--stacks 8000] [--runs 7] [--cpu]
+    python benchmarks/second_run.py winpy/python311.dll [--stacks 300 8000] [--runs 5] [--cpu]
 
 For Linux. The module's PDB must be beside it. llvm-symbolizer gets the capture's distinct addresses, ready to look up.
 """
@@ -19,6 +19,8 @@ from pathlib import Path
 
 import make_large
 import pefile
+
+Column = dict[str, str]
 
 
 def load_module(path: Path) -> make_large.Module:
@@ -80,34 +82,43 @@ def one_round(module: Path, work: Path, *, inline: bool, cpu: bool) -> dict[str,
     }
 
 
+def columns_for(module: make_large.Module, stacks: int, work: Path, runs: int, *, cpu: bool) -> dict[str, Column]:
+    work.mkdir()
+    one = write_capture(work / "one", module, stacks, seed=1)
+    other = write_capture(work / "other", module, stacks, seed=2)
+    print(f"{stacks:,} stacks: the other capture has {len(other):,} addresses, of which {len(other - one):,} are new")
+    columns: dict[str, Column] = {}
+    for title, inline in ((f"{len(one):,} addresses", False), (f"{len(one):,}, `--inline`", True)):
+        rounds = [one_round(module.path, work, inline=inline, cpu=cpu) for _ in range(runs)]
+        seconds = {name: min(each[name][0] for each in rounds) for name in rounds[0]}
+        columns[title] = {}
+        for name, fastest in seconds.items():
+            peak = max(each[name][1] for each in rounds)
+            columns[title][name] = f"{fastest:.2f} s, {fastest / seconds['llvm-symbolizer']:.1f}x, {peak:.0f} MB"
+    return columns
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("module", type=Path)
-    parser.add_argument("--stacks", type=int, default=8000, help="distinct stacks")
-    parser.add_argument("--runs", type=int, default=7, help="rounds; the fastest run is printed")
+    parser.add_argument("--stacks", type=int, nargs="+", default=[300, 8000], help="distinct stacks")
+    parser.add_argument("--runs", type=int, default=5, help="rounds; the fastest run is printed")
     parser.add_argument("--cpu", action="store_true", help="CPU time in place of wall time, for a busy machine")
     arguments = parser.parse_args()
 
-    cells: dict[str, list[str]] = {}
+    columns: dict[str, Column] = {}
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        (work / "libs").mkdir()
+        libs = Path(folder, "libs")
+        libs.mkdir()
         for path in (arguments.module, arguments.module.with_suffix(".pdb")):
-            shutil.copy(path, work / "libs")
-        module = load_module(work / "libs" / arguments.module.name)
-        one = write_capture(work / "one", module, arguments.stacks, seed=1)
-        other = write_capture(work / "other", module, arguments.stacks, seed=2)
-        print(f"{len(one):,} addresses. The other capture has {len(other):,}, of which {len(other - one):,} are new.\n")
-        for inline in (False, True):
-            rounds = [one_round(module.path, work, inline=inline, cpu=arguments.cpu) for _ in range(arguments.runs)]
-            seconds = {name: min(each[name][0] for each in rounds) for name in rounds[0]}
-            for name, fastest in seconds.items():
-                peak = max(each[name][1] for each in rounds)
-                cell = f"{fastest:.2f} s, {fastest / seconds['llvm-symbolizer']:.1f}x, {peak:.0f} MB"
-                cells.setdefault(name, []).append(cell)
-    print("| | Names | With `--inline` |\n|---|--:|--:|")
-    for name, row in cells.items():
-        print(f"| {name} | {' | '.join(row)} |")
+            shutil.copy(path, libs)
+        module = load_module(libs / arguments.module.name)
+        for stacks in arguments.stacks:
+            columns |= columns_for(module, stacks, Path(folder, str(stacks)), arguments.runs, cpu=arguments.cpu)
+    print(f"\n| | {' | '.join(columns)} |")
+    print("|---|" + "--:|" * len(columns))
+    for name in next(iter(columns.values())):
+        print(f"| {name} | {' | '.join(column[name] for column in columns.values())} |")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ class CacheEntry:
     def __init__(self, *, inputs: Sequence[bytes], code: Sequence[str]) -> None:
         self._path: Path | None = None
         if sum(map(len, inputs)) >= SMALLEST_INPUT and (folder := _folder()):
-            with suppress(OSError):
+            with suppress(OSError, ImportError, ValueError):  # Without the code's text, a change would go unseen.
                 self._key = _digest([*map(_text_of_module, code), *inputs])
                 self._path = folder / f"{_digest([self._key]).hex()[:32]}.table"
 

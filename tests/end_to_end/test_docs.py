@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -90,6 +91,17 @@ def test_the_guides_symbol_source(run, write, guide):
     write("13e0 1410 inflate_block\n", "libStripped.dll.68e778c8.names")
     capture = write("# module libStripped.dll 0xd000 0x68e778c8\nlibStripped.dll+0x1415;libStripped.dll+0x13f8 1\n")
     assert set(run(capture, "--json").counts) == {"libStripped.dll!inflate_block", "libStripped.dll!pack_open"}
+
+
+def test_the_guides_cache_entry_spares_the_second_reading():
+    symbols, readings = [api.Symbol(16, 32, "main")], []
+    for _ in range(2):
+        names = {name: getattr(api, name) for name in ("CacheEntry", "Symbol")}
+        names |= {"__name__": __name__, "binary": SimpleNamespace(data=bytes(1 << 20))}
+        names["read_every_symbol"] = lambda data: readings.append(len(data)) or symbols
+        exec(listings("plugins.md", "py")[0], names)
+        assert names["rows"] == symbols
+    assert len(readings) == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")

@@ -6,6 +6,7 @@ plainly sound file is read here, and purepdb judges any other, and says what is 
 
 import struct
 from itertools import accumulate
+from math import ceil
 
 from aps5conv.naming.binary import PdbIdentity
 
@@ -49,20 +50,17 @@ def _first_blocks(data: bytes, *streams: int) -> list[bytes]:
     if not directory_size <= capacity <= len(data) or len(data) % block_size:
         raise ValueError("cut off")
 
-    def blocks_for(size: int) -> int:
-        return (size + block_size - 1) // block_size
-
     def block(number: int) -> bytes:
         if number >= block_count:
             raise ValueError("a block is outside the file")
         return data[number * block_size : (number + 1) * block_size]
 
-    directory_blocks = struct.unpack_from(f"<{blocks_for(directory_size)}I", data, list_block * block_size)
+    directory_blocks = struct.unpack_from(f"<{ceil(directory_size / block_size)}I", data, list_block * block_size)
     directory = b"".join(map(block, directory_blocks))[:directory_size]
     # The directory has the number of streams, the size of each, and then the blocks of each.
     (count,) = struct.unpack_from("<I", directory)
     sizes = [0 if size == _NO_STREAM else size for size in struct.unpack_from(f"<{count}I", directory, 4)]
-    *firsts, total = accumulate(map(blocks_for, sizes), initial=0)
+    *firsts, total = accumulate((ceil(size / block_size) for size in sizes), initial=0)
     blocks = struct.unpack_from(f"<{total}I", directory, 4 + 4 * count)
     if sum(sizes) > capacity or max(blocks) >= block_count:
         raise ValueError("a stream is outside the file")

@@ -96,7 +96,7 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Ch
     """As `_fresh_answers`, but the program is asked only about the addresses that it has not answered before."""
     if _is_split(binary) or binary.section_named(*_LINKS_TO_OTHER_FILES):  # The cache would not see those change.
         return _fresh_answers(program, binary, addresses)
-    kept = KeptAnswers(binary, _identity_of(program), __name__)
+    kept = KeptAnswers(binary, _circumstances(program, addresses), __name__)
     known = kept.recall(addresses)
     if new := [address for address in addresses if address not in known]:
         try:
@@ -113,12 +113,19 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Ch
     return {address: known[address] for address in addresses if known[address]}, ""
 
 
-def _identity_of(program: str) -> str:
-    """What changes with its version. A package manager's llvm-symbolizer may be a stub that stays as it is."""
+def _circumstances(program: str, addresses: Sequence[int]) -> str:
+    """What an answer depends on besides the module and its PDB."""
     status = os.stat(program)
-    is_plain_llvm = Path(program).stem.lower() == "llvm-symbolizer"
-    version = _version_of(program) if is_plain_llvm else ""
-    return f"{program} {os.path.realpath(program)} {status.st_size} {status.st_mtime_ns} {version}"
+    facts = [program, os.path.realpath(program), status.st_size, status.st_mtime_ns]
+    if _is_addr2line(program):  # The names that it gives depend on which addresses it was asked about before.
+        facts.append(str(list(addresses)))
+    elif Path(program).stem.lower() == "llvm-symbolizer":  # This may be a stub that outlasts an upgrade.
+        facts.append(_version_of(program))
+    return str(facts)
+
+
+def _is_addr2line(program: str) -> bool:
+    return "addr2line" in Path(program).name
 
 
 def _fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
@@ -130,7 +137,7 @@ def _fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tu
         if binary.pdb:
             Path(folder, _PDB_COPY).write_bytes(binary.pdb)
         request = "".join(f"{binary.image_base + address:#x}\n" for address in addresses)
-        if "addr2line" in Path(program).name:
+        if _is_addr2line(program):
             output, complaint = _run([program, "-afi", "-e", "module"], request, folder)
             chains = _parse_addr2line(output)
         else:

@@ -6,27 +6,29 @@ from typing import Any
 
 from aps5conv.api import Binary, CacheEntry, SourceLine
 
-MOST_ADDRESSES = 100_000
-"""Beyond that, the answers that earlier runs added first are dropped. Every run reads them all."""
+# Every run reads them all, so beyond this many the oldest are dropped.
+MOST_ADDRESSES = 200_000
 
 
 class KeptAnswers:
-    """An entry has `addresses`, their `chains`, and `texts`. A chain is SYMBOL, FILE, LINE for each level, where the
+    """An entry has `addresses`, their `chains`, and `texts`. A chain is `SYMBOL FILE LINE` for each level, where the
     first two are indexes into `texts`. It is empty if the program knows nothing of the address.
     """
 
-    def __init__(self, binary: Binary, program: str, asker: str) -> None:
-        """`program` tells the program from every other, and `asker` is the module that runs it."""
-        inputs = [binary.data, binary.pdb or b"", ascii((program, binary.image_base)).encode()]
+    def __init__(self, binary: Binary, circumstances: str, asker: str) -> None:
+        """`circumstances` are all else that an answer depends on, and `asker` is the module that runs the program."""
+        inputs = [binary.data, binary.pdb or b"", ascii((circumstances, binary.image_base)).encode()]
         self._entry = CacheEntry(inputs=inputs, code=[__name__, asker])
         self._texts: list[str] = []
-        self._chains: dict[int, list[int]] = {}
+        self._chains: dict[int, str] = {}
 
     def recall(self, addresses: Sequence[int]) -> dict[int, list[SourceLine]]:
         """The chains of those addresses that were asked about before."""
 
         def parse(value: Any) -> dict[int, list[SourceLine]]:
-            texts, chains = _checked(value)
+            texts, chains = value["texts"], dict(zip(value["addresses"], value["chains"], strict=True))
+            if type(texts) is not list or set(map(type, texts)) - {str}:
+                raise ValueError("not a list of texts")
             known = {address: _unpacked(chains[address], texts) for address in addresses if address in chains}
             self._texts, self._chains = texts, chains
             return known
@@ -44,20 +46,13 @@ class KeptAnswers:
             return indexes[text]
 
         for address, chain in answers.items():
-            self._chains[address] = [
-                n for symbol, file, line in chain for n in (index_of(symbol), index_of(file), line)
-            ]
+            levels = (f"{index_of(symbol)} {index_of(file)} {line}" for symbol, file, line in chain)
+            self._chains[address] = " ".join(levels)
         newest = dict(islice(self._chains.items(), max(0, len(self._chains) - MOST_ADDRESSES), None))
         self._entry.write({"addresses": list(newest), "chains": list(newest.values()), "texts": self._texts})
 
 
-def _checked(value: Any) -> tuple[list[str], dict[int, list[int]]]:
-    texts = value["texts"]
-    if type(texts) is not list or set(map(type, texts)) - {str}:
-        raise ValueError("not a list of texts")
-    return texts, dict(zip(value["addresses"], value["chains"], strict=True))
-
-
-def _unpacked(chain: list[int], texts: Sequence[str]) -> list[SourceLine]:
-    levels = zip(chain[::3], chain[1::3], chain[2::3], strict=True)
-    return [SourceLine(texts[symbol], texts[file], int(line)) for symbol, file, line in levels]
+def _unpacked(chain: str, texts: Sequence[str]) -> list[SourceLine]:
+    numbers = list(map(int, chain.split()))
+    levels = zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True)
+    return [SourceLine(texts[symbol], texts[file], line) for symbol, file, line in levels]
