@@ -1,9 +1,9 @@
 """Time a first and a second run with a real PDB beside llvm-symbolizer, and print a Markdown table.
 
-    micromamba create --yes --override-channels -c conda-forge --platform win-64 -p winpy python=3.11.0
-    python benchmarks/second_run.py winpy/python311.dll [--stacks 300 8000] [--runs 5] [--cpu]
+    python benchmarks/second_run.py MODULE [--stacks 300 8000] [--runs 5] [--cpu]
 
-For Linux. The module's PDB must be beside it. llvm-symbolizer gets the capture's distinct addresses, ready to look up.
+For Linux. The module's PDB must be beside it, and docs/performance.md says where to get one.
+llvm-symbolizer gets the capture's distinct addresses, ready to look up.
 """
 
 import argparse
