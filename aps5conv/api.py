@@ -37,6 +37,7 @@ _ON_FIRST_USE = {
     "aps5conv.reports.annotation": ("chosen_functions",),
     "aps5conv.reports.disassembly": ("Disassembly", "Instruction"),
     "aps5conv.reports.source_listing": ("CountedLine", "SourceListing", "SourcePart", "source_listings"),
+    "aps5conv.naming.cache": ("CacheEntry",),
     "aps5conv.pipeline.convert": ("profile_from_text",),
     "aps5conv.pipeline.detail": ("Detail", "detail_of", "details_of"),
     "aps5conv.reports.breakdown": ("Breakdown",),
@@ -54,6 +55,7 @@ _ON_FIRST_USE = {
 }
 if TYPE_CHECKING:
     from aps5conv.analysis.filters import matching
+    from aps5conv.naming.cache import CacheEntry
     from aps5conv.pipeline.code import disassemblies
     from aps5conv.pipeline.convert import profile_from_text
     from aps5conv.pipeline.detail import Detail, detail_of, details_of
@@ -90,6 +92,7 @@ __all__ = [
     "Bounds",
     "Branch",
     "Breakdown",
+    "CacheEntry",
     "CallTree",
     "Capture",
     "CaptureBuilder",
