@@ -54,6 +54,7 @@ def measure(command: list[object]) -> tuple[float, float]:
     """Wall seconds and peak megabytes of one process."""
     # An installed package has its bytecode, so let the warm-up run write it.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment.setdefault("APS5CONV_TABLE_CACHE", "off")  # So that each run is a first run.
     began = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)

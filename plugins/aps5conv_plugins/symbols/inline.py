@@ -138,8 +138,10 @@ def _fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tu
             Path(folder, _PDB_COPY).write_bytes(binary.pdb)
         request = "".join(f"{binary.image_base + address:#x}\n" for address in addresses)
         if _is_addr2line(program):
-            output, complaint = _run([program, "-afi", "-e", "module"], request, folder)
-            chains = _parse_addr2line(output)
+            # In its first answer for an inlined function that has no mangled name, it puts the enclosing symbol's.
+            twice = "".join(line + line for line in request.splitlines(keepends=True))
+            output, complaint = _run([program, "-afi", "-e", "module"], twice, folder)
+            chains = _parse_addr2line(output)[1::2]
         else:
             command, start_in = [program, f"--obj={module}", "-i", "--no-demangle", "--output-style=JSON"], folder
             if binary.format == "elf" and _is_split(binary):  # LLVM checks these files by their ids.

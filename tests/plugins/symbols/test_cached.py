@@ -272,7 +272,7 @@ def test_addr2lines_answers_serve_only_the_same_addresses(frames_in, asked):
     module = enlarged(Path(shutil.copy(PREBUILT / "unstripped.so", ".")))
     for rvas in ([ELF_INNER], [ELF_INNER], [ELF_INNER, ELF_HIDDEN]):
         assert frames_in(module, *rvas, inline=True)[0] == INNERMOST
-    assert asked == [1, 2]
+    assert asked == [2, 4]  # It gets each address twice.
     change(module, b"middle\0", b"centre\0")
     assert frames_in(module, ELF_INNER, inline=True)[0][1] == ("centre", 10)
 

@@ -93,6 +93,13 @@ def test_every_form_of_dwarf_gives_inlines(frames_in, said, flags):
 
 
 @needs_elf_tools
+@pytest.mark.needs("g++")
+def test_a_static_function_that_was_inlined_in_cpp_has_its_own_name(frames_in):
+    (frames,) = frames_in(*build_elf("-x c++"), inline=True, names="short")
+    assert frames == INNERMOST
+
+
+@needs_elf_tools
 def test_relative_dwo_files_are_found_beside_the_module(frames_in):
     assert frames_in(*build_elf(f"-gsplit-dwarf -ffile-prefix-map={Path.cwd()}=."), inline=True) == [INNERMOST]
 
