@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import chain, pairwise
 from typing import Literal
 
 from aps5conv.model.capture import Thread
@@ -95,7 +96,12 @@ class _Tree:
         for thread in profile.threads:
             samples.update(thread.stacks)
             samples.update({(location,): 0 for location in thread.returns or ()})
-        paths = {stack: tuple([item for location in stack for item in table[location]]) for stack in samples}
+
+        @cache  # Many stacks differ only in their leaf.
+        def path_of(callers: Stack) -> Stack:
+            return tuple(chain.from_iterable(map(table.__getitem__, callers)))
+
+        paths = {stack: path_of(stack[:-1]) + table[stack[-1]] for stack in samples}
         widths: Counter[Stack] = Counter()
         for stack, count in samples.items():
             widths[paths[stack]] += count
@@ -154,7 +160,9 @@ def _slices(profile: Profile, clock: Clock, found: Timeline) -> list[Slice]:
         return [Slice(start_s=s.start_s, end_s=s.end_s, label=s.label, frames=s.frames) for s in found.stretches]
     step = _round_step((clock.end_s - clock.start_s) / _MOST_SLICES_OF_INSTANTS)
     steps = range(math.floor(clock.start_s / step), math.ceil(clock.end_s / step))
-    inner = [edge for edge in (round(number * step, 9) for number in steps) if clock.start_s < edge < clock.end_s]
+    edges = (round(number * step, 9) for number in steps)
+    # A sliver at either end would hold too few samples to say anything.
+    inner = [edge for edge in edges if clock.start_s + step / 2 < edge < clock.end_s - step / 2]
     frames = profile.frame_times
     if frames and frames.zero == "unknown":
         frames = None

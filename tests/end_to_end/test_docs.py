@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -101,6 +102,17 @@ def test_the_guides_symbol_source(run, write, guide):
     assert set(run(capture, "--json").counts) == {"libStripped.dll!inflate_block", "libStripped.dll!pack_open"}
 
 
+def test_the_guides_cache_entry_spares_the_second_reading():
+    symbols, readings = [api.Symbol(16, 32, "main")], []
+    for _ in range(2):
+        names = {name: getattr(api, name) for name in ("CacheEntry", "Symbol")}
+        names |= {"__name__": __name__, "binary": SimpleNamespace(data=bytes(1 << 20))}
+        names["read_every_symbol"] = lambda data: readings.append(len(data)) or symbols
+        exec(listings("plugins.md", "py")[0], names)
+        assert names["rows"] == symbols
+    assert len(readings) == 1
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_links_lead_somewhere(page):
     targets = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', page.read_text(encoding="utf-8"))
@@ -150,6 +162,7 @@ def test_the_public_names_are_the_promised_ones():
         CountedLine Disassembly Instruction SourceListing SourcePart chosen_functions disassemblies source_listings
         HotLine
         Unit
+        CacheEntry
     """
     assert sorted(api.__all__) == sorted(promised.split())
     assert all(hasattr(api, name) for name in api.__all__)
