@@ -137,10 +137,18 @@ class CaptureBuilder:
         samples.add(thread, row)
 
     def add_instants(
-        self, thread: Thread, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack]
+        self,
+        thread: Thread,
+        seconds: Iterable[float],
+        stack_ids: Sequence[int],
+        stacks: Sequence[Stack],
+        counts: Iterable[int] | None = None,
     ) -> None:
-        """All of a thread's samples at once, each with its time and an index into `stacks`. Quicker than `add`."""
-        samples.add_instants(thread, seconds, stack_ids, stacks)
+        """All of a thread's samples at once, each with its time and an index into `stacks`. Quicker than `add`.
+
+        Without `counts`, each is one sample.
+        """
+        samples.add_instants(thread, seconds, stack_ids, stacks, counts)
 
     def build(
         self,

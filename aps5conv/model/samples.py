@@ -149,9 +149,15 @@ def _count(thread: Thread, stack: Stack, state: State, samples: int) -> None:
         _add(thread.undecided, stack, samples)
 
 
-def add_instants(thread: Thread, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack]) -> None:
+def add_instants(
+    thread: Thread,
+    seconds: Iterable[float],
+    stack_ids: Sequence[int],
+    stacks: Sequence[Stack],
+    counts: Iterable[int] | None,
+) -> None:
     """Give a thread that is being made all its samples at once."""
-    thread.times = Times._of_instants(seconds, stack_ids, stacks)
+    thread.times = Times._of_instants(seconds, stack_ids, stacks, counts)
     thread.stacks = {stack: count for (stack, _), count in thread.times._totals().items()}
     thread.total = thread.captured = sum(thread.stacks.values())
 

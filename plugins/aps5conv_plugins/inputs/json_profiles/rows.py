@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from aps5conv.api import Capture, CaptureBuilder, Clock, Sampling, Source, Stack, Thread, Timed, Unit
+from aps5conv.api import Capture, CaptureBuilder, Clock, Sampling, Source, Stack, Thread, Unit
 from aps5conv_plugins.inputs.json_profiles import checked
 
 TIME = Unit(name="nanoseconds")
@@ -41,16 +41,12 @@ class Threads:
         stacks: Sequence[Stack],
         counts: Sequence[int] | None,
     ) -> None:
-        """Without `counts`, each row is one sample. Rows with an empty stack are left out."""
-        if counts is not None:
-            for second, stack_id, count in zip(seconds, stack_ids, counts, strict=True):
-                if stack := stacks[stack_id]:
-                    self._builder.add(thread, Timed(second, second, stack, count))
-            return
-        if not all(stacks):
-            kept = [row for row, stack_id in enumerate(stack_ids) if stacks[stack_id]]
+        """Without `counts`, each row is one sample. Rows with an empty stack or no count are left out."""
+        if not all(stacks) or not all(counts or ()):
+            kept = [row for row, stack_id in enumerate(stack_ids) if stacks[stack_id] and (not counts or counts[row])]
             seconds, stack_ids = [seconds[row] for row in kept], [stack_ids[row] for row in kept]
-        self._builder.add_instants(thread, seconds, stack_ids, stacks)
+            counts = counts and [counts[row] for row in kept]
+        self._builder.add_instants(thread, seconds, stack_ids, stacks, counts)
 
     def build(self, unit: Unit, interval_ms: float | None = None, clock: Clock | None = None) -> Capture:
         if clock and not -_LATEST_S < clock.start_s <= clock.end_s < _LATEST_S:
