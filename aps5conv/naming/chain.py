@@ -221,7 +221,7 @@ def _first_names(symbols: Iterable[Symbol]) -> tuple[list[Symbol], dict[Symbol, 
 
 def _runs(starts: Sequence[int], items: Sequence[T], addresses: Sequence[int]) -> Iterator[tuple[T, Sequence[int]]]:
     """Each item with the addresses from its start up to the next item's, if there are any."""
-    cuts = [bisect_left(addresses, start) for start in starts]
+    cuts = [bisect_left(addresses, start) for start in starts] if addresses else []
     for item, first, last in zip(items, cuts, [*cuts[1:], len(addresses)], strict=False):
         if first < last:
             yield item, addresses[first:last]

@@ -22,6 +22,8 @@ _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+)
 
 # Most names are of this kind, and need no parser.
 _SIMPLE = re.compile(r"((?:[A-Za-z_]\w*+::)*+(?!operator)~?[A-Za-z_]\w*+)\((?!\d|:)(?:[\w *&,]|::)*+\)(?: const)?")
+_PLAIN_TEMPLATE = re.compile(r"<(?<=\w<)[\w :,*&]++>(?![\w<])")
+_USUAL_NESTING = 6
 # What compilers and profilers put around a signature. A short name keeps it.
 _LEAD = r"""(?x)
     (?: (?!operator)[\w.+-]++[!`](?![(=]) )?
@@ -93,6 +95,8 @@ def shorten(name: str) -> str:
         return simple[1]
     if rust.looks_demangled(name):
         return name
+    if "operator" not in name and (simple := _SIMPLE.fullmatch(_without_plain_templates(name))):
+        return simple[1]
     from aps5conv.model.names.cpp import own_name  # Its patterns take a while to compile.
 
     lead = re.match(_LEAD, name)
@@ -100,6 +104,15 @@ def shorten(name: str) -> str:
     before, after = lead[0] if lead else "", tail[0] if tail else ""
     short = own_name(name.removeprefix(before).removesuffix(after))
     return f"{before}{short}{after}" if short else name
+
+
+def _without_plain_templates(name: str) -> str:
+    """Those of types and numbers alone, as far as they are nested as deeply as is usual."""
+    for _ in range(_USUAL_NESTING):
+        name, removed = _PLAIN_TEMPLATE.subn("", name)
+        if not removed or "<" not in name:
+            break
+    return name
 
 
 def _demangle(symbol: str) -> str | None:

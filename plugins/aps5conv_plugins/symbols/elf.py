@@ -2,9 +2,8 @@
 
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 from aps5conv_plugins.symbols.aliases import best_first
@@ -16,53 +15,67 @@ _FIRST_SPECIAL_SECTION = 0xFF00
 _MARKS = ("_etext", "etext", "__etext", "__start_", "__stop_", ".L", "$")
 
 
-class _Entry(NamedTuple):
-    size: int
-    strings: bytes
-    name: int
+class _Table:
+    """The symbols in code. There may be hundreds of thousands, so a name is decoded only when it is asked for."""
+
+    def __init__(self, binary: Binary, symbols_name: str, strings_name: str) -> None:
+        self._strings = b""
+        self._rows: list[tuple[int, int, int]] = []
+        """Each one's start, size and name, in order."""
+        if symbols_name in binary.tables:
+            self._strings = binary.contents(binary.tables[strings_name])
+            self._rows = sorted(_in_code(binary, binary.contents(binary.tables[symbols_name])))
+        self.ends = {start: start + size for start, size, _ in self._rows}
+        """For each start, the end of its longest symbols."""
+
+    def names_at(self, start: int) -> set[str]:
+        size = self.ends[start] - start
+        rows = self._rows[bisect_left(self._rows, (start, size)) : bisect_left(self._rows, (start + 1,))]
+        return {c_string(self._strings, name).partition("@")[0] for _, _, name in rows}
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
     # A host library has its true names in symtab and their hashes in dynsym, so symtab's win.
-    found = _entries(binary, "dynamic_symbols", "dynamic_strings") | _entries(binary, "symbols", "strings")
-    ends = {start: start + max(entry.size for entry in entries) for start, entries in found.items()}
+    dynsym, symtab = _Table(binary, "dynamic_symbols", "dynamic_strings"), _Table(binary, "symbols", "strings")
+    ends = dynsym.ends | symtab.ends
     starts = _without_inner_labels(ends)
     wanted = {starts[index] for index in nearest_indexes(starts, addresses)}
     for start in sorted(wanted.union(_enclosing(starts, ends, addresses))):
-        entries = [entry for entry in found[start] if start + entry.size == ends[start]]
-        aliases = {c_string(entry.strings, entry.name).partition("@")[0] for entry in entries}
+        aliases = (symtab if start in symtab.ends else dynsym).names_at(start)
         if ends[start] > start:
             yield from (Symbol(start, ends[start], name) for name in best_first(aliases))
         elif (section := binary.section_at(start)) and (labels := [a for a in aliases if not a.startswith(_MARKS)]):
             yield Symbol(start, section.end, best_alias(labels), "sparse")
 
 
-def _entries(binary: Binary, symbols_name: str, strings_name: str) -> dict[int, list[_Entry]]:
-    """The symbols in code, by address."""
-    if symbols_name not in binary.tables:
-        return {}
-    strings, table = binary.contents(binary.tables[strings_name]), binary.contents(binary.tables[symbols_name])
+def _in_code(binary: Binary, table: bytes) -> list[tuple[int, int, int]]:
     if len(table) % _RECORD.size:
         raise Error("a symbol table ends in the middle of a symbol")
-    code = [(section.rva, section.end) for section in binary.sections if section.is_code]
-    first, last = min(code, default=(0, 0))[0], max(code, default=(0, 0))[1]
-    has_headers = any(section.name for section in binary.sections)
-    in_code = {index for index, section in enumerate(binary.sections) if section.is_code}
-    found: dict[int, list[_Entry]] = {}
-    for name, info, section, start, size in _RECORD.iter_unpack(table):
-        is_code = section in in_code if has_headers else 0 < section < _FIRST_SPECIAL_SECTION and first <= start < last
-        if is_code and name and info & 0xF in _CODE_TYPES:
-            found.setdefault(start, []).append(_Entry(size, strings, name))
-    return found
+    records = _RECORD.iter_unpack(table)
+    sections: Container[int] = {index for index, section in enumerate(binary.sections) if section.is_code}
+    if not any(section.name for section in binary.sections):  # Without their headers, only addresses tell.
+        code = [(section.rva, section.end) for section in binary.sections if section.is_code]
+        first, last = min(code, default=(0, 0))[0], max(code, default=(0, 0))[1]
+        records, sections = (
+            (record for record in records if first <= record[3] < last),
+            range(1, _FIRST_SPECIAL_SECTION),
+        )
+    return [
+        (start, size, name)
+        for name, info, section, start, size in records
+        if section in sections and name and info & 0xF in _CODE_TYPES
+    ]
 
 
 def _without_inner_labels(ends: dict[int, int]) -> list[int]:
     """The starts in order, less those of labels that lie inside a function."""
     starts, reach = [], 0
     for start in sorted(ends):
-        if ends[start] > start or start >= reach:
+        end = ends[start]
+        if end > start or start >= reach:
             starts.append(start)
-        reach = max(reach, ends[start])
+        if end > reach:
+            reach = end
     return starts
 
 
