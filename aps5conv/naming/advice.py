@@ -144,6 +144,9 @@ def _about_several_builds(profile: Profile) -> Iterator[Message]:
 def _about_weak_matches(
     saved: Mapping[Module, ModuleReport], searched: Mapping[Module, ModuleReport]
 ) -> Iterator[Message]:
+    """A file that is still where a recording says it was needs no word."""
+    searched = {module: report for module, report in searched.items() if str(report.path) != module.path}
+    saved = {module: report for module, report in saved.items() if not module.build_id}
     if modules := _with_status({**saved, **searched}, "weak"):
         yield "note", f"{_names(modules)}: a weak match, because the timestamp is 0"
     calls = {module: report.calls_checked - report.calls_missed for module, report in searched.items()}

@@ -45,7 +45,7 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
         addresses = sorted(set(lookups[module].values()) - {-1, 0})
         answers[module] = _ask(sources, binary, addresses, reports[module], context)
         if reports[module].status != "verified":
-            modules[module] = modules[module]._replace(checksum=zlib.crc32(binary.data))
+            modules[module] = _as_its_file_tells(modules[module], binary)
         del binary  # Before the next one is read.
 
     capture = _with_modules(replace(capture, locations=locations), modules)
@@ -83,6 +83,13 @@ def _move_to_rvas(binary: Binary, module: Module, lookups: dict[int, int], locat
             lookups[index] = -1
         else:
             lookups[index], locations[index] = lookup + rva - (address or 0), location._replace(rva=rva)
+
+
+def _as_its_file_tells(module: Module, binary: Binary) -> Module:
+    """For one whose record does not tell its build. A recorder that has paths may note a build id another time."""
+    if module.path and binary.build_id:
+        return Module(module.name).as_recorded(build_id=binary.build_id.hex(), path=module.path)
+    return module._replace(checksum=zlib.crc32(binary.data))
 
 
 def _returns(capture: Capture, lookups: Mapping[int, Mapping[int, int]]) -> dict[int, set[int]]:

@@ -277,3 +277,7 @@ def test_only_samples_that_were_wanted_are_lost(read, said, flags, warnings):
 
 def test_another_file_is_not_called_big_endian(run, write):
     assert run(write("main;draw 1\n" * 9), "--from", "perf").failed_with("not what perf record writes")
+
+
+def test_throttling_is_noted(run, write):
+    assert "throttled" in run(write(perf.perf_file(perf.sample(1, 7, 1), perf.record(5, bytes(40))))).err

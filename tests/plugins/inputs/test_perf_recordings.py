@@ -248,3 +248,12 @@ def test_windows_modules_under_wine(load, write, tmp_path, monkeypatch):
     addresses = [int(address, 16) for address in re.findall(r"app\.exe +(\w+)", shell("perf script -F comm,ip -G"))]
     expected = sum(starts["spin"] <= address < starts["main"] for address in addresses)
     assert counts(load("perf.data"))["app.exe!spin"][0] == expected > 0
+
+
+def test_a_module_is_one_build_whether_or_not_its_id_was_noted(run):
+    record("-g -B")
+    os.rename("perf.data", "without.data")
+    record()
+    result = run("without.data", "perf.data", "--json", "--top", 0)
+    assert [row["symbol"] for row in result.json["self"]].count("game!draw") == 1
+    assert "weak match" not in result.err

@@ -34,6 +34,8 @@ def read_data(source: Source, context: Context) -> Capture:
     except (DamagedError, struct.error, KeyError, OverflowError) as failure:
         cause = failure if isinstance(failure, DamagedError) else "a record does not fit its event"
         raise source.error(None, f"the perf recording is damaged ({cause})", "copy or record it again") from None
+    if records.was_throttled:
+        context.note(f"{source.name}: the kernel throttled the sampling at times, so it has gaps; a lower -F has none")
     if records.lost:
         fix = "record with a lower -F or a larger -m"
         context.warn(f"{source.name}: perf lost {records.lost} records, so counts are too low; {fix}")

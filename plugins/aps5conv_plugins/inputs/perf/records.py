@@ -12,7 +12,7 @@ from aps5conv_plugins.inputs.perf.events import Event
 from aps5conv_plugins.inputs.perf.header import DamagedError, Header, refusal
 
 MMAP, COMM, EXIT, FORK, MMAP2 = 1, 3, 4, 7, 10
-_LOST, _SAMPLE, _LOST_SAMPLES, _DEFERRED_CALLERS = 2, 9, 13, 22
+_LOST, _THROTTLED, _SAMPLE, _LOST_SAMPLES, _DEFERRED_CALLERS = 2, 5, 9, 13, 22
 _ATTRIBUTES, _TRACING_DATA, _BUILD_ID, _END_OF_ROUND, _HARDWARE_TRACE, _FEATURE = 64, 66, 67, 68, 71, 80
 _COMPRESSED, _COMPRESSED_AND_PADDED = 81, 83
 _WERE_FILTERED_OUT = 1 << 15
@@ -50,6 +50,7 @@ class Records:
         self._unpacked_size = 0
         self._pending: list[Row] = []
         self._sure_until = -1
+        self.was_throttled = False
         self._lost = {_LOST: 0, _LOST_SAMPLES: 0}
 
     @property
@@ -156,6 +157,8 @@ class Records:
             self._pending.append((self._time_in(record), None, kind, misc, record))
         elif kind in self._lost and not misc & _WERE_FILTERED_OUT:
             self._lost[kind] += _NUMBER.unpack_from(record, 16 if kind == _LOST else 8)[0]
+        elif kind == _THROTTLED:
+            self.was_throttled = True
         elif kind == _ATTRIBUTES:
             ids_at = 8 + int.from_bytes(record[12:16], "little")
             header.add_event(record[8:ids_at], record[ids_at:])
