@@ -1,8 +1,13 @@
 """The colours of boxes. Each follows from a name alone, so a module has the same one in every graph."""
 
 import hashlib
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from aps5conv.api import DiffTree, Function, Module
+from aps5conv.api import Function, Module
+
+if TYPE_CHECKING:  # Only a diff pays for importing it.
+    from aps5conv.api import DiffTree
 
 WAITING = "#b9dcf2"
 ROOT = "#e6e2dc"
@@ -23,6 +28,7 @@ _UNCHANGED, _ROSE, _FELL = (0xEC, 0xEC, 0xEC), (0xF0, 0x5A, 0x50), (0x50, 0x8C, 
 _LEAST_FULL_CHANGE = 1.0
 
 
+@lru_cache(1 << 10)
 def of_module(module: Module) -> str:
     """An .exe is yellow, which no library is. The system's libraries are muted, so that the rest stand out."""
     name = module.name.lower()
@@ -40,7 +46,7 @@ def of_function(function: Function, *, has_modules: bool) -> str:
     return _NO_MODULE if has_modules else _pick(_NO_MODULES, function.name)
 
 
-def full_change(found: DiffTree) -> float:
+def full_change(found: "DiffTree") -> float:
     """The change that is drawn in full colour."""
     return max(_LEAST_FULL_CHANGE, *map(abs, found.blame))
 

@@ -38,16 +38,14 @@ class _Graph:
         }
         # Most boxes are narrow, and share their few counts and their function with many others.
         self._facts = cache(self._describe)
-        self._colour_of = cache(self._choose_colour)
+        self._look_of = cache(self._new_look)
 
     def look(self, node: int, samples: int) -> Look:
         tree = self.layout.tree
-        item, waited = tree.item[node], self._waited.get(node, 0)
-        is_inlined = item in self._inlined_items
-        function = item - self._inlined_items.start if is_inlined else item
+        waited = self._waited.get(node, 0)
         facts = self._facts(samples, tree.own[node], waited, self._frame_ms_a_sample.get(node))
-        colour = colours.WAITING if waited * 2 > samples else self._colour_of(item)
-        return Look(facts + self._places.get(function, ""), colour, is_inlined)
+        place, colour, is_inlined = self._look_of(tree.item[node])
+        return Look(facts + place, colours.WAITING if waited * 2 > samples else colour, is_inlined)
 
     def legend(self) -> list[Key]:
         """The widest module comes first."""
@@ -82,6 +80,9 @@ class _Graph:
     def _stacks(self) -> tuple[dict[Stack, int], dict[Stack, int]]:
         """All stacks, and the waiting ones."""
         table = table_with_inlined_apart(self._profile)
+        if self._roots == [()]:
+            (thread,) = self._profile.threads
+            return project(thread.stacks, table), project(thread.waiting or {}, table)
         stacks: dict[Stack, int] = {}
         waiting: dict[Stack, int] = {}
         for root, thread in zip(self._roots, self._profile.threads, strict=True):
@@ -113,8 +114,11 @@ class _Graph:
             parts.append(f"{samples * frame_ms_a_sample:.2f} ms/frame")
         return ", ".join(parts)
 
-    def _choose_colour(self, item: int) -> str:
-        return colours.of_function(self._items[item], has_modules=self._has_modules)
+    def _new_look(self, item: int) -> tuple[str, str, bool]:
+        """What all of an item's boxes share: words for its source lines, its colour, and whether it is inlined."""
+        is_inlined = item in self._inlined_items
+        place = self._places.get(item - self._inlined_items.start if is_inlined else item, "")
+        return place, colours.of_function(self._items[item], has_modules=self._has_modules), is_inlined
 
 
 def _notes(profile: Profile) -> list[str]:

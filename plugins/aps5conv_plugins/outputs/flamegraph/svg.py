@@ -91,42 +91,55 @@ def _heading(heading: Heading, top: int) -> Iterator[str]:
     )
 
 
+class _Texts(NamedTuple):
+    """What all the boxes of a function share."""
+
+    name: str
+    label: str
+    label_attribute: str
+    """For a box that does not show the whole label."""
+
+
 class _Boxes:
     def __init__(self, layout: Layout, top: int) -> None:
         self._layout, self._top = layout, top
         # Thousands of boxes share a few texts, functions and sizes.
         self._escaped = cache(_text)
-        self._names = cache(self._name_and_label)
+        self._texts = cache(self._new_texts)
         self._size = cache(self._attributes_and_room)
 
     def elements(self, look: Callable[[int, int], Look], unit: Unit) -> Iterator[str]:
         layout = self._layout
         item, real, whole = layout.tree.item, layout.real, layout.real_total
         root = Look(unit.amount(whole, grouped=True), colours.ROOT)
-        yield self._element(0, 0, layout.total, whole, ("all", "all"), root)
+        yield self._element(0, 0, layout.total, whole, _Texts("all", "all", ' data-label="all"'), root)
         for offset, depth, node, samples in layout.boxes:
-            yield self._element(offset, depth, samples, real[node], self._names(item[node]), look(node, samples))
+            yield self._element(offset, depth, samples, real[node], self._texts(item[node]), look(node, samples))
 
-    def _element(self, offset: int, depth: int, samples: int, real: int, names: tuple[str, str], look: Look) -> str:
-        name, label = names
-        facts, corner = look.facts, ""
+    def _element(self, offset: int, depth: int, samples: int, real: int, texts: _Texts, look: Look) -> str:
+        name, label, label_attribute = texts
+        facts, colour, is_inlined = look
         attributes, pixels = self._size(samples)
-        shown = fit(label, pixels) if pixels else ""
+        shown = corner = ""
+        if pixels:
+            shown = fit(label, pixels)
         if shown != label:
-            attributes += f' data-label="{escape(label).replace(SCOPE_END, "&#9;")}"'
+            attributes += label_attribute
         if real != samples:
             attributes += f' data-real="{real}"'
-        if look.is_inlined:
+        if is_inlined:
             facts, corner = f"{facts}, inlined", _INLINED_CORNER
         return (
             f'<svg x="{percent(offset, self._layout.total):.4f}%" y="{self._top + depth * _ROW}" {attributes} '
             f'data-span="{offset} {samples}"><title>{name}\n{self._escaped(facts)}</title>'
-            f'<rect width="100%" height="100%" rx="2" fill="{look.colour}"/>{corner}'
+            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/>{corner}'
             f'<text x="4" y="13">{self._escaped(shown)}</text></svg>\n'
         )
 
-    def _name_and_label(self, function: int) -> tuple[str, str]:
-        return _text(self._layout.spelling(function)), label_of(self._layout.functions[function])
+    def _new_texts(self, function: int) -> _Texts:
+        label = label_of(self._layout.functions[function])
+        attribute = f' data-label="{escape(label).replace(SCOPE_END, "&#9;")}"'
+        return _Texts(_text(self._layout.spelling(function)), label, attribute)
 
     def _attributes_and_room(self, samples: int) -> tuple[str, float | None]:
         """The room is the pixels for its label, if it shows one."""
