@@ -47,7 +47,7 @@ class Function(NamedTuple):
         """The name for a place with little room. Only C++ names are shortened."""
         if self.kind not in ("named", "guess") or rust.is_symbol(self.symbol):
             return self.name
-        name = shorten(self._replace(kind="named", given_name=self._other_name).name)
+        name = shorten(printable(self._other_name or display_name(self.symbol, self.style)))
         return f"~{name}" if self.kind == "guess" else name
 
     @property

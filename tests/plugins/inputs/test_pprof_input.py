@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from aps5conv_plugins import pprof_format
 from aps5conv_plugins.outputs.viewers.wire import number_tag, varint, varints
 from tests.support import viewers
-from tests.support.corpus import BLIT, KINDS, LIBS, ROOT, SMALL, SMALL_COUNTS, STACKS, counts
+from tests.support.corpus import BLIT, KINDS, LIBS, LINUX, ROOT, SMALL, SMALL_COUNTS, STACKS, counts
 
 DATA = ROOT / "tests" / "data"
 
@@ -68,6 +68,21 @@ def test_a_file_of_format_version_2_opens_whole(load):
     assert (profile.total, profile.frame_ms) == (7624, pytest.approx(26.959, abs=0.01))
     assert (profile.frame_times.commit, profile.frame_times.p99_ms) == ("6980b33a", 244.038)
     assert load(DATA / "v2-run.pb.gz", window="16.5:18.5").total == 4505 - 3984
+
+
+def test_a_recording_of_format_version_3_opens_whole(load):
+    """It holds three samples of perf in libwork.so, saved without that file. Never write it again."""
+    profile = load(DATA / "v3-recording.pb.gz", libs=LINUX / "libs", names="short")
+    assert counts(profile) == {"libwork.so!work::shade": (2, 2), "libwork.so!(anonymous namespace)::warm_up": (1, 1)}
+    assert [(process.label, process.samples) for process in profile.processes()] == [("game (7)", 2), ("tool (8)", 1)]
+    assert [row.start_s for thread in profile.threads for row in thread.times] == [0, 0.001, 0.004]
+    assert (profile.unit.of, profile.threads[0].ticks_a_second) == ("cpu-clock", 1000)
+
+
+def test_lines_and_fractions_of_format_version_3_open_whole(run):
+    """It holds 0.25 at line 5 of w.py and 1.5 at line 6, saved `--by line`. Never write it again."""
+    rows = run(DATA / "v3-lines.pb.gz", "--json").json["self"]
+    assert [(row["file"], row["line"], row["count"]) for row in rows] == [("w.py", 6, 1.5), ("w.py", 5, 0.25)]
 
 
 def test_a_newer_or_damaged_file_is_refused(run, write):
