@@ -9,6 +9,7 @@ from typing import get_args
 from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.pairing import pair
 from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
+from aps5conv.analysis.script_paths import with_equal_paths
 from aps5conv.base.text import listed, printable
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
@@ -24,7 +25,7 @@ _SPACE_BEFORE_A_FINAL_NUMBER = re.compile(r"[ _]+(?=[0-9.]+$)")
 def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles with functions that are told apart by module name and function name alone."""
     common_grouping(profiles, context.settings.by)  # Raises if they differ.
-    profiles = recognise_spellings(profiles)
+    profiles = with_equal_paths(recognise_spellings(profiles))
     every_module = [module for profile in profiles for module in profile.modules]
     modules = {module.name.lower(): Module(module.name) for module in every_module}
     moved = rebuilt(every_module) | {NO_MODULE}

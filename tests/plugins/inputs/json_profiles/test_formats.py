@@ -295,3 +295,20 @@ def test_of_the_performance_panels_file_only_the_pages_scripts_count(read):
 def test_another_version_is_refused_by_name(read, version, way_round):
     with pytest.raises(aps5conv.Error, match=f"(?s)version {version} .*{way_round}"):
         read(firefox(version))
+
+
+def test_a_namesake_on_one_side_does_not_part_a_function_in_a_diff(run, write):
+    def profile(*files):
+        frames = [{"name": "run", "file": file} for file in files]
+        rows = {"samples": [[index] for index in range(len(files))], "weights": [5] * len(files)}
+        sampled = {"type": "sampled", "name": "", "unit": "none", "startValue": 0, "endValue": 10, **rows}
+        schema = "https://www.speedscope.app/file-format-schema.json"
+        return json.dumps({"$schema": schema, "shared": {"frames": frames}, "profiles": [sampled]})
+
+    write(profile("C:\\old\\net\\job.py"), "before.json")
+    write(profile("/new/net/job.py", "/new/db/job.py"), "after.json")
+    rows = run("diff", "before.json", "after.json", "--json").json["self"]
+    assert {row["symbol"]: (row["before"], row["after"]) for row in rows} == {
+        "run (net/job.py)": (5, 5),
+        "run (db/job.py)": (0, 5),
+    }
