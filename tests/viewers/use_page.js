@@ -50,6 +50,7 @@ async function pointAt(page, selector, share, y) {
 }
 
 const ready = page => page.waitForSelector('body.ready');
+const painted = page => page.evaluate(() => new Promise(done => requestAnimationFrame(() => setTimeout(done))));
 const STEPS = {
   click: (page, selector) => page.click(selector),
   focus: (page, selector) => page.focus(selector),
@@ -90,10 +91,11 @@ const STEPS = {
     await page.addInitScript(watchTheCanvas);
     await page.goto(address);
     await ready(page);
+    await painted(page);
     const seen = [await page.evaluate(look)];
     for (const [name, ...values] of JSON.parse(steps)) {
       await STEPS[name](page, ...values);
-      await page.evaluate(() => new Promise(done => requestAnimationFrame(() => setTimeout(done))));
+      await painted(page);
       seen.push(await page.evaluate(look));
     }
     console.log(JSON.stringify({problems, seen}));
