@@ -102,6 +102,24 @@ def test_the_keyboard_alone_will_do(page):
     assert (window["text"]["window"], "window" in whole["text"]) == ("0.05 to 1.05 s", False)
 
 
+def test_the_focus_stays_where_the_keyboard_can_go_on(page):
+    _, _, alone, again, _, root, back, _, _, cleared = page(
+        PROCESSES,
+        ["focus", "#thread-table tbody tr >> nth=0"],
+        ["keys", "ArrowDown", "Enter"],
+        ["keys", "Enter"],
+        ["focus", "#callers tbody tr"],
+        ["keys", "Enter"],
+        ["keys", "Enter"],
+        ["drag", 0.1, 0.5],
+        ["focus", "#window"],
+        ["keys", "Enter"],
+    )
+    assert [each["text"]["shown"] for each in (alone, again)] == ["10 samples", "50 samples"]
+    assert (chosen(root), root["focus"], chosen(back)) == ("game!main", "callees", "game!draw")
+    assert ("window" in cleared["text"], cleared["focus"]) == (False, "timelines")
+
+
 def test_tables_sort_either_way_and_show_a_choice_that_is_far_down(page):
     text = "".join(f"main;f{number:03} {number}\n" for number in range(1, 301))
     first, rising, by_name, far = page(

@@ -41,6 +41,7 @@ export function chosenFunction({ data, choose, keyOf }) {
     if (change?.isTime) notes.push("Those are busy times. The calls below include waiting, and are not tested.");
     byId("chosen-note").textContent = notes.filter(Boolean).join(" ");
 
+    const hadFocus = byId("chosen").contains(document.activeElement);
     const neighbours = tallies.map((tally) => tally.neighbours(fn));
     DIRECTIONS.forEach(([id, heading], index) => {
       const sides = neighbours.map((side) => side[id]);
@@ -49,6 +50,8 @@ export function chosenFunction({ data, choose, keyOf }) {
       byId(id).hidden = rows.length === 0;
       tables[index].show([...columns, nameColumn(data, heading)], rows);
     });
+    // A walk along the calls ends where its table is empty. The way back is the other table.
+    if (hadFocus && !byId("chosen").contains(document.activeElement)) tables.find((table) => table.hasRows)?.focus();
   }
 
   const showIfChanged = memo(show);

@@ -65,7 +65,7 @@ export class Table {
   show(columns, rows, order = this.#order) {
     const focused = document.activeElement;
     const focusedHeading = Array.from(this.#head.children).findIndex((heading) => heading.contains(focused));
-    const hadFocus = this.#body.contains(focused);
+    const focusedRow = Array.from(this.#body.rows).find((row) => row === focused);
     const column = columns.find(({ key }) => key === order.replace(/^-/, "")) ?? columns[0];
     const isReversed = order === `-${column.key}`;
     this.#columns = columns;
@@ -76,7 +76,10 @@ export class Table {
     this.#addRows();
     if (this.#isScrolled) this.#frame.scrollTop = 0;
     this.#head.children[focusedHeading]?.querySelector("button")?.focus();
-    if (hadFocus) this.#body.rows[0]?.focus({ preventScroll: true });
+    if (focusedRow) {
+      const same = Array.from(this.#body.rows).find((row) => row.dataset.row === focusedRow.dataset.row);
+      (same ?? this.#body.rows[0])?.focus({ preventScroll: true });
+    }
   }
 
   /**
@@ -89,6 +92,14 @@ export class Table {
     this.#body.querySelector(".stray")?.remove();
     this.#markRows();
     requestAnimationFrame(() => this.#reveal());
+  }
+
+  get hasRows() {
+    return this.#rows.length > 0;
+  }
+
+  focus() {
+    this.#body.rows[0].focus({ preventScroll: true });
   }
 
   #reveal() {

@@ -26,7 +26,11 @@ export function toolbar(page, graph) {
   const listThreads = memo((/** @type {RunData} */ run) => threads.replaceChildren(...threadOptions(run)));
   byId("sides").hidden = !data.change;
   threads.addEventListener("change", () => choose({ thread: threads.value }));
-  byId("window").addEventListener("click", () => choose({ window: "" }));
+  byId("window").addEventListener("click", () => {
+    choose({ window: "" });
+    // This button is gone now.
+    /** @type {HTMLElement} */ (document.querySelector(".strip:not(.other)")).focus({ preventScroll: true });
+  });
   byId("theme").addEventListener("click", () => choose({ theme: otherTheme() }, { isPassing: true }));
 
   return (view) => {
