@@ -61,6 +61,14 @@ const STEPS = {
   back: page => page.goBack(),
   reload: page => page.reload().then(() => ready(page)),
   open: (page, hash) => page.goto(`${address}#${hash}`),
+  // As Safari does after a hundred changes in ten seconds.
+  refuseAddresses: page => page.evaluate(() => {
+    history.replaceState = () => { throw new DOMException('too many', 'SecurityError'); };
+  }),
+  async allowAddresses(page) {
+    await page.evaluate(() => { delete history.replaceState; });
+    await page.waitForURL(url => url.hash !== '');
+  },
   async keys(page, ...keys) {
     for (const key of keys) await page.keyboard.press(key);
   },

@@ -78,6 +78,11 @@ def test_the_address_keeps_the_view(page):
     )
 
 
+def test_the_address_catches_up_after_the_browser_refused_to_change_it(page):
+    *_, refused, allowed = page(TWO_CALLERS, ["refuseAddresses"], ["keys", "/"], ["type", "inn"], ["allowAddresses"])
+    assert (refused["address"], list(rows(refused)), allowed["address"]) == ("", ["inner"], "#search=inn")
+
+
 def test_an_address_that_does_not_fit_shows_the_whole(page):
     first, edited = page(PROCESSES, ["open", "side=x&thread=y&window=5-9999&zoom=99&function=z&sort=w&code=toString"])
     assert (edited["tables"], edited["labels"]) == (first["tables"], first["labels"])

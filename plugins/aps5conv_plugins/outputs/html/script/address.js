@@ -27,20 +27,33 @@ const DEFAULTS = {
  * @typedef {(changes: Partial<Choices>, options?: {isPassing?: boolean}) => void} Choose
  */
 
+const RETRY_MS = 500;
+let retry = 0;
+
 /** @returns {Choices} */
 export function readAddress() {
+  clearTimeout(retry);
   const given = new URLSearchParams(location.hash.slice(1));
   const entries = Object.keys(DEFAULTS).map((key) => [key, given.get(key) ?? ""]);
   return Object.fromEntries(entries);
 }
 
 /**
+ * Browsers limit how often the address may change, and a key that is held down gets there in seconds. Safari and
+ * Firefox then throw, and Chromium does nothing. So a change that did not take is made again.
  * @param {Choices} choices
  * @param {boolean} isPassing
  */
 export function writeAddress(choices, isPassing) {
   const hash = `#${new URLSearchParams(Object.entries(choices).filter(([, value]) => value))}`;
-  if (hash === (location.hash || "#")) return;
-  if (isPassing) history.replaceState(null, "", hash);
-  else history.pushState(null, "", hash);
+  const isWritten = () => hash === (location.hash || "#");
+  clearTimeout(retry);
+  if (isWritten()) return;
+  try {
+    if (isPassing) history.replaceState(null, "", hash);
+    else history.pushState(null, "", hash);
+  } catch (error) {
+    if (!(error instanceof DOMException && error.name === "SecurityError")) throw error;
+  }
+  if (!isWritten()) retry = setTimeout(() => writeAddress(choices, isPassing), RETRY_MS);
 }
