@@ -39,6 +39,7 @@ function look() {
     focus: document.activeElement.closest('[id]')?.id,
     background: getComputedStyle(document.body).backgroundColor,
     overflows: document.documentElement.scrollWidth > document.documentElement.clientWidth,
+    scrollsSideways: shown('.table').filter(each => each.scrollWidth > each.clientWidth).map(each => each.id),
     foreign: all('body :is(img, iframe, a, object, script:not(body > script))').length,
   };
 }

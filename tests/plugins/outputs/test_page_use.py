@@ -185,9 +185,15 @@ def test_hostile_names_stay_text(run, write):
 def test_it_fits_a_telephone_and_follows_the_theme(run, command):
     run(*command, "--to", "html", "-o", "p.html")
     light, narrow, dark, switched = use("p.html", ["width", 390], ["scheme", "dark"], ["click", "#theme"])
-    assert (light["overflows"], narrow["overflows"]) == (False, False)
+    assert (light["overflows"], narrow["overflows"], narrow["scrollsSideways"]) == (False, False, [])
     assert any(label.endswith("…") for label in labels(narrow))
     assert light["background"] == switched["background"] != dark["background"]
+
+
+def test_modules_have_no_column_for_what_a_flat_capture_does_not_know(run):
+    run(EXAMPLES / "late" / "threads.txt", "--to", "html")
+    (seen,) = use("threads.html")
+    assert seen["tables"]["module-table"][0]["cells"][:3] == ["64.5%", "0.0%", "ntdll.dll"]
 
 
 def test_a_stack_99_999_deep(page):

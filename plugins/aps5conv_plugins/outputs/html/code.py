@@ -110,7 +110,7 @@ def _instruction(instruction: Instruction) -> Json:
         "target": "" if instruction.target is None else f"{instruction.target:#x}",
         "targetName": instruction.target_name,
         "place": f"{_file_name(instruction.file)}:{instruction.line}" if instruction.line else "",
-        "inlined": Function(instruction.inlined).short_name if instruction.inlined else "",
+        "inlined": instruction.inlined,
         "host": instruction.host,
     }
 

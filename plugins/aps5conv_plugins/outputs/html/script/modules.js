@@ -24,6 +24,11 @@ export function moduleTable() {
     const runs = later ? [run, later] : [run];
     const modules = runs.flatMap((each, side) => each.modules.map((module) => ({ ...module, side: SIDES[side] })));
 
+    const known = /** @type {const} */ ([
+      ["inclusive", "Inclusive"],
+      ["named", "Named"],
+    ]).filter(([key]) => modules.some((module) => module[key] !== null));
+
     /** @type {(key: "own" | "inclusive" | "named", heading: string, className: string) => Column} */
     const share = (key, heading, className) => ({
       key,
@@ -42,13 +47,12 @@ export function moduleTable() {
     /** @type {Column[]} */
     const columns = [
       { ...share("own", "Self", ""), bar: (row) => modules[row].own / 100 },
-      share("inclusive", "Inclusive", "optional"),
-      share("named", "Named", "optional"),
+      ...known.map(([key, heading]) => share(key, heading, "optional")),
       { ...text("name", "Module", ""), content: (row) => name(modules[row]) },
       ...(later ? [text("side", "Side", "")] : []),
       { ...text("status", "Status", hasAdvice ? "" : "prose"), content: (row) => status(modules[row]) },
     ];
-    if (hasAdvice) columns.push(text("next", "What would name more of it", "prose"));
+    if (hasAdvice) columns.push(text("next", "What would name more of it", "prose advice"));
     byId("modules").hidden = modules.length === 0;
     table.show(columns, Array.from(modules.keys()));
   }
