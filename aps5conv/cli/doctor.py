@@ -34,7 +34,10 @@ def run(words: Sequence[str], registry: Registry) -> int:
     keywords, console = options.keywords_of(arguments, registry)
     profile = load(arguments.captures, **keywords)
     diagnosis = diagnose(profile)
-    show(json.dumps(_as_json(diagnosis), indent=2).split("\n") if arguments.json else _as_text(diagnosis))
+    if arguments.json:
+        show(json.dumps(_as_json(diagnosis), indent=2).split("\n"))
+    else:
+        show(_as_text(diagnosis, is_flat=profile.is_flat))
     return console.status()
 
 
@@ -81,13 +84,14 @@ def _busiest_first(sources: dict[str, int]) -> dict[str, int]:
     return {name: sources[name] for name in sorted(sources, key=lambda name: (-sources[name], name))}
 
 
-def _as_text(diagnosis: Diagnosis) -> list[str]:
+def _as_text(diagnosis: Diagnosis, *, is_flat: bool) -> list[str]:
     total = diagnosis.samples
     rows = [["self", "inclusive", "named", "module", "status", "sources"]]
     for finding in diagnosis.modules:
-        shares = percent(finding.own, total), percent(finding.inclusive, total), finding.named_percent
+        own, named = f"{percent(finding.own, total):.1f}%", f"{finding.named_percent:.1f}%"
+        inclusive = "-" if is_flat else f"{percent(finding.inclusive, total):.1f}%"
         sources = ", ".join(_busiest_first(finding.report.sources))
-        rows.append([*(f"{share:.1f}%" for share in shares), finding.module.name, finding.status, sources])
+        rows.append([own, inclusive, named, finding.module.name, finding.status, sources])
     heading, *table = columns(rows, right=frozenset({0, 1, 2}))
     lines = [diagnosis.unit.amount(total), *_sampler_lines(diagnosis), "", heading]
     indent = " " * (heading.index("module") + 2)

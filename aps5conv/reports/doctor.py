@@ -20,6 +20,7 @@ class ModuleFinding:
     """`given` is a module whose frames came as names, and which was not looked for."""
     own: int
     inclusive: int
+    """Without stacks it is only an upper bound: a sample counts for each of its frames that lie in the module."""
     named_percent: float
     """Of its self samples, or of its addresses if it has no self samples."""
     report: ModuleReport
@@ -76,6 +77,7 @@ def _modules(profile: Profile, settings: Settings) -> list[ModuleFinding]:
         table.append((row_of[function.module],))
         (named_addresses if profile._has_a_true_name(function) else other_addresses)[function.module] += 1
     inclusive = tally(profile.threads, table, len(rows)).inclusive
+    total = profile.total
 
     findings = []
     for (module, own, named), in_stacks in zip(rows, inclusive, strict=True):
@@ -88,7 +90,7 @@ def _modules(profile: Profile, settings: Settings) -> list[ModuleFinding]:
                 module=module,
                 status=status,
                 own=own,
-                inclusive=in_stacks,
+                inclusive=min(in_stacks, total),
                 named_percent=percent(named, own) if own else percent(named_addresses[module], addresses),
                 report=profile.reports.get(module) or ModuleReport(),
                 next_step=advice,
