@@ -17,11 +17,12 @@ def when(onset: Onset) -> str:
         text = "stalls" if onset.is_new else "stalls more"
     if onset.is_from_the_start and onset.end_s is None:
         return f"{text} throughout"
+    digits = _digits_to_tell_apart(onset.earliest_s, onset.latest_s)
     if onset.earliest_s == onset.latest_s:
         text += f" from second {int(onset.earliest_s)}"
     elif not onset.is_from_the_start:
-        text += f" from between {onset.earliest_s:.1f} and {onset.latest_s:.1f} s"
-    return text if onset.end_s is None else f"{text} until {onset.end_s:.1f} s"
+        text += f" from between {onset.earliest_s:.{digits}f} and {onset.latest_s:.{digits}f} s"
+    return text if onset.end_s is None else f"{text} until {onset.end_s:.{digits}f} s"
 
 
 def onset_facts(onset: Onset, unit: Unit) -> str:
@@ -34,3 +35,7 @@ def onset_facts(onset: Onset, unit: Unit) -> str:
     if onset.stall_ms:
         return f"{text}, in frames of about {onset.stall_ms:.0f} ms"
     return f"{text}, as a steady cost" if onset.kind == "steady" else text
+
+
+def _digits_to_tell_apart(one: float, other: float) -> int:
+    return next((digits for digits in range(1, 7) if round(one, digits) != round(other, digits)), 1)

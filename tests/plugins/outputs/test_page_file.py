@@ -101,3 +101,13 @@ def test_a_diff_draws_no_inlined_frames_that_only_one_side_has(run):
     assert run("diff", "saved.pb.gz", BAD, "--to", "html").status == 0
     text = held_text("diff.html")
     assert ["!decode" in text, "!bind" in text, "driver.cpp:43" in text] == [False, False, True]
+
+
+def test_what_begins_in_a_short_recording_has_two_different_times(run, write):
+    leaves = ["early"] * 100 + ["late"] * 300
+    text = "".join(
+        f"game 1/1 {1 + at / 10_000:.4f}: 1 cpu-clock:\n\t10 {leaf} (/game)\n\n" for at, leaf in enumerate(leaves)
+    )
+    run(write(text), "--to", "html")
+    earliest, latest = re.search(r"runs from between (\S+) and (\S+) s", held_text("in.html")).groups()
+    assert float(earliest) <= 0.01 <= float(latest) != float(earliest)
