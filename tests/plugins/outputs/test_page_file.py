@@ -111,3 +111,10 @@ def test_what_begins_in_a_short_recording_has_two_different_times(run, write):
     run(write(text), "--to", "html")
     earliest, latest = re.search(r"runs from between (\S+) and (\S+) s", held_text("in.html")).groups()
     assert float(earliest) <= 0.01 <= float(latest) != float(earliest)
+
+
+def test_its_figures_say_what_they_are(run):
+    run("diff", GOOD, BAD, "--to", "html")
+    run(GOOD, BAD, "--to", "html", "-o", "merged.html")
+    assert '"perhaps waiting, ms"' in held_text("diff.html")
+    assert "mean of 2 runs" in held_text("merged.html")

@@ -11,6 +11,8 @@ from aps5conv_plugins.outputs.wording import onset_facts, short, when
 _MOST_FINDINGS = 3
 _LEAST_WAIT_MS = 0.05
 _LEAST_PERCENT = 0.05
+# In a table they stand below the row that gives their unit. A run's page has percentages under the same words.
+_WITH_UNITS = {"waiting": "waiting, ms", "perhaps waiting": "perhaps waiting, ms"}
 
 
 def run_summary(profile: Profile, found: Breakdown, functions: FunctionList) -> Json:
@@ -56,7 +58,7 @@ def change_summary(comparison: Comparison, functions: FunctionList) -> Json:
     return {
         "headline": headline(time),
         "figures": [
-            {"label": label, "before": before, "value": after, "change": change}
+            {"label": _WITH_UNITS.get(label, label), "before": before, "value": after, "change": change}
             for label, before, after, change in frame_rows(time)
         ],
         "findings": findings,
@@ -78,7 +80,8 @@ def _cost(profile: Profile, row: Row) -> str:
 
 def _run_figures(profile: Profile) -> Iterator[Json]:
     if profile.frame_ms:
-        yield {"label": "mean frame, ms", "value": f"{profile.frame_ms:.1f}"}
+        label = "mean frame, ms" if profile.runs == 1 else f"mean of {profile.runs} runs' frames, ms"
+        yield {"label": label, "value": f"{profile.frame_ms:.1f}"}
         if frames := profile.frame_times:
             about = "" if frames.has_each_frame else "~"
             yield {"label": "median", "value": f"{about}{frames.median_ms:.1f}"}
