@@ -37,6 +37,7 @@ function look() {
     labels: window.labels,
     search: document.querySelector('#search').value,
     focus: document.activeElement.closest('[id]')?.id,
+    focusedText: document.activeElement.closest('tr')?.textContent,
     background: getComputedStyle(document.body).backgroundColor,
     overflows: document.documentElement.scrollWidth > document.documentElement.clientWidth,
     scrollsSideways: shown('.table').filter(each => each.scrollWidth > each.clientWidth).map(each => each.id),

@@ -151,6 +151,14 @@ def test_it_leads_from_the_hot_function_to_the_line_and_the_instruction(run):
 
 
 @pytest.mark.needs("llvm-symbolizer-19")
+def test_a_hot_line_leads_to_itself_in_the_code(run):
+    run(BAD, "--to", "html", "--source", SOURCES)
+    *_, seen = use("bad-1.html", ["open", "code=instructions"], ["click", "#hot-lines >> text=driver.cpp:13"])
+    line = (SOURCES / "driver.cpp").read_text(encoding="utf-8").splitlines()[12]
+    assert (seen["focus"], seen["focusedText"].endswith(f"13{line}")) == ("listings", True)
+
+
+@pytest.mark.needs("llvm-symbolizer-19")
 def test_a_diff_is_red_where_the_change_is_and_shows_the_code_of_both_builds(run):
     run("diff", GOOD, BAD, "--to", "html")
     first, seen = use("diff.html", ["click", "#code-views >> text=Instructions"])

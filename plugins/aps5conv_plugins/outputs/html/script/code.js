@@ -5,10 +5,13 @@ import { byId, element, segments } from "./dom.js";
 import { memo } from "./memo.js";
 import { SIDES } from "./view.js";
 
-/** @import { Data, Listing, SourcePart } from "./data.js" */
+/** @import { Data, Line, Listing, SourcePart } from "./data.js" */
 /** @import { Content } from "./dom.js" */
 /** @import { Page, Update } from "./main.js" */
 /** @import { Tally } from "./tally.js" */
+
+/** @type {WeakMap<Line, HTMLElement>} The row that was last drawn for it. */
+const rowOf = new WeakMap();
 
 /**
  * @param {Page} page
@@ -89,7 +92,7 @@ function addLines(rows, part) {
   part.lines.forEach((line, index) => {
     if (index && line.text !== null && line.number > part.lines[index - 1].number + 1) rows.addGap();
     const text = line.text ?? element("span", "note", `${part.file}:${line.number || "?"}`);
-    rows.add(line, `${line.number || "?"}`, [text]);
+    rowOf.set(line, rows.add(line, `${line.number || "?"}`, [text]));
   });
 }
 
@@ -115,7 +118,29 @@ function addInstructions(rows, { instructions, remark }) {
 /** @param {Element} pane */
 function revealHottest(pane) {
   const hottest = pane.querySelector(".hottest");
-  if (hottest instanceof HTMLElement) pane.scrollTop = hottest.offsetTop - pane.clientHeight / 2;
+  if (hottest instanceof HTMLElement) centre(pane, hottest);
+}
+
+/**
+ * Takes the reader to one of the lines that are shown.
+ * @param {Line} line
+ */
+export function goToLine(line) {
+  const row = rowOf.get(line);
+  const pane = row?.closest(".listing");
+  if (!row || !pane) return;
+  centre(pane, row);
+  byId("code").scrollIntoView({ block: "nearest" });
+  row.tabIndex = -1;
+  row.focus();
+}
+
+/**
+ * @param {Element} pane
+ * @param {HTMLElement} row
+ */
+function centre(pane, row) {
+  pane.scrollTop = row.offsetTop - pane.clientHeight / 2;
 }
 
 /** A listing's table. It has milliseconds if a sample is worth the same in every thread. */
@@ -156,7 +181,7 @@ class Rows {
     row.append(element("td", "where", where), element("td", "text", ...text), element("td", "text place", place));
     row.style.setProperty("--heat", `${own / (this.#listing.own || 1)}`);
     if (own > (this.#hottest?.own ?? 0)) this.#hottest = { row, own };
-    this.#body.append(row);
+    return this.#body.appendChild(row);
   }
 
   /** @param {Content[]} content */

@@ -1,12 +1,13 @@
 // The chosen function's hottest lines, which lead to its code.
 import { percent } from "../../flamegraph/script/numbers.js";
+import { goToLine } from "./code.js";
 import { countColumn } from "./columns.js";
 import { byId, element } from "./dom.js";
 import { memo } from "./memo.js";
 import { Table } from "./table.js";
 import { SIDES } from "./view.js";
 
-/** @import { Listing } from "./data.js" */
+/** @import { Line, Listing } from "./data.js" */
 /** @import { Page, Update } from "./main.js" */
 /** @import { Column } from "./table.js" */
 /** @import { Tally } from "./tally.js" */
@@ -19,10 +20,12 @@ const MOST_LINES = 4;
  * @returns {Update}
  */
 export function hotLines({ data, choose }) {
+  /** @type {Line[]} */
+  let shown = [];
   const table = new Table(byId("hot-lines"), {
-    choose() {
+    choose(row) {
       choose({ code: "source" }, { isPassing: true });
-      byId("code").scrollIntoView({ block: "nearest" });
+      requestAnimationFrame(() => goToLine(shown[row])); // After new code has gone to its hottest line.
     },
   });
 
@@ -36,6 +39,7 @@ export function hotLines({ data, choose }) {
       const hottest = listing ? linesOf(listing).slice(0, MOST_LINES / tallies.length) : [];
       return hottest.map((line) => ({ ...line, total, side: SIDES[side] }));
     });
+    shown = lines.map(({ line }) => line);
     const share = (/** @type {number} */ row) => lines[row].own / lines[row].total;
     const side = (/** @type {number} */ row) => lines[row].side;
     /** @type {Column[]} */
@@ -69,7 +73,7 @@ export function hotLines({ data, choose }) {
 /** @param {Listing} listing */
 function linesOf({ parts }) {
   const lines = parts.flatMap(({ file, lines, isInlined, function: name }) =>
-    lines.map(({ number, own }) => ({ number, own, place: `${file}:${number}`, inlined: isInlined ? name : "" })),
+    lines.map((line) => ({ line, own: line.own, place: `${file}:${line.number}`, inlined: isInlined ? name : "" })),
   );
-  return lines.filter(({ number, own }) => number && own).sort((one, other) => other.own - one.own);
+  return lines.filter(({ line, own }) => line.number && own).sort((one, other) => other.own - one.own);
 }
