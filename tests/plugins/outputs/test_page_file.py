@@ -5,6 +5,8 @@ import hashlib
 import os
 import re
 import shutil
+import sys
+import webbrowser
 from pathlib import Path
 
 import pytest
@@ -77,6 +79,20 @@ def test_without_a_symbolizer_it_has_instructions_and_no_warning(run, monkeypatc
     result = run(BAD, "--to", "html")
     assert (result.status, result.warnings) == (0, run(BAD).warnings)
     assert ["div " in held_text("bad-1.html"), "driver.cpp" in held_text("bad-1.html")] == [True, False]
+
+
+def test_without_capstone_it_has_addresses_and_says_why(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "capstone", None)
+    assert run(BAD, "--to", "html").status == 0
+    text = held_text("bad-1.html")
+    assert ['"rva":"0x2473"' in text, '"div ' in text, "Capstone is not installed" in text] == [True, False, True]
+
+
+def test_open_shows_it(run, write, monkeypatch):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", lambda url: opened.append(url) or True)
+    assert run(write("a 1\n"), "--to", "html", "--open").warnings == []
+    assert opened == [Path("in.html").resolve().as_uri()]
 
 
 def test_function_chooses_whose_code_it_holds(run):
