@@ -48,9 +48,9 @@ export function moduleTable() {
     const columns = [
       { ...share("own", "Self", ""), bar: (row) => modules[row].own / 100 },
       ...known.map(([key, heading]) => share(key, heading, "optional")),
-      { ...text("name", "Module", ""), content: (row) => name(modules[row]) },
-      ...(later ? [text("side", "Side", "")] : []),
-      { ...text("status", "Status", hasAdvice ? "" : "prose"), content: (row) => status(modules[row]) },
+      { ...text("name", "Module", "module-name"), content: (row) => name(modules[row]) },
+      ...(later ? [text("side", "Side", "side")] : []),
+      { ...text("status", "Status", hasAdvice ? "status" : "status prose"), content: (row) => status(modules[row]) },
     ];
     if (hasAdvice) columns.push(text("next", "What would name more of it", "prose advice"));
     byId("modules").hidden = modules.length === 0;
