@@ -1,5 +1,7 @@
 """How each format is counted. The expected numbers are worked out by hand from the documents."""
 
+import json
+
 import pytest
 
 import aps5conv
