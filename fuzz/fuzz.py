@@ -23,6 +23,7 @@ with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     from aps5conv.model.names.labels import parse_label
     from aps5conv.naming.gate import admit
     from aps5conv.naming.headers import elf as elf_headers
+    from aps5conv.naming.headers import pe as pe_headers
     from aps5conv.pipeline.stages import name
     from aps5conv.pipeline.start import start
     from aps5conv.reading.frames import marks
@@ -129,6 +130,11 @@ def elf_file(data):
         list(eh_frame.bounds(binary, ADDRESSES, CONTEXT))
 
 
+def pe_file(data):
+    if identity := pe_headers.identity_of(data):
+        pe_headers.read_headers(data, identity)
+
+
 def names(data):
     text = data.decode(errors="replace")
     for style in ("full", "short"):
@@ -222,6 +228,7 @@ TARGETS = {
     "exports": (export_table, lambda: [STRIPPED.contents(STRIPPED.tables["exports"])]),
     "pdata": (unwind_table, unwind_seeds),
     "eh_frame": (dwarf_unwind, dwarf_seeds),
+    "pe": (pe_file, lambda: [(EXAMPLES / "libs/msvc style.dll").read_bytes(), STRIPPED.data]),
     "elf": (elf_file, elf_seeds),
     "names": (names, name_seeds),
 }

@@ -8,6 +8,9 @@ from typing import Literal, NamedTuple
 
 from aps5conv.base.errors import Error
 from aps5conv.model.module import Identity
+from aps5conv.naming.file_bytes import FileBytes
+
+LONGEST_NAME_IN_HEADERS = 4096
 
 
 class Section(NamedTuple):
@@ -62,22 +65,39 @@ class Headers:
     """An ELF file's loaded segments."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+class _WholeFile:
+    """A field that takes a file of which a part may be unread, and gives all of it."""
+
+    def __get__(self, binary: "Binary | None", owner: object) -> bytes:
+        if binary is None:
+            raise AttributeError("data")  # This is how a dataclass learns that there is no default.
+        return binary._file[:]
+
+    def __set__(self, binary: "Binary", file: FileBytes) -> None:
+        object.__setattr__(binary, "_file", file)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Binary(Headers):
     """The bytes of the build that ran. Only the gate makes one. Read `data`, not `path`, which may have changed."""
 
     name: str
     """The module's name in the capture."""
     path: Path
-    data: bytes = field(repr=False)
-    pdb: bytes | None = field(default=None, repr=False)
+    data: _WholeFile = _WholeFile()
+    """The whole file, as `bytes`. `contents` and `read` are quicker for a module that has DWARF."""
+    pdb: bytes | None = None
     """Its PDB, checked by GUID and age."""
-    breakpad: bytes | None = field(default=None, repr=False)
+    breakpad: bytes | None = None
     """Its Breakpad symbol file, checked by its id."""
-    debug: "Binary | None" = field(default=None, repr=False)
+    debug: "Binary | None" = None
     """Its separate debug file, or a guest's original. See `SymbolSource.reads_debug_files`."""
     debug_bias: int = 0
     """What to add to that file's addresses for this one's."""
+    _file: FileBytes = field(init=False)
+
+    def __repr__(self) -> str:
+        return f"Binary(name={self.name!r}, path={self.path!r}, identity={self.identity!r})"
 
     def section_at(self, rva: int) -> Section | None:
         for section in self.sections:
@@ -90,18 +110,18 @@ class Binary(Headers):
 
     def contents(self, section: Section) -> bytes:
         """What the file holds of a section or table."""
-        return self.data[section.offset : section.offset + section.file_size]
+        return self._file[section.offset : section.offset + section.file_size]
 
     def read(self, rva: int, size: int) -> bytes:
         """Bytes as they are once loaded, zeros that the file leaves out included. They must lie in one section."""
         if not size:
             return b""
         section = self.section_at(rva)
-        if section is None or rva + size > section.end or not 0 <= size <= len(self.data):
+        if section is None or rva + size > section.end or not 0 <= size <= len(self._file):
             raise Error(f"{size} bytes at {rva:#x} lie outside the image")
         stored = max(0, min(size, section.rva + section.file_size - rva))
         start = section.offset + rva - section.rva
-        return self.data[start : start + stored].ljust(size, b"\0")
+        return self._file[start : start + stored].ljust(size, b"\0")
 
 
 def c_string(data: bytes, start: int, longest: int = 1 << 16) -> str:
@@ -110,3 +130,11 @@ def c_string(data: bytes, start: int, longest: int = 1 << 16) -> str:
     if end < 0:
         raise Error(f"the name at {start:#x} has no end")
     return data[start:end].decode("utf-8", "backslashreplace")
+
+
+def name_in_headers(file: FileBytes, start: int) -> str:
+    """The same for the name of a section or a file, which is short."""
+    name, zero, _ = file[start : start + LONGEST_NAME_IN_HEADERS].partition(b"\0")
+    if not zero:
+        raise Error(f"the name at {start:#x} has no end")
+    return name.decode("utf-8", "backslashreplace")

@@ -38,7 +38,7 @@ class _Piece(NamedTuple):
 
 
 def is_x86_64(binary: Binary) -> bool:
-    return pe.is_x86_64(binary.data, binary.sections) if binary.format == "pe" else elf.is_x86_64(binary.data)
+    return pe.is_x86_64(binary._file, binary.sections) if binary.format == "pe" else elf.is_x86_64(binary._file)
 
 
 class Code:

@@ -20,16 +20,18 @@ from pathlib import Path
 
 from aps5conv.base import limits
 from aps5conv.base.errors import Error, explain
-from aps5conv.base.files import read_file, read_start
+from aps5conv.base.files import open_file, read_file, read_start
 from aps5conv.model.module import Identity, ModuleReport, Rejection
 from aps5conv.naming import calls, originals
-from aps5conv.naming.binary import Binary, Headers
+from aps5conv.naming.binary import LONGEST_NAME_IN_HEADERS, Binary, Headers
 from aps5conv.naming.companions import embedded_debug_file
+from aps5conv.naming.file_bytes import FileBytes, FileWithGap, OpenFile
 from aps5conv.naming.headers import elf, pdb, pe
 from aps5conv.naming.wanted import BreakpadIdentity, DebugIdentity, OriginalIdentity, Wanted
 
 _HEADER_BYTES = 4096
 _PERFS_DIGITS = 40
+_SMALLEST_GAP = 4 << 20  # Less is read in about a millisecond.
 _EXTENSIONS = r"(?:\.(?:dll|exe|s?prx|sys|drv))+$"
 
 
@@ -56,7 +58,9 @@ def admit(wanted: Wanted, path: Path) -> Binary | bytes | Rejection | None:
             found = elf.identity_of(read_start(path, _HEADER_BYTES))
             if found is None or not originals.could_span(wanted._companion.image, found.size):
                 return None
-        return _judge(wanted, path, read_file(path, limits.MODULE_BYTES))
+        # A module that its record does not identify gets a checksum, which needs every byte.
+        is_lazy = wanted.kind == "module" and wanted._is_identified
+        return _judge(wanted, path, _without_dwarf(path) if is_lazy else read_file(path, limits.MODULE_BYTES))
     except OSError as failure:
         return Rejection(path, "damaged", f"unreadable: {explain(failure)}")
 
@@ -86,8 +90,26 @@ def with_embedded_symbols(binary: Binary, report: ModuleReport) -> Binary:
         return binary
 
 
-def _judge(wanted: Wanted, path: Path, data: bytes) -> Binary | bytes | Rejection | None:
+def _without_dwarf(path: Path) -> FileBytes:
+    with open_file(path, limits.MODULE_BYTES) as opened:
+        file = OpenFile(opened)
+        try:
+            sections = _headers(file).sections
+        except Exception:  # The judge will say what is wrong with it.
+            sections = ()
+        dwarf = [section for section in sections if section.name.startswith(".debug_") and section.file_size]
+        start = min((section.offset for section in dwarf), default=0)
+        end = max((section.offset + section.file_size for section in dwarf), default=0)
+        # The names in the headers are read with what follows them, which must not lead into the gap.
+        gap = range(start + LONGEST_NAME_IN_HEADERS, min(end, len(file)))
+        return FileWithGap(path, file, gap) if len(gap) >= _SMALLEST_GAP else file[:]
+
+
+def _judge(wanted: Wanted, path: Path, file: FileBytes) -> Binary | bytes | Rejection | None:
     try:
+        if wanted.kind == "module":
+            return _judge_module(wanted, path, file)
+        data = file[:]
         match wanted._companion:
             case DebugIdentity() as identity:
                 return _judge_debug_file(identity, wanted.name, path, data)
@@ -95,26 +117,30 @@ def _judge(wanted: Wanted, path: Path, data: bytes) -> Binary | bytes | Rejectio
                 return _judge_breakpad_file(identity, path, data)
             case OriginalIdentity(image):
                 return _judge_original(image, path, data)
-        return _judge_pdb(wanted, path, data) if wanted.kind == "pdb" else _judge_module(wanted, path, data)
+        return _judge_pdb(wanted, path, data)
     except Exception as failure:  # The parsers meet damage with every kind of exception.
         return Rejection(path, "damaged", f"damaged: {explain(failure)}")
 
 
-def _binary(name: str, path: Path, data: bytes) -> Binary:
-    identity = _identity_of(data)
+def _headers(file: FileBytes) -> Headers:
+    identity = _identity_of(file)
     if identity is None:
         raise Error("it is not a PE or ELF file")
-    headers = pe.read_headers(data, identity) if data.startswith(b"MZ") else elf.read_headers(data, identity)
+    return pe.read_headers(file, identity) if file[:2] == b"MZ" else elf.read_headers(file, identity)
+
+
+def _binary(name: str, path: Path, file: FileBytes) -> Binary:
+    headers = _headers(file)
     for part in (*headers.sections, *headers.tables.values()):
-        if part.file_size and part.offset + part.file_size > len(data):
+        if part.file_size and part.offset + part.file_size > len(file):
             raise Error(f"the file is truncated before the end of {part.name or 'a segment'}")
-    return Binary(name=name, path=path, data=data, **vars(headers))
+    return Binary(name=name, path=path, data=file, **vars(headers))
 
 
-def _judge_module(wanted: Wanted, path: Path, data: bytes) -> Binary | Rejection:
-    if rejection := _check_identity(wanted, path, data):
+def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejection:
+    if rejection := _check_identity(wanted, path, file):
         return rejection
-    binary = _binary(wanted.name, path, data)
+    binary = _binary(wanted.name, path, file)
     if wanted._build_id:
         return _check_build_id(wanted._build_id, binary) or binary
     if path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
@@ -135,10 +161,10 @@ def _check_build_id(recorded: str, binary: Binary) -> Rejection | None:
     return None
 
 
-def _check_identity(wanted: Wanted, path: Path, start: bytes) -> Rejection | None:
-    found, record = _identity_of(start), wanted.identity
+def _check_identity(wanted: Wanted, path: Path, file: FileBytes) -> Rejection | None:
+    found, record = _identity_of(file), wanted.identity
     if found is None:
-        if start.startswith((b"MZ", b"\x7fELF")):
+        if file[:4].startswith((b"MZ", b"\x7fELF")):
             return Rejection(path, "damaged", "damaged: its headers are incomplete, or not those of x86-64")
         return Rejection(path, "other", "not a PE or ELF file")
     if isinstance(record, Identity) and (record.size != found.size or record.timestamp not in (None, found.timestamp)):
@@ -191,5 +217,5 @@ def _judge_original(image: Binary, path: Path, data: bytes) -> Binary | Rejectio
     return original
 
 
-def _identity_of(start: bytes) -> Identity | None:
-    return pe.identity_of(start) or elf.identity_of(start)
+def _identity_of(file: FileBytes) -> Identity | None:
+    return pe.identity_of(file) or elf.identity_of(file)

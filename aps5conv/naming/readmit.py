@@ -32,7 +32,7 @@ def binary_again(profile: Profile, module: Module, context: Context) -> Binary |
     index, report = profile.modules.index(module), ModuleReport()
     finder = Finder([_where_it_was(earlier or report), *context._plugins.all(Locator)], context)
     for _, binary in binaries_of(profile, {index: report}, {}, finder, context):
-        if module.checksum in (None, zlib.crc32(binary.data)):
+        if module.checksum is None or module.checksum == zlib.crc32(binary.data):
             return binary
         return f"{binary.path} is not the file that named {module.name}; {_WHERE}"
     return _why_not(module, report)

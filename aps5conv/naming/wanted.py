@@ -87,6 +87,11 @@ class Wanted:
             return f"{self.name}/{self.identity.timestamp:08X}{self.identity.size:x}/{self.name}"
         return None
 
+    @property
+    def _is_identified(self) -> bool:
+        """For a module, whether what was recorded tells its build from any other."""
+        return bool(self._build_id or (isinstance(self.identity, Identity) and self.identity.is_strong))
+
     def objection(self, data: bytes) -> str | None:
         """Why the gate would refuse these bytes, if it would. For locators that store what they fetch."""
         from aps5conv.naming.gate import objection  # Which imports this module.

@@ -276,13 +276,13 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(write):
     done = subprocess.run(
         [sys.executable, "-c", program, write(SMALL["stacks"]), "--libs", LIBS], capture_output=True, text=True
     )
-    unused = ["purepdb", "platformdirs", "tqdm", "google.protobuf", "urllib.request", "http", "webbrowser"]
+    unused = ["pefile", "purepdb", "platformdirs", "tqdm", "google.protobuf", "urllib.request", "http", "webbrowser"]
     unused += ["aps5conv.reports", "aps5conv.reading.timed", "aps5conv_plugins.frame_times.readers"]
     unused += [
         f"aps5conv_plugins.{name}"
         for name in ("symbols.pdb", "symbols.elf", "symbols.eh_frame", "symbols.inline", "locators.stores")
     ]
-    assert "pefile" in done.stderr.split()
+    assert "aps5conv_plugins.symbols.coff" in done.stderr.split()
     assert set(unused) & set(done.stderr.split()) == set()
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from aps5conv.base.errors import Error
 from aps5conv.model.module import Identity
-from aps5conv.naming.binary import Headers, Section, c_string
+from aps5conv.naming.binary import Headers, Section, name_in_headers
+from aps5conv.naming.file_bytes import FileBytes
 
 _MAGIC = b"\x7fELF\x02\x01"
 _HEADER = struct.Struct("<32xQQ8xH2xHH")
@@ -45,26 +46,26 @@ class _Segment(NamedTuple):
         return Section("", self.address, self.size, self.offset, self.file_size, bool(self.flags & _PF_X))
 
 
-def identity_of(start: bytes) -> Identity | None:
-    if not start.startswith(_MAGIC) or len(start) < _HEADER.size:
+def identity_of(file: FileBytes) -> Identity | None:
+    if file[: len(_MAGIC)] != _MAGIC or len(file) < _HEADER.size:
         return None
-    loads = [segment for segment in _segments(start) if segment.kind == _PT_LOAD]
+    loads = [segment for segment in _segments(file) if segment.kind == _PT_LOAD]
     if not loads:
         return None
     return Identity(max(s.address + s.size for s in loads) - min(s.address for s in loads), 0)
 
 
-def read_headers(data: bytes, identity: Identity) -> Headers:
-    _, offset, _, count, names_index = _HEADER.unpack_from(data)
-    if count and offset + count * _SECTION.size > len(data):
+def read_headers(file: FileBytes, identity: Identity) -> Headers:
+    _, offset, _, count, names_index = _HEADER.unpack(file[: _HEADER.size])
+    if count and offset + count * _SECTION.size > len(file):
         raise Error("its section table lies beyond the end of the file")
-    rows = [_SectionRow(*row) for row in _SECTION.iter_unpack(data[offset : offset + count * _SECTION.size])]
+    rows = [_SectionRow(*row) for row in _SECTION.iter_unpack(file[offset : offset + count * _SECTION.size])]
     links = [row.link for row in rows if row.kind in _SYMBOL_TABLES]
     if rows and max([names_index, *links]) >= count:
         raise Error("a section refers to one that does not exist")
     sections = []
     for row in rows:
-        name = c_string(data, rows[names_index].offset + row.name, 1024) if names_index else ""
+        name = name_in_headers(file, rows[names_index].offset + row.name) if names_index else ""
         loaded = row.size if row.flags & _SHF_ALLOC and not row.flags & _SHF_TLS else 0
         stored = 0 if row.kind == _SHT_NOBITS else row.size
         sections.append(Section(name, row.address, loaded, row.offset, stored, bool(row.flags & _SHF_EXECINSTR)))
@@ -73,13 +74,13 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
         if row.kind in _SYMBOL_TABLES:
             symbols, strings = _SYMBOL_TABLES[row.kind]
             tables[symbols], tables[strings] = section, sections[row.link]
-    segments = _segments(data)
+    segments = _segments(file)
     for segment in segments:
         if segment.kind == _PT_GNU_EH_FRAME:
             tables["eh_frame_hdr"] = segment.as_section()
     loads = tuple(segment.as_section() for segment in segments if segment.kind == _PT_LOAD)
     if not sections:
-        tables |= _dynamic_tables(data, segments, loads)
+        tables |= _dynamic_tables(file, segments, loads)
     notes = [section for section, row in zip(sections, rows, strict=True) if row.kind == _SHT_NOTE]
     notes = notes or [segment.as_section() for segment in segments if segment.kind == _PT_NOTE]
     return Headers(
@@ -89,14 +90,14 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
         sections=tuple(sections or loads),
         tables=tables,
         build_id=next(
-            filter(None, (_build_id(data[each.offset : each.offset + each.file_size]) for each in notes)), None
+            filter(None, (_build_id(file[each.offset : each.offset + each.file_size]) for each in notes)), None
         ),
         segments=loads,
     )
 
 
-def is_x86_64(data: bytes) -> bool:
-    return int.from_bytes(data[18:20], "little") == _EM_X86_64
+def is_x86_64(file: FileBytes) -> bool:
+    return int.from_bytes(file[18:20], "little") == _EM_X86_64
 
 
 def _build_id(notes: bytes) -> bytes | None:
@@ -112,9 +113,9 @@ def _build_id(notes: bytes) -> bytes | None:
     return None
 
 
-def _dynamic_tables(data: bytes, segments: Sequence[_Segment], loads: Sequence[Section]) -> dict[str, Section]:
+def _dynamic_tables(file: FileBytes, segments: Sequence[_Segment], loads: Sequence[Section]) -> dict[str, Section]:
     """A file without section headers still tells the dynamic linker where its exports are."""
-    dynamic = next((data[s.offset : s.offset + s.file_size] for s in segments if s.kind == _PT_DYNAMIC), b"")
+    dynamic = next((file[s.offset : s.offset + s.file_size] for s in segments if s.kind == _PT_DYNAMIC), b"")
     pairs = struct.iter_unpack("<qQ", dynamic[: len(dynamic) // 16 * 16])
     entries = dict(takewhile(lambda pair: pair[0] != _DT_NULL, pairs))
     offsets = {
@@ -123,7 +124,7 @@ def _dynamic_tables(data: bytes, segments: Sequence[_Segment], loads: Sequence[S
         for load in loads
         if tag in (_DT_HASH, _DT_GNU_HASH, _DT_STRTAB, _DT_SYMTAB) and 0 <= address - load.rva < load.file_size
     }
-    count = _symbol_count(data, offsets)
+    count = _symbol_count(file, offsets)
     if not count or not {_DT_STRTAB, _DT_SYMTAB} <= offsets.keys() or _DT_STRSZ not in entries:
         return {}
     return {
@@ -132,11 +133,11 @@ def _dynamic_tables(data: bytes, segments: Sequence[_Segment], loads: Sequence[S
     }
 
 
-def _symbol_count(data: bytes, offsets: Mapping[int, int]) -> int:
+def _symbol_count(file: FileBytes, offsets: Mapping[int, int]) -> int:
     """Only the hash tables tell. In GNU's, the symbols end with the chain that starts last, at an odd word."""
 
     def word(offset: int) -> int:
-        return int.from_bytes(data[offset : offset + 4], "little")
+        return int.from_bytes(file[offset : offset + 4], "little")
 
     if _DT_HASH in offsets:
         return word(offsets[_DT_HASH] + 4)
@@ -146,15 +147,15 @@ def _symbol_count(data: bytes, offsets: Mapping[int, int]) -> int:
     bucket_count, first_hashed, filter_words = word(table), word(table + 4), word(table + 8)
     buckets = table + 16 + 8 * filter_words
     chains = buckets + 4 * bucket_count
-    last = max(map(word, range(buckets, min(chains, len(data)), 4)), default=0)
+    last = max(map(word, range(buckets, min(chains, len(file)), 4)), default=0)
     if last < first_hashed:
         return 0
-    while (link := chains + 4 * (last - first_hashed)) < len(data) and not word(link) & 1:
+    while (link := chains + 4 * (last - first_hashed)) < len(file) and not word(link) & 1:
         last += 1
     return last + 1
 
 
-def _segments(data: bytes) -> list[_Segment]:
-    offset, _, count, _, _ = _HEADER.unpack_from(data)
-    table = data[offset : offset + count * _SEGMENT.size]
+def _segments(file: FileBytes) -> list[_Segment]:
+    offset, _, count, _, _ = _HEADER.unpack(file[: _HEADER.size])
+    table = file[offset : offset + count * _SEGMENT.size]
     return [_Segment(*row) for row in _SEGMENT.iter_unpack(table)] if len(table) == count * _SEGMENT.size else []

@@ -1,73 +1,67 @@
-"""The headers of a PE file."""
+"""The headers of a PE file.
+
+They are read with struct. pefile needs the whole file, and takes a tenth of a usual run for these few fields.
+"""
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from aps5conv.base.errors import Error
 from aps5conv.model.module import Identity
-from aps5conv.naming.binary import Headers, PdbIdentity, Section, c_string
+from aps5conv.naming.binary import Headers, PdbIdentity, Section, name_in_headers
+from aps5conv.naming.file_bytes import FileBytes
 
 _EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
 _EXPORTS, _IMPORTS, _EXCEPTIONS, _DEBUG, _DELAYED_IMPORTS = 0, 1, 3, 6, 13
 _AMD64 = 0x8664
 _SYMBOL_SIZE = 18
 _CODEVIEW = 2
+_IDENTITY = struct.Struct("<8xI68xI")
+_FILE_HEADER = struct.Struct("<4xHH4xIIH2x")  # With the signature before it.
+# By its magic number, PE32's and PE32+'s optional header, as the image's base and the number of directories.
+_OPTIONAL_HEADERS = {b"\x0b\x01": struct.Struct("<28xI60xI"), b"\x0b\x02": struct.Struct("<24xQ76xI")}
+_DIRECTORY = struct.Struct("<II")
+_SECTION = struct.Struct("<8sIIII12xI")
 _DEBUG_ENTRY = struct.Struct("<12xII4xI")
 
 
-def identity_of(start: bytes) -> Identity | None:
-    """Two fields read directly, because pefile's two milliseconds a file are too many for searching a folder."""
-    header = int.from_bytes(start[0x3C:0x40], "little")
-    if not start.startswith(b"MZ") or start[header : header + 4] != b"PE\0\0" or len(start) < header + 84:
+def identity_of(file: FileBytes) -> Identity | None:
+    if file[:2] != b"MZ":
         return None
-    timestamp, size = struct.unpack_from("<8xI68xI", start, header)
+    offset = _header_offset(file)
+    header = file[offset : offset + _IDENTITY.size]
+    if not header.startswith(b"PE\0\0") or len(header) < _IDENTITY.size:
+        return None
+    timestamp, size = _IDENTITY.unpack(header)
     return Identity(size, timestamp)
 
 
-def read_headers(data: bytes, identity: Identity) -> Headers:
-    import pefile
+def read_headers(file: FileBytes, identity: Identity) -> Headers:
+    optional_start = _header_offset(file) + _FILE_HEADER.size
+    machine, section_count, symbols_offset, symbol_count, optional_size = _FILE_HEADER.unpack(
+        file[optional_start - _FILE_HEADER.size : optional_start]
+    )
+    sections_start = optional_start + optional_size
+    image_base, directories = _optional_header(file[optional_start:sections_start])
+    tables = _symbol_tables(file, symbols_offset, symbol_count)
+    sections = tuple(_sections(file, sections_start, section_count, tables.get("strings")))
 
-    pe = pefile.PE(data=data, fast_load=True)
-    pe.__data__ = b""  # Its objects form cycles, which would keep every module's bytes until a full collection.
-    if len(pe.sections) != pe.FILE_HEADER.NumberOfSections:
-        raise Error("its section table is incomplete")
-    tables = _symbol_tables(data, pe.FILE_HEADER.PointerToSymbolTable, pe.FILE_HEADER.NumberOfSymbols)
-    sections = []
-    # pefile sorts sections by address, and symbols refer to them by their place in the file.
-    for raw in sorted(pe.sections, key=lambda section: section.get_file_offset()):
-        name = raw.Name.rstrip(b"\0").decode("ascii", "backslashreplace")
-        if re.fullmatch(r"/\d+", name) and "strings" in tables:
-            name = c_string(data, tables["strings"].offset + int(name[1:]))
-        size = raw.Misc_VirtualSize or raw.SizeOfRawData
-        stored = min(size, raw.SizeOfRawData) if raw.PointerToRawData else 0
-        is_code = bool(raw.Characteristics & _EXECUTABLE)
-        sections.append(Section(name, raw.VirtualAddress, size, raw.PointerToRawData, stored, is_code))
-
-    def locate(name: str, rva: int, size: int) -> Section:
-        for section in sections:
-            if section.rva <= rva and rva + size <= section.end:
-                stored = max(0, min(size, section.rva + section.file_size - rva))
-                return Section(name, rva, size, section.offset + rva - section.rva, stored)
-        raise Error(f"its {name} table lies outside the image")
-
-    directories = {i: entry for i, entry in enumerate(pe.OPTIONAL_HEADER.DATA_DIRECTORY) if entry.Size}
-    if pe.FILE_HEADER.Machine != _AMD64:  # Other machines lay their unwind table out differently.
+    if machine != _AMD64:  # Other machines lay their unwind table out differently.
         directories.pop(_EXCEPTIONS, None)
     for index, name in ((_EXPORTS, "exports"), (_EXCEPTIONS, "exceptions"), (_DEBUG, "debug")):
-        if index in directories and directories[index].VirtualAddress:
-            tables[name] = locate(name, directories[index].VirtualAddress, directories[index].Size)
+        # A separate debug file keeps the directories, and not what they point to.
+        if index in directories and (table := _locate(sections, name, *directories[index])).file_size:
+            tables[name] = table
     own_name = None
-    for name in [name for name, table in tables.items() if table.size and not table.file_size]:
-        del tables[name]  # A separate debug file keeps the directories, and not what they point to.
-    if "exports" in tables and (name_rva := struct.unpack_from("<12xI", data, tables["exports"].offset)[0]):
-        own_name = c_string(data, locate("exports", name_rva, 1).offset)
-    pdb_name, pdb_identity = _pdb_reference(data, tables.pop("debug")) if "debug" in tables else (None, None)
+    if "exports" in tables and (name_rva := _number_at(file, tables["exports"].offset + 12)):
+        own_name = name_in_headers(file, _locate(sections, "exports", name_rva, 1).offset)
+    pdb_name, pdb_identity = _pdb_reference(file, tables.pop("debug")) if "debug" in tables else (None, None)
     return Headers(
         format="pe",
         identity=identity,
-        image_base=pe.OPTIONAL_HEADER.ImageBase,
-        sections=tuple(sections),
+        image_base=image_base,
+        sections=sections,
         tables=tables,
         own_name=own_name,
         pdb_name=pdb_name,
@@ -75,9 +69,10 @@ def read_headers(data: bytes, identity: Identity) -> Headers:
     )
 
 
-def is_x86_64(data: bytes, sections: Sequence[Section]) -> bool:
+def is_x86_64(file: FileBytes, sections: Sequence[Section]) -> bool:
     """An ARM64EC file calls itself AMD64, and is known by the sections that its ARM code needs."""
-    machine = struct.unpack_from("<4xH", data, int.from_bytes(data[0x3C:0x40], "little"))[0]
+    header = _header_offset(file)
+    machine, *_ = _FILE_HEADER.unpack(file[header : header + _FILE_HEADER.size])
     return machine == _AMD64 and not any(section.name in (".hexpthk", ".a64xrm") for section in sections)
 
 
@@ -90,7 +85,7 @@ def imports(data: bytes) -> dict[int, tuple[str, str]]:
         pe.parse_data_directories([_IMPORTS, _DELAYED_IMPORTS])
     except Exception:  # pefile meets damage with every kind of exception.
         return {}
-    pe.__data__ = b""
+    pe.__data__ = b""  # Its objects form cycles, which would keep the module's bytes until a full collection.
     found = {}
     for library in (*getattr(pe, "DIRECTORY_ENTRY_IMPORT", ()), *getattr(pe, "DIRECTORY_ENTRY_DELAY_IMPORT", ())):
         for each in library.imports:
@@ -99,21 +94,62 @@ def imports(data: bytes) -> dict[int, tuple[str, str]]:
     return found
 
 
-def _symbol_tables(data: bytes, offset: int, count: int) -> dict[str, Section]:
+def _number_at(file: FileBytes, offset: int) -> int:
+    return int.from_bytes(file[offset : offset + 4], "little")
+
+
+def _header_offset(file: FileBytes) -> int:
+    return _number_at(file, 0x3C)
+
+
+def _optional_header(header: bytes) -> tuple[int, dict[int, tuple[int, int]]]:
+    """The image's base; and by its index, the RVA and size of each directory that is there."""
+    fields = _OPTIONAL_HEADERS.get(header[:2])
+    if fields is None or len(header) < fields.size:
+        raise Error("its optional header is incomplete, or of an unknown kind")
+    image_base, count = fields.unpack_from(header)
+    count = min(count, (len(header) - fields.size) // _DIRECTORY.size)
+    directories = _DIRECTORY.iter_unpack(header[fields.size : fields.size + count * _DIRECTORY.size])
+    return image_base, {index: (rva, size) for index, (rva, size) in enumerate(directories) if rva and size}
+
+
+def _sections(file: FileBytes, start: int, count: int, strings: Section | None) -> Iterator[Section]:
+    table = file[start : start + count * _SECTION.size]
+    if len(table) < count * _SECTION.size:
+        raise Error("its section table is incomplete")
+    for field, size, rva, raw_size, offset, flags in _SECTION.iter_unpack(table):
+        name = field.rstrip(b"\0").decode("ascii", "backslashreplace")
+        if not (name or size or rva or raw_size):
+            raise Error("its section table is incomplete")
+        if strings and name.startswith("/") and name[1:].isdigit():
+            name = name_in_headers(file, strings.offset + int(name[1:]))
+        size = size or raw_size
+        yield Section(name, rva, size, offset, min(size, raw_size) if offset else 0, bool(flags & _EXECUTABLE))
+
+
+def _locate(sections: Sequence[Section], name: str, rva: int, size: int) -> Section:
+    for section in sections:
+        if section.rva <= rva and rva + size <= section.end:
+            stored = max(0, min(size, section.rva + section.file_size - rva))
+            return Section(name, rva, size, section.offset + rva - section.rva, stored)
+    raise Error(f"its {name} table lies outside the image")
+
+
+def _symbol_tables(file: FileBytes, offset: int, count: int) -> dict[str, Section]:
     if not offset:
         return {}
     end = offset + count * _SYMBOL_SIZE
-    strings = Section("strings", 0, 0, end, max(4, int.from_bytes(data[end : end + 4], "little")))
+    strings = Section("strings", 0, 0, end, max(4, _number_at(file, end)))
     if count:
         return {"symbols": Section("symbols", 0, 0, offset, end - offset), "strings": strings}
-    return {"strings": strings} if end + strings.file_size <= len(data) else {}
+    return {"strings": strings} if end + strings.file_size <= len(file) else {}
 
 
-def _pdb_reference(data: bytes, debug: Section) -> tuple[str | None, PdbIdentity | None]:
-    for entry in range(debug.file_size // _DEBUG_ENTRY.size):
-        kind, size, offset = _DEBUG_ENTRY.unpack_from(data, debug.offset + entry * _DEBUG_ENTRY.size)
-        if kind == _CODEVIEW and size > 24 and data[offset : offset + 4] == b"RSDS":
-            guid, age = struct.unpack_from("<4x16sI", data, offset)
-            name = re.split(r"[\\/]", c_string(data, offset + 24))[-1]
+def _pdb_reference(file: FileBytes, debug: Section) -> tuple[str | None, PdbIdentity | None]:
+    end = debug.offset + debug.file_size // _DEBUG_ENTRY.size * _DEBUG_ENTRY.size
+    for kind, size, offset in _DEBUG_ENTRY.iter_unpack(file[debug.offset : end]):
+        if kind == _CODEVIEW and size > 24 and file[offset : offset + 4] == b"RSDS":
+            guid, age = struct.unpack("<4x16sI", file[offset : offset + 24])
+            name = re.split(r"[\\/]", name_in_headers(file, offset + 24))[-1]
             return name or None, PdbIdentity(guid, age)  # With --build-id, MinGW writes an identity and no name.
     return None, None

@@ -6,6 +6,7 @@ The table is walked with struct: pefile keeps only 8,192 names, cuts long ones, 
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from aps5conv.api import Binary, Context, Error, Symbol, c_string, nearest_indexes
 from aps5conv_plugins.symbols.aliases import best_first
@@ -38,12 +39,12 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     for rva in filter(thunks.__contains__, ordinal_of):
         target = rva + _THUNK_SIZE + int.from_bytes(binary.read(rva + 1, 4), "little", signed=True)
         exported_as.setdefault(target, []).append(rva)
-    starts = sorted(exported_as)
+    starts, texts = sorted(exported_as), _Texts(binary)
     for index in nearest_indexes(starts, addresses):
         start = starts[index]
         section = binary.section_at(start)
         if section and section.is_code:
-            aliases = [_text_at(binary, name) for rva in exported_as[start] for name in names_of.get(rva, ())]
+            aliases = [texts.at(name) for rva in exported_as[start] for name in names_of.get(rva, ())]
             aliases = aliases or [f"ordinal_{ordinal_of[exported_as[start][0]]}"]
             end = start + _THUNK_SIZE if start in thunks else section.end
             yield from (Symbol(start, end, name, "sparse") for name in best_first(aliases))
@@ -55,17 +56,20 @@ def _thunk_table(binary: Binary) -> range:
     A jump that stands alone is a function that ends in a tail call, and its target has another name.
     """
     for section in binary.sections:
-        start, end = section.offset, section.offset + section.file_size
-        if section.is_code and binary.data[start : start + 1] in (b"\xcc", b"\xe9"):
-            table = re.compile(rb"(?s)\xcc{1,16}((?:\xe9....)+)|((?:\xe9....){2,})").match(binary.data, start, end)
+        if section.is_code and section.file_size and binary.read(section.rva, 1) in (b"\xcc", b"\xe9"):
+            table = re.match(rb"(?s)\xcc{1,16}((?:\xe9....)+)|((?:\xe9....){2,})", binary.contents(section))
             if table and table.lastindex:
                 first, last = table.span(table.lastindex)
-                return range(first - start + section.rva, last - start + section.rva, _THUNK_SIZE)
+                return range(section.rva + first, section.rva + last, _THUNK_SIZE)
     return range(0)
 
 
-def _text_at(binary: Binary, rva: int) -> str:
-    section = binary.section_at(rva)
-    if section is None or rva - section.rva >= section.file_size:
-        raise Error(f"an export's name at {rva:#x} lies outside the file")
-    return c_string(binary.data, section.offset + rva - section.rva)
+class _Texts:
+    def __init__(self, binary: Binary) -> None:
+        self._binary, self._contents = binary, cache(binary.contents)
+
+    def at(self, rva: int) -> str:
+        section = self._binary.section_at(rva)
+        if section is None or rva - section.rva >= section.file_size:
+            raise Error(f"an export's name at {rva:#x} lies outside the file")
+        return c_string(self._contents(section), rva - section.rva)

@@ -1,0 +1,74 @@
+"""PE headers, beside what pefile reads."""
+
+import struct
+from pathlib import Path
+
+import pefile
+import pytest
+
+from aps5conv import Error
+from aps5conv.naming.headers import pe
+from tests.support.corpus import EXAMPLES, LIBS
+
+MODULES = sorted(path for path in EXAMPLES.rglob("*") if path.is_file() and path.read_bytes().startswith(b"MZ"))
+MSVC = (LIBS / "msvc style.dll").read_bytes()
+HEADER = struct.unpack_from("<I", MSVC, 0x3C)[0]
+OPTIONAL_HEADER = HEADER + 24
+SECTIONS = OPTIONAL_HEADER + 240
+
+
+def headers_of(data):
+    return pe.read_headers(data, pe.identity_of(data))
+
+
+def check_beside_pefile(data):
+    ours, theirs = headers_of(data), pefile.PE(data=data)
+    assert ours.identity == (theirs.OPTIONAL_HEADER.SizeOfImage, theirs.FILE_HEADER.TimeDateStamp)
+    assert ours.image_base == theirs.OPTIONAL_HEADER.ImageBase
+    assert [(each.rva, each.size, each.offset, each.is_code) for each in ours.sections] == [
+        (each.VirtualAddress, each.Misc_VirtualSize, each.PointerToRawData, each.IMAGE_SCN_MEM_EXECUTE)
+        for each in theirs.sections
+    ]
+    exports = getattr(theirs, "DIRECTORY_ENTRY_EXPORT", None)
+    assert ours.own_name == (exports.name.decode() if exports else None)
+    unwind_entries = getattr(theirs, "DIRECTORY_ENTRY_EXCEPTION", [])
+    if unwind_entries:
+        assert ours.tables["exceptions"].offset == unwind_entries[0].struct.get_file_offset()
+    pdbs = [each.entry for each in getattr(theirs, "DIRECTORY_ENTRY_DEBUG", []) if hasattr(each.entry, "Age")]
+    assert (ours.pdb_identity and ours.pdb_identity.age) == (pdbs[0].Age if pdbs else None)
+
+
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(EXAMPLES).as_posix())
+def test_the_examples(path):
+    check_beside_pefile(path.read_bytes())
+
+
+@pytest.mark.parametrize("launcher", ["t32.exe", "t64.exe", "t64-arm.exe"])
+def test_each_machines_layout(launcher):
+    """pip brings a small program for each kind of Windows."""
+    distlib = pytest.importorskip("pip._vendor.distlib")
+    check_beside_pefile((Path(distlib.__file__).parent / launcher).read_bytes())
+
+
+def patched(offset, new):
+    return MSVC[:offset] + new + MSVC[offset + len(new) :]
+
+
+@pytest.mark.parametrize(
+    ("data", "problem"),
+    [
+        (MSVC[: SECTIONS + 50], "section table is incomplete"),
+        (patched(SECTIONS + 40, bytes(40)), "section table is incomplete"),
+        (patched(OPTIONAL_HEADER, b"\x07\x01"), "of an unknown kind"),
+        (patched(HEADER + 20, b"\x40\0"), "optional header is incomplete"),
+        (patched(OPTIONAL_HEADER + 112, b"\0\0\0\x7f"), "exports table lies outside"),
+    ],
+    ids=["cut", "a section of zeros", "ROM image", "short optional header", "stray directory"],
+)
+def test_damage_is_named(data, problem):
+    with pytest.raises(Error, match=problem):
+        headers_of(data)
+
+
+def test_a_huge_count_of_directories_is_bounded_by_the_header():
+    assert headers_of(patched(OPTIONAL_HEADER + 108, b"\xff" * 4)).tables == headers_of(MSVC).tables
