@@ -11,7 +11,7 @@ _LONGEST = 160
 _CHARACTER_PIXELS = 6.5
 _FEWEST_CHARACTERS = 2
 # Only plain words are scopes. `<T as a::Trait>::f`, `-[View a::]` and `thunk to A::f` would be false without a part.
-_SCOPES = re.compile(r"(?:(?:\w+|\(anonymous namespace\))::(?=[^:<{]))*")
+_SCOPES = re.compile(r"(?:(?:\w++|\(anonymous namespace\))::(?=[^:<{]))*")
 
 
 def label_of(function: Function) -> str:
@@ -19,6 +19,8 @@ def label_of(function: Function) -> str:
     name = function.short_name
     if len(name) > _LONGEST:
         name = name[:_LONGEST] + "…"
+    if "::" not in name:
+        return name
     scopes = _SCOPES.match(name)
     assert scopes
     return scopes[0].replace("::", f"::{SCOPE_END}") + name[scopes.end() :]

@@ -12,6 +12,9 @@ from aps5conv_plugins.outputs.flamegraph.svg import Heading, Key, Look, draw
 from aps5conv_plugins.outputs.remarks import duration, filtered
 from aps5conv_plugins.outputs.tables import sampled_lines
 
+_Style = tuple[str, str, bool]
+"""What all of an item's boxes share: words for its source lines, its colour, and whether it is inlined."""
+
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
     graph = _Graph(profile)
@@ -36,28 +39,29 @@ class _Graph:
             function: f", {file}:{first}-{last}" if last > first else f", {file}:{first}"
             for function, (file, first, last) in sampled_lines(profile).items()
         }
-        # Most boxes are narrow, and share their few counts and their function with many others.
-        self._facts = cache(self._describe)
-        self._look_of = cache(self._new_look)
+        # Most boxes are narrow, and share their few counts and their style with many others.
+        self._style = cache(self._new_style)
+        self._look = cache(self._new_look)
 
     def look(self, node: int, samples: int) -> Look:
         tree = self.layout.tree
-        waited = self._waited.get(node, 0)
-        facts = self._facts(samples, tree.own[node], waited, self._frame_ms_a_sample.get(node))
-        place, colour, is_inlined = self._look_of(tree.item[node])
-        return Look(facts + place, colours.WAITING if waited * 2 > samples else colour, is_inlined)
+        waited, frame_ms_a_sample = self._waited.get(node, 0), self._frame_ms_a_sample.get(node)
+        return self._look(samples, tree.own[node], waited, frame_ms_a_sample, self._style(tree.item[node]))
 
     def legend(self) -> list[Key]:
         """The widest module comes first."""
         items = self.layout.tree.item
-        widths: Counter[Module] = Counter()
+        drawn: dict[int, int] = {}
         for _, _, node, samples in self.layout.boxes:
-            if module := self._items[items[node]].module:
+            drawn[items[node]] = drawn.get(items[node], 0) + samples
+        widths: Counter[Module] = Counter()
+        for item, samples in drawn.items():
+            if module := self._items[item].module:
                 widths[module] += samples
         legend = [Key(module.name, colours.of_module(module)) for module, _ in widths.most_common()]
         if self._waited:
             legend.append(Key("waiting", colours.WAITING))
-        if any(items[node] in self._inlined_items for _, _, node, _ in self.layout.boxes):
+        if any(map(self._inlined_items.__contains__, drawn)):
             legend.append(Key("inlined", colours.ROOT, is_inlined=True))
         return legend
 
@@ -102,7 +106,7 @@ class _Graph:
             costs[node] = by_item.get(tree.item[node], costs[tree.parent[node]])
         return costs
 
-    def _describe(self, samples: int, own: int, waited: int, frame_ms_a_sample: float | None) -> str:
+    def _new_look(self, samples: int, own: int, waited: int, frame_ms_a_sample: float | None, style: _Style) -> Look:
         unit = self._profile.unit
         amount = unit.amount(samples, grouped=True)
         parts = [f"{amount} ({percent(samples, self._total):.2f}%)", f"self {unit.cell(own, grouped=True)}"]
@@ -112,10 +116,10 @@ class _Graph:
             parts.append(duration(samples * interval))
         if frame_ms_a_sample:
             parts.append(f"{samples * frame_ms_a_sample:.2f} ms/frame")
-        return ", ".join(parts)
+        place, colour, is_inlined = style
+        return Look(", ".join(parts) + place, colours.WAITING if waited * 2 > samples else colour, is_inlined)
 
-    def _new_look(self, item: int) -> tuple[str, str, bool]:
-        """What all of an item's boxes share: words for its source lines, its colour, and whether it is inlined."""
+    def _new_style(self, item: int) -> _Style:
         is_inlined = item in self._inlined_items
         place = self._places.get(item - self._inlined_items.start if is_inlined else item, "")
         return place, colours.of_function(self._items[item], has_modules=self._has_modules), is_inlined

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from html import escape
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _HERE = Path(__file__).parent
 _ROW = 18
 _LEGEND_TOP = 52
 _LEGEND_COLUMNS = 6
+_BOXES_A_CHUNK = 100
 _NOMINAL_PIXELS, _PADDING_PIXELS, _NARROW_PIXELS = 1200, 8, 18
 _HINT = "Click a box to zoom. The arrow keys walk and Enter zooms. Ctrl-F searches, and Esc resets."
 _INLINED_CORNER = '<path d="M0 0h7L0 7z"/>'
@@ -66,7 +68,9 @@ def draw(layout: Layout, look: Callable[[int, int], Look], heading: Heading, uni
     )
     yield from _heading(heading, top)
     yield f'<g id="boxes" data-least="{layout.least}" data-unit="{escape(json.dumps(unit_for_scripts(unit)))}">\n'
-    yield "".join(_Boxes(layout, top).elements(look, unit))
+    boxes = _Boxes(layout, top).elements(look, unit)
+    while some := "".join(islice(boxes, _BOXES_A_CHUNK)):
+        yield some
     yield f"</g>\n</svg>\n<script><![CDATA[\n{bundle(_HERE / 'script' / 'svg.js')}]]></script>\n</svg>\n"
 
 
@@ -103,6 +107,7 @@ class _Texts(NamedTuple):
 class _Boxes:
     def __init__(self, layout: Layout, top: int) -> None:
         self._layout, self._top = layout, top
+        self._whole = layout.total or 1
         # Thousands of boxes share a few texts, functions and sizes.
         self._escaped = cache(_text)
         self._texts = cache(self._new_texts)
@@ -130,7 +135,7 @@ class _Boxes:
         if is_inlined:
             facts, corner = f"{facts}, inlined", _INLINED_CORNER
         return (
-            f'<svg x="{percent(offset, self._layout.total):.4f}%" y="{self._top + depth * _ROW}" {attributes} '
+            f'<svg x="{100 * offset / self._whole:.4f}%" y="{self._top + depth * _ROW}" {attributes} '
             f'data-span="{offset} {samples}"><title>{name}\n{self._escaped(facts)}</title>'
             f'<rect width="100%" height="100%" rx="2" fill="{colour}"/>{corner}'
             f'<text x="4" y="13">{self._escaped(shown)}</text></svg>\n'
