@@ -104,7 +104,7 @@ class _Reader:
     def read(self) -> None:
         """The loop is quick for plain lines, and hands any other to `_read_carefully`."""
         source, stacks, leaves, caller = self._source, self.stacks, self._leaves, self._callers.__getitem__
-        counts = _PlainCounts()
+        counts, ends_well = _PlainCounts(), source.data.endswith(b"\n")
         previous_text: str | None = None
         previous: Stack = ()
         for number, line in source.lines():
@@ -119,11 +119,11 @@ class _Reader:
             callers, _, last = line.rpartition(";")
             leaf, _, digits = last.rpartition(" ")
             count = counts[digits]
-            if count and callers and len(line) < _SHORT_LINE and not source.is_unfinished(number):
+            if count and callers and len(line) < _SHORT_LINE and (ends_well or not source.is_unfinished(number)):
                 try:
                     if callers != previous_text:  # Neighbours often differ only in their leaf.
                         previous, previous_text = tuple(map(caller, callers.split(";"))), callers
-                    stack = (*previous, leaves[leaf])
+                    stack = previous + (leaves[leaf],)  # noqa: RUF005 (unpacking makes a list first)
                 except _UnusualFrameError:
                     pass
                 else:

@@ -99,16 +99,18 @@ class _Writer:
 
         callers: Stack = ()
         caller_ids = b""
+        index = self._sample_count
         for stack, own, inclusive, state in _rows(thread, self._has_inclusive):
             if stack[:-1] != callers:  # Neighbours often differ only in their leaf.
                 callers = stack[:-1]
-                caller_ids = b"".join(map(ids.__getitem__, reversed(callers)))
+                caller_ids = b"".join([ids[location] for location in callers[::-1]])
             location_ids = ids[stack[-1]] + caller_ids
             sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, state)
             yield _SAMPLE[len(sample)] + sample
             if is_timed:
-                self._sample_of[stack] = self._sample_count
-            self._sample_count += 1
+                self._sample_of[stack] = index
+            index += 1
+        self._sample_count = index
 
     def _locations(self) -> Iterator[bytes]:
         profile, function_ids = self._profile, self._function_ids
@@ -190,11 +192,13 @@ def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
 def _rows(thread: Thread, has_inclusive: bool) -> Iterator[tuple[Stack, int, int, str]]:
     """Each sample's stack, self count, inclusive count, and its state unless it works."""
     parts = [(state, part) for state, part in (("waiting", thread.waiting), ("undecided", thread.undecided)) if part]
+    leaves_to_ask = {stack[-1] for _, part in parts for stack in part}  # It is slow to look up every whole stack.
     for stack, count in thread.stacks.items():
-        for state, part in parts:
-            if in_state := part.get(stack):
-                yield stack, in_state, in_state, state
-                count -= in_state
+        if stack[-1] in leaves_to_ask:
+            for state, part in parts:
+                if in_state := part.get(stack):
+                    yield stack, in_state, in_state, state
+                    count -= in_state
         if count:
             yield stack, count, count, ""
     if has_inclusive and thread.returns:

@@ -17,7 +17,8 @@ _TWO_CONTINUED = [low + high for high in _CONTINUED for low in _CONTINUED]
 def varint(number: int) -> bytes:
     if number < _SHORT:
         return _SHORT_VARINTS[number]
-    return _TWO_CONTINUED[number % _SHORT] + _high_bits(number // _SHORT)
+    high, low = divmod(number, _SHORT)
+    return _TWO_CONTINUED[low] + _high_bits(high)
 
 
 _high_bits = lru_cache(1 << 16)(varint)  # Addresses and ids lie close together.
