@@ -9,6 +9,7 @@ import argparse
 import json
 import random
 import shutil
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable
@@ -131,7 +132,7 @@ def commands_for(name: str, path: Path, folder: Path) -> dict[str, list[object]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
-    parser.add_argument("--runs", type=int, default=3, help="for each command; the fastest counts")
+    parser.add_argument("--runs", type=int, default=3, help="for each command; the median counts")
     parser.add_argument("--work", type=Path, default=HERE / "work" / "recorders", help="where the inputs are kept")
     arguments = parser.parse_args()
     folder = arguments.work.resolve()
@@ -142,7 +143,8 @@ def main() -> None:
             paths = list(maker.map(make_input, [name] * 2, [folder] * 2, (1, 10)))
         usual, large = (commands_for(name, path, folder) for path in paths)
         for label in usual:
-            results = [min(measure(each[label]) for _ in range(arguments.runs)) for each in (usual, large)]
+            rounds = [(measure(usual[label]), measure(large[label])) for _ in range(arguments.runs)]
+            results = [statistics.median_low(runs) for runs in zip(*rounds, strict=True)]
             cells = " | ".join(f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in results)
             print(f"| {label} | {cells} | {results[1][0] / results[0][0]:.1f} |", flush=True)
 

@@ -8,6 +8,7 @@ For Linux. Needs Debian's g++-mingw-w64-x86-64-posix for the inputs, and libdeve
 import argparse
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -67,7 +68,7 @@ def measure(command: list[object]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--stacks", type=int, nargs="+", default=[8000, 80000, 800000], help="distinct stacks")
-    parser.add_argument("--runs", type=int, default=7, help="rounds for each size; the fastest run is printed")
+    parser.add_argument("--runs", type=int, default=7, help="rounds for each size; the median is printed")
     parser.add_argument("--formats", nargs="+", default=FORMATS)
     parser.add_argument("--work", type=Path, default=HERE / "work", help="where the inputs are generated and kept")
     arguments = parser.parse_args()
@@ -84,9 +85,9 @@ def main() -> None:
             for command in commands.values():
                 measure(command)
         # Each round runs every command once, so that a busy moment on the machine falls on them all.
-        # Other work only ever adds time, so the fastest run is the one that can be repeated.
+        # The fastest run would favour the floor, since only a short command fits into a quiet moment.
         rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(arguments.runs)]
-        seconds = {name: min(each[name][0] for each in rounds) for name in commands}
+        seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
         for name in commands:
             peak = max(each[name][1] for each in rounds)
             cell = f"{seconds[name]:.2f} s, {seconds[name] / seconds['floor']:.1f}x, {peak:.0f} MB"

@@ -10,6 +10,7 @@ import argparse
 import os
 import random
 import shutil
+import statistics
 import struct
 import subprocess
 import sys
@@ -90,11 +91,11 @@ def columns_for(module: make_large.Module, stacks: int, work: Path, runs: int, *
     columns: dict[str, Column] = {}
     for title, inline in ((f"{len(one):,} addresses", False), (f"{len(one):,}, `--inline`", True)):
         rounds = [one_round(module.path, work, inline=inline, cpu=cpu) for _ in range(runs)]
-        seconds = {name: min(each[name][0] for each in rounds) for name in rounds[0]}
+        seconds = {name: statistics.median(each[name][0] for each in rounds) for name in rounds[0]}
         columns[title] = {}
-        for name, fastest in seconds.items():
+        for name, median in seconds.items():
             peak = max(each[name][1] for each in rounds)
-            columns[title][name] = f"{fastest:.2f} s, {fastest / seconds['llvm-symbolizer']:.1f}x, {peak:.0f} MB"
+            columns[title][name] = f"{median:.2f} s, {median / seconds['llvm-symbolizer']:.1f}x, {peak:.0f} MB"
     return columns
 
 
@@ -102,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("module", type=Path)
     parser.add_argument("--stacks", type=int, nargs="+", default=[300, 8000], help="distinct stacks")
-    parser.add_argument("--runs", type=int, default=5, help="rounds; the fastest run is printed")
+    parser.add_argument("--runs", type=int, default=5, help="rounds; the median is printed")
     parser.add_argument("--cpu", action="store_true", help="CPU time in place of wall time, for a busy machine")
     arguments = parser.parse_args()
 

@@ -47,13 +47,10 @@ class Function(NamedTuple):
         """The name for a place with little room. Only C++ names are shortened."""
         if self.kind not in ("named", "guess") or rust.is_symbol(self.symbol):
             return self.name
-        name = shorten(printable(self._other_name or display_name(self.symbol, self.style)))
+        # A mangled symbol that came as text is spelled as it came, and is demangled where room is short.
+        other_name = "" if self.given_name == self.symbol else self.given_name
+        name = shorten(printable(other_name or display_name(self.symbol, self.style)))
         return f"~{name}" if self.kind == "guess" else name
-
-    @property
-    def _other_name(self) -> str:
-        """A mangled symbol that came as text is spelled as it came, and is demangled where room is short."""
-        return "" if self.given_name == self.symbol else self.given_name
 
     @property
     def spelling(self) -> str:

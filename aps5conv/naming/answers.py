@@ -1,6 +1,6 @@
 """What symbol sources say about a binary. All addresses are RVAs, and every end is excluded."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -47,13 +47,15 @@ def nearest_indexes(starts: Sequence[int], addresses: Sequence[int]) -> Iterator
 
     These are all the answers that the core needs, so a source can leave the rest of its table undecoded.
     """
-    position = bisect_left(addresses, starts[0]) if starts else len(addresses)
-    while position < len(addresses):
-        following = bisect_right(starts, addresses[position])
-        yield following - 1
-        if following == len(starts):
-            return
-        position = bisect_left(addresses, starts[following], position)
+    if not starts:
+        return
+    following = 0
+    for address in addresses:
+        if address >= starts[following]:
+            following = bisect_right(starts, address, following)
+            yield following - 1
+            if following == len(starts):
+                return
 
 
 def best_alias(names: Iterable[str]) -> str:

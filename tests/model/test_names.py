@@ -1,6 +1,7 @@
 """Short names, Rust's symbols, and frames that come as text."""
 
 import re
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from aps5conv.api import CaptureBuilder, Function
 from aps5conv.model.names import display_name, shorten, without_clones
+from aps5conv.model.names.cpp import own_name
 
 HASH = "0123456789abcdef"
 POW = f"_ZN4core3num21_$LT$impl$u20$u64$GT$3pow17h{HASH}E"
@@ -202,3 +204,14 @@ def test_copies_of_a_generic_function_keep_their_hashes(run, write, options):
     for format in ("pprof", "collapsed"):
         run(path, "--to", format, "-o", f"saved.{format}", *options)
         assert run(f"saved.{format}", "--json").counts == expected
+
+
+RETURN_TYPES = ["", "void ", "Vec ", "n::Vec<int> const& ", "unsigned long ", "char** ", "Load the ", "static "]
+SCOPES = ["", "a::", "a::B<int, C<char>>::", "(anonymous namespace)::", "a::(anonymous namespace)::B::"]
+OWN_NAMES = ["f", "f<1>", "~B", "größe"]
+ARGUMENTS = ["()", "(int, a::B<int> const&) const", "((anonymous namespace)::C*)", "(12)", "(x:)"]
+
+
+def test_the_quick_way_for_usual_names_agrees_with_the_parser():
+    for name in map("".join, product(RETURN_TYPES, SCOPES, OWN_NAMES, ARGUMENTS)):
+        assert shorten(name) == (own_name(name) or name)

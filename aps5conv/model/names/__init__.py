@@ -20,9 +20,15 @@ _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
 _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+))+\b")
 
-# Most names are of this kind, and need no parser.
-_SIMPLE = re.compile(r"((?:[A-Za-z_]\w*+::)*+(?!operator)~?[A-Za-z_]\w*+)\((?!\d|:)(?:[\w *&,]|::)*+\)(?: const)?")
-_PLAIN_TEMPLATE = re.compile(r"<(?<=\w<)[\w :,*&]++>(?![\w<])")
+# Most names are of this kind once their templates are gone, and need no parser. One with a return type has a scope.
+_SIMPLE = re.compile(
+    r"""(?ax)
+        (?: (?:[A-Za-z_]\w*+::)*+ [A-Za-z_]\w*+ (?:\ const)? [*&]*+ \ (?=\w++::) )?
+        (?P<name> (?:[A-Za-z_]\w*+:: | \(anonymous\ namespace\)::)*+ ~?[A-Za-z_]\w*+ )
+        \( (?![\d:]) (?:[\w *&,]++ | :: | \(anonymous\ namespace\)::)*+ \) (?:\ const)?
+    """
+)
+_PLAIN_TEMPLATE = re.compile(r"<(?<=\w<)[\w :,*&]++>(?![\w<])", re.A)
 _USUAL_NESTING = 6
 # What compilers and profilers put around a signature. A short name keeps it.
 _LEAD = r"""(?x)
@@ -91,12 +97,14 @@ def shorten(name: str) -> str:
     """A C++ name without its return type, template arguments and argument list. Any other name stays whole."""
     if "(" not in name and "<" not in name:
         return name
-    if simple := _SIMPLE.fullmatch(name):
-        return simple[1]
     if rust.looks_demangled(name):
         return name
     if "operator" not in name and (simple := _SIMPLE.fullmatch(_without_plain_templates(name))):
-        return simple[1]
+        return simple["name"]
+    return _parsed(name)
+
+
+def _parsed(name: str) -> str:
     from aps5conv.model.names.cpp import own_name  # Its patterns take a while to compile.
 
     lead = re.match(_LEAD, name)
@@ -109,8 +117,10 @@ def shorten(name: str) -> str:
 def _without_plain_templates(name: str) -> str:
     """Those of types and numbers alone, as far as they are nested as deeply as is usual."""
     for _ in range(_USUAL_NESTING):
+        if "<" not in name:
+            break
         name, removed = _PLAIN_TEMPLATE.subn("", name)
-        if not removed or "<" not in name:
+        if not removed:
             break
     return name
 

@@ -42,7 +42,9 @@ def legacy(symbol: str) -> Legacy | None:
 
 def is_symbol(symbol: str) -> bool:
     """Whether it is mangled in either of Rust's ways."""
-    return (symbol.startswith("_R") and bool(re.match("_R[NIMXY][A-Za-z]", symbol))) or legacy(symbol) is not None
+    if symbol.startswith("_R"):
+        return bool(re.match("_R[NIMXY][A-Za-z]", symbol))
+    return "17h" in symbol and legacy(symbol) is not None
 
 
 def unescaped(name: str) -> str:
