@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from aps5conv.analysis.script_paths import paths_for_merging
 from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
@@ -24,7 +25,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
 
     They are threads of one run, unless their `run_keys` or their frames differ.
     """
-    captures = in_one_unit(captures, "merged")
+    captures = paths_for_merging(in_one_unit(captures, "merged"), are_repeats=context.settings.runs)
     try:
         grouping = common_grouping(captures, context.settings.by)
     except Error as mismatch:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from aps5conv.analysis.merge import merge
 from aps5conv.base import limits
 from aps5conv.base.errors import Error
 from aps5conv.base.text import plural, printable
@@ -51,6 +50,8 @@ def gather(paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture
 
 
 def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture:
+    from aps5conv.analysis.merge import merge  # Most runs have one capture.
+
     for path, capture in zip(paths, captures, strict=True):
         for twin in set(capture.origin.twins).intersection(paths):
             context.warn(f"{path} and {twin} hold the same samples, which now count twice; leave out {path.name}")
