@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from aps5conv.base.errors import Error
 from aps5conv.model.module import Identity
@@ -65,39 +65,23 @@ class Headers:
     """An ELF file's loaded segments."""
 
 
-class _WholeFile:
-    """A field that takes a file of which a part may be unread, and gives all of it."""
-
-    def __get__(self, binary: "Binary | None", owner: object) -> bytes:
-        if binary is None:
-            raise AttributeError("data")  # This is how a dataclass learns that there is no default.
-        return binary._file[:]
-
-    def __set__(self, binary: "Binary", file: FileBytes) -> None:
-        object.__setattr__(binary, "_file", file)
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Binary(Headers):
     """The bytes of the build that ran. Only the gate makes one. Read `data`, not `path`, which may have changed."""
 
     name: str
     """The module's name in the capture."""
     path: Path
-    data: _WholeFile = _WholeFile()
-    """The whole file, as `bytes`. `contents` and `read` are quicker for a module that has DWARF."""
-    pdb: bytes | None = None
+    data: bytes = field(repr=False)
+    """The whole file. `contents` and `read` are quicker for a module that has DWARF."""
+    pdb: bytes | None = field(default=None, repr=False)
     """Its PDB, checked by GUID and age."""
-    breakpad: bytes | None = None
+    breakpad: bytes | None = field(default=None, repr=False)
     """Its Breakpad symbol file, checked by its id."""
-    debug: "Binary | None" = None
+    debug: "Binary | None" = field(default=None, repr=False)
     """Its separate debug file, or a guest's original. See `SymbolSource.reads_debug_files`."""
     debug_bias: int = 0
     """What to add to that file's addresses for this one's."""
-    _file: FileBytes = field(init=False)
-
-    def __repr__(self) -> str:
-        return f"Binary(name={self.name!r}, path={self.path!r}, identity={self.identity!r})"
 
     def section_at(self, rva: int) -> Section | None:
         for section in self.sections:
@@ -122,6 +106,33 @@ class Binary(Headers):
         stored = max(0, min(size, section.rva + section.file_size - rva))
         start = section.offset + rva - section.rva
         return self._file[start : start + stored].ljust(size, b"\0")
+
+    @property
+    def _file(self) -> FileBytes:
+        return self.data
+
+
+class _PartlyRead(Binary):
+    """It is made with a `FileWithGap` for its `data`, which fills the gap only when it is asked for."""
+
+    @property
+    def data(self) -> bytes:
+        return self._file[:]
+
+    @data.setter
+    def data(self, file: FileBytes) -> None:
+        vars(self)["data"] = file
+
+    @property
+    def _file(self) -> FileBytes:
+        file: FileBytes = vars(self)["data"]
+        return file
+
+
+def new_binary(like: Headers, **fields: Any) -> Binary:
+    """As `dataclasses.replace`, but `data` may be any `FileBytes`, and what is unread of it stays so."""
+    fields = vars(like) | fields
+    return Binary(**fields) if isinstance(fields["data"], bytes) else _PartlyRead(**fields)
 
 
 def c_string(data: bytes, start: int, longest: int = 1 << 16) -> str:

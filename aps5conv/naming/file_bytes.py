@@ -55,6 +55,10 @@ class FileWithGap:
             self._fill()
         return self._before[start:stop]
 
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
+        """A pickle must not depend on the file."""
+        return bytes, (self[:],)
+
     def _fill(self) -> None:
         try:
             whole = read_file(self._path, limits.MODULE_BYTES)

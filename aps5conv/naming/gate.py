@@ -15,7 +15,8 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 import os
 import re
 import zlib
-from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from aps5conv.base import limits
@@ -23,7 +24,7 @@ from aps5conv.base.errors import Error, explain
 from aps5conv.base.files import open_file, read_file, read_start
 from aps5conv.model.module import Identity, ModuleReport, Rejection
 from aps5conv.naming import calls, originals
-from aps5conv.naming.binary import LONGEST_NAME_IN_HEADERS, Binary, Headers
+from aps5conv.naming.binary import LONGEST_NAME_IN_HEADERS, Binary, Headers, Section, new_binary
 from aps5conv.naming.companions import embedded_debug_file
 from aps5conv.naming.file_bytes import FileBytes, FileWithGap, OpenFile
 from aps5conv.naming.headers import elf, pdb, pe
@@ -58,9 +59,8 @@ def admit(wanted: Wanted, path: Path) -> Binary | bytes | Rejection | None:
             found = elf.identity_of(read_start(path, _HEADER_BYTES))
             if found is None or not originals.could_span(wanted._companion.image, found.size):
                 return None
-        # A module that its record does not identify gets a checksum, which needs every byte.
-        is_lazy = wanted.kind == "module" and wanted._is_identified
-        return _judge(wanted, path, _without_dwarf(path) if is_lazy else read_file(path, limits.MODULE_BYTES))
+        file = _without_dwarf(path) if wanted._can_skip_dwarf else read_file(path, limits.MODULE_BYTES)
+        return _judge(wanted, path, file)
     except OSError as failure:
         return Rejection(path, "damaged", f"unreadable: {explain(failure)}")
 
@@ -74,8 +74,8 @@ def with_companion(binary: Binary, wanted: Wanted, companion: Binary | bytes) ->
     """The binary together with a file that `admit` passed for it."""
     if isinstance(companion, Binary):
         bias = originals.bias(binary, companion) if wanted.kind == "original" else 0
-        return replace(binary, debug=companion, debug_bias=bias)
-    return replace(binary, pdb=companion) if wanted.kind == "pdb" else replace(binary, breakpad=companion)
+        return new_binary(binary, debug=companion, debug_bias=bias)
+    return new_binary(binary, pdb=companion) if wanted.kind == "pdb" else new_binary(binary, breakpad=companion)
 
 
 def with_embedded_symbols(binary: Binary, report: ModuleReport) -> Binary:
@@ -83,7 +83,7 @@ def with_embedded_symbols(binary: Binary, report: ModuleReport) -> Binary:
     if binary.debug or not binary.section_named(".gnu_debugdata"):
         return binary
     try:
-        return replace(binary, debug=_binary(binary.name, binary.path, embedded_debug_file(binary) or b""))
+        return new_binary(binary, debug=_binary(binary.name, binary.path, embedded_debug_file(binary) or b""))
     except Exception as failure:
         reason = f"damaged in its .gnu_debugdata: {explain(failure)}"
         report.rejected_companions.append(Rejection(binary.path, "damaged", reason))
@@ -94,15 +94,27 @@ def _without_dwarf(path: Path) -> FileBytes:
     with open_file(path, limits.MODULE_BYTES) as opened:
         file = OpenFile(opened)
         try:
-            sections = _headers(file).sections
+            gap = _dwarf_in(_headers(file))
         except Exception:  # The judge will say what is wrong with it.
-            sections = ()
-        dwarf = [section for section in sections if section.name.startswith(".debug_") and section.file_size]
-        start = min((section.offset for section in dwarf), default=0)
-        end = max((section.offset + section.file_size for section in dwarf), default=0)
-        # The names in the headers are read with what follows them, which must not lead into the gap.
-        gap = range(start + LONGEST_NAME_IN_HEADERS, min(end, len(file)))
-        return FileWithGap(path, file, gap) if len(gap) >= _SMALLEST_GAP else file[:]
+            gap = range(0)
+        return FileWithGap(path, file, gap) if len(gap) >= _SMALLEST_GAP and gap.stop <= len(file) else file[:]
+
+
+def _dwarf_in(headers: Headers) -> range:
+    """The longest stretch of the file that holds nothing else. Rust puts a `.debug_` section before its code."""
+    stored = [part for part in (*headers.sections, *headers.tables.values()) if part.file_size]
+    longest = range(0)
+    for is_dwarf, run in groupby(sorted(stored, key=attrgetter("offset")), _is_dwarf):
+        parts = list(run)
+        # A name in the headers is read with what follows it, which must not lead into the gap.
+        stretch = range(parts[0].offset + LONGEST_NAME_IN_HEADERS, parts[-1].offset + parts[-1].file_size)
+        if is_dwarf and len(stretch) > len(longest):
+            longest = stretch
+    return longest
+
+
+def _is_dwarf(section: Section) -> bool:
+    return section.name.startswith(".debug_") and not section.is_code
 
 
 def _judge(wanted: Wanted, path: Path, file: FileBytes) -> Binary | bytes | Rejection | None:
@@ -134,7 +146,7 @@ def _binary(name: str, path: Path, file: FileBytes) -> Binary:
     for part in (*headers.sections, *headers.tables.values()):
         if part.file_size and part.offset + part.file_size > len(file):
             raise Error(f"the file is truncated before the end of {part.name or 'a segment'}")
-    return Binary(name=name, path=path, data=file, **vars(headers))
+    return new_binary(headers, name=name, path=path, data=file)
 
 
 def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejection:

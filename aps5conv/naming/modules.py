@@ -36,12 +36,14 @@ def binaries_of(
     returns: Mapping[int, Collection[int]],
     finder: Finder,
     context: Context,
+    *,
+    needs_dwarf: bool,
 ) -> Iterator[tuple[int, Binary]]:
     """Each module's index and binary. The reports are complete when this is exhausted.
 
     `returns` has the return addresses of the modules that have no timestamp.
     """
-    searches = _searches(capture, reports, returns, context)
+    searches = _searches(capture, reports, returns, context, needs_dwarf)
     waiting: list[_SetAside] = []
     for search, binary in finder.find(list(searches)):
         assert isinstance(binary, Binary)
@@ -64,7 +66,11 @@ def binaries_of(
 
 
 def _searches(
-    capture: Capture, reports: Mapping[int, ModuleReport], returns: Mapping[int, Collection[int]], context: Context
+    capture: Capture,
+    reports: Mapping[int, ModuleReport],
+    returns: Mapping[int, Collection[int]],
+    context: Context,
+    needs_dwarf: bool,
 ) -> dict[Search, int]:
     """A search for each module that a file could be shown to fit, with the module's index."""
     searches = {}
@@ -82,6 +88,7 @@ def _searches(
                 _build_id=module.build_id,
                 _addresses=module.addresses,
                 _returns=returns.get(index, ()),
+                _can_skip_dwarf=module.is_identified and not needs_dwarf,
             )
             searches[Search(wanted, report.rejected)] = index
         else:

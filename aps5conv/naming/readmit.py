@@ -31,7 +31,7 @@ def binary_again(profile: Profile, module: Module, context: Context) -> Binary |
         context = replace(context, settings=replace(context.settings, unverified=True))
     index, report = profile.modules.index(module), ModuleReport()
     finder = Finder([_where_it_was(earlier or report), *context._plugins.all(Locator)], context)
-    for _, binary in binaries_of(profile, {index: report}, {}, finder, context):
+    for _, binary in binaries_of(profile, {index: report}, {}, finder, context, needs_dwarf=True):
         if module.checksum is None or module.checksum == zlib.crc32(binary.data):
             return binary
         return f"{binary.path} is not the file that named {module.name}; {_WHERE}"

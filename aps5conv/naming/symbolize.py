@@ -37,7 +37,8 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
     sources = plugins.all(SymbolSource)
     modules, locations = list(capture.modules), list(capture.locations)
     answers: dict[int, _Answers] = {}
-    binaries = binaries_of(capture, reports, _returns(capture, lookups), Finder(plugins.all(Locator), context), context)
+    returns, finder = _returns(capture, lookups), Finder(plugins.all(Locator), context)
+    binaries = binaries_of(capture, reports, returns, finder, context, needs_dwarf=context.settings.inline)
     for module, binary in context.track(binaries, "naming modules", len(reports)):
         if (recorded := modules[module]).addresses != "rva":
             _move_to_rvas(binary, recorded, lookups[module], locations)

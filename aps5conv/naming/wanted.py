@@ -50,6 +50,8 @@ class Wanted:
     _companion: DebugIdentity | BreakpadIdentity | OriginalIdentity | None = field(default=None, repr=False)
     _returns: Collection[int] = field(default=(), repr=False, compare=False)
     """For a module without a timestamp, the capture's return addresses in it."""
+    _can_skip_dwarf: bool = field(default=False, repr=False, compare=False)
+    """Whether the core needs neither the module's lines nor its checksum."""
 
     @property
     def kind(self) -> FileKind:
@@ -86,11 +88,6 @@ class Wanted:
         if self.identity and self.identity.is_strong:
             return f"{self.name}/{self.identity.timestamp:08X}{self.identity.size:x}/{self.name}"
         return None
-
-    @property
-    def _is_identified(self) -> bool:
-        """For a module, whether what was recorded tells its build from any other."""
-        return bool(self._build_id or (isinstance(self.identity, Identity) and self.identity.is_strong))
 
     def objection(self, data: bytes) -> str | None:
         """Why the gate would refuse these bytes, if it would. For locators that store what they fetch."""

@@ -1,15 +1,17 @@
 """A large module's DWARF is read only for whoever asks, and never from another build."""
 
+import pickle
 import tracemalloc
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aps5conv.api import SymbolSource
+from aps5conv.api import Binary, Identity, Section, SymbolSource
 from aps5conv.naming import gate
+from aps5conv.naming.binary import Headers
 from aps5conv.naming.file_bytes import FileWithGap, OpenFile
 from tests.support.corpus import LIBS, OTHER_BUILD, SMALL, SMALL_COUNTS, counts
 from tests.support.plugins import plugin
@@ -49,6 +51,13 @@ def test_any_slices_are_those_of_the_file(write):
     check()
 
 
+def test_the_gap_holds_no_code():
+    names = [".debug_gdb_scripts", ".text", ".debug_info", ".debug_line", ".comment", ".debug_str"]
+    sections = tuple(Section(name, 0, 0, index << 20, 1 << 20) for index, name in enumerate(names))
+    headers = Headers(format="elf", identity=Identity(1, 0), image_base=0, sections=sections, tables={})
+    assert gate._dwarf_in(headers) == range((2 << 20) + 4096, 4 << 20)
+
+
 def test_naming_leaves_the_dwarf_unread(load, write, module):
     capture = write(SMALL["stacks"])
     load(capture)  # So that imports are not measured.
@@ -62,7 +71,16 @@ def test_naming_leaves_the_dwarf_unread(load, write, module):
     assert peak < len(DRIVER) / 2
 
 
-@pytest.mark.parametrize("whole", [lambda binary: binary.data, lambda binary: replace(binary, name="copy").data])
+@pytest.mark.parametrize(
+    "whole",
+    [
+        lambda binary: binary.data,
+        lambda binary: replace(binary, name="copy").data,
+        lambda binary: Binary(**{field.name: getattr(binary, field.name) for field in fields(binary)}).data,
+        lambda binary: vars(pickle.loads(pickle.dumps(binary)))["data"],
+    ],
+    ids=["itself", "replace", "fields", "pickle"],
+)
 def test_a_source_gets_the_whole_file(load, write, module, whole):
     seen = []
     load(write(SMALL["stacks"]), plugins=source_that(lambda binary: seen.append(whole(binary))))

@@ -62,8 +62,20 @@ def patched(offset, new):
         (patched(OPTIONAL_HEADER, b"\x07\x01"), "of an unknown kind"),
         (patched(HEADER + 20, b"\x40\0"), "optional header is incomplete"),
         (patched(OPTIONAL_HEADER + 112, b"\0\0\0\x7f"), "exports table lies outside"),
+        (patched(SECTIONS + 12, b"\0\x90"), "at 0x9000 overlaps another, or lies outside"),
+        (patched(SECTIONS + 40 + 12, b"\0\x10"), "at 0x1000 overlaps"),
+        (patched(HEADER + 20, b"\xe4\0"), "section"),
     ],
-    ids=["cut", "a section of zeros", "ROM image", "short optional header", "stray directory"],
+    ids=[
+        "cut",
+        "a section of zeros",
+        "ROM image",
+        "short optional header",
+        "stray directory",
+        "moved",
+        "overlap",
+        "shifted",
+    ],
 )
 def test_damage_is_named(data, problem):
     with pytest.raises(Error, match=problem):

@@ -13,6 +13,7 @@ from aps5conv.naming.binary import Headers, PdbIdentity, Section, name_in_header
 from aps5conv.naming.file_bytes import FileBytes
 
 _EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
+_DISCARDABLE = 0x02000000
 _EXPORTS, _IMPORTS, _EXCEPTIONS, _DEBUG, _DELAYED_IMPORTS = 0, 1, 3, 6, 13
 _AMD64 = 0x8664
 _SYMBOL_SIZE = 18
@@ -45,7 +46,7 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
     sections_start = optional_start + optional_size
     image_base, directories = _optional_header(file[optional_start:sections_start])
     tables = _symbol_tables(file, symbols_offset, symbol_count)
-    sections = tuple(_sections(file, sections_start, section_count, tables.get("strings")))
+    sections = tuple(_sections(file, sections_start, section_count, identity.size, tables.get("strings")))
 
     if machine != _AMD64:  # Other machines lay their unwind table out differently.
         directories.pop(_EXCEPTIONS, None)
@@ -113,10 +114,11 @@ def _optional_header(header: bytes) -> tuple[int, dict[int, tuple[int, int]]]:
     return image_base, {index: (rva, size) for index, (rva, size) in enumerate(directories) if rva and size}
 
 
-def _sections(file: FileBytes, start: int, count: int, strings: Section | None) -> Iterator[Section]:
+def _sections(file: FileBytes, start: int, count: int, image_size: int, strings: Section | None) -> Iterator[Section]:
     table = file[start : start + count * _SECTION.size]
     if len(table) < count * _SECTION.size:
         raise Error("its section table is incomplete")
+    previous_end = 0
     for field, size, rva, raw_size, offset, flags in _SECTION.iter_unpack(table):
         name = field.rstrip(b"\0").decode("ascii", "backslashreplace")
         if not (name or size or rva or raw_size):
@@ -124,6 +126,10 @@ def _sections(file: FileBytes, start: int, count: int, strings: Section | None) 
         if strings and name.startswith("/") and name[1:].isdigit():
             name = name_in_headers(file, strings.offset + int(name[1:]))
         size = size or raw_size
+        if size and not flags & _DISCARDABLE:  # objcopy changes the size of DWARF, and leaves its addresses.
+            if not previous_end <= rva < image_size:
+                raise Error(f"its section at {rva:#x} overlaps another, or lies outside the image")
+            previous_end = rva + size
         yield Section(name, rva, size, offset, min(size, raw_size) if offset else 0, bool(flags & _EXECUTABLE))
 
 

@@ -130,7 +130,7 @@ def test_what_begins_in_a_short_recording_has_two_different_times(run, write):
 
 
 def test_its_figures_say_what_they_are(run):
-    run("diff", GOOD, BAD, "--to", "html")
+    run("diff", GOOD, BAD, "--to", "html", "--no-system-dlls")
     run(GOOD, BAD, "--to", "html", "-o", "merged.html")
     assert '"perhaps waiting, ms"' in held_text("diff.html")
     assert "mean of 2 runs" in held_text("merged.html")
