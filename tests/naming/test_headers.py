@@ -84,3 +84,10 @@ def test_damage_is_named(data, problem):
 
 def test_a_huge_count_of_directories_is_bounded_by_the_header():
     assert headers_of(patched(OPTIONAL_HEADER + 108, b"\xff" * 4)).tables == headers_of(MSVC).tables
+
+
+def test_a_cut_in_the_debug_directory_is_named():
+    record = MSVC.index(b"RSDS")
+    for length in (record - 10, record + 10):
+        with pytest.raises(Error, match="truncated"):
+            headers_of(MSVC[:length])

@@ -152,10 +152,16 @@ def _symbol_tables(file: FileBytes, offset: int, count: int) -> dict[str, Sectio
 
 
 def _pdb_reference(file: FileBytes, debug: Section) -> tuple[str | None, PdbIdentity | None]:
-    end = debug.offset + debug.file_size // _DEBUG_ENTRY.size * _DEBUG_ENTRY.size
-    for kind, size, offset in _DEBUG_ENTRY.iter_unpack(file[debug.offset : end]):
+    entries = _debug_bytes(file, debug.offset, debug.file_size // _DEBUG_ENTRY.size * _DEBUG_ENTRY.size)
+    for kind, size, offset in _DEBUG_ENTRY.iter_unpack(entries):
         if kind == _CODEVIEW and size > 24 and file[offset : offset + 4] == b"RSDS":
-            guid, age = struct.unpack("<4x16sI", file[offset : offset + 24])
+            guid, age = struct.unpack("<4x16sI", _debug_bytes(file, offset, 24))
             name = re.split(r"[\\/]", name_in_headers(file, offset + 24))[-1]
             return name or None, PdbIdentity(guid, age)  # With --build-id, MinGW writes an identity and no name.
     return None, None
+
+
+def _debug_bytes(file: FileBytes, offset: int, size: int) -> bytes:
+    if offset + size > len(file):
+        raise Error("the file is truncated before the end of its debug directory")
+    return file[offset : offset + size]
