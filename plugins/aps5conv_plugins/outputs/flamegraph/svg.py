@@ -19,6 +19,7 @@ from aps5conv_plugins.outputs.flamegraph.layout import Layout
 from aps5conv_plugins.outputs.scripts import bundle, unit_for_scripts
 
 _HERE = Path(__file__).parent
+_ALL = -1  # The node, and the item, of the box above the roots.
 _ROW = 18
 _LEGEND_TOP = 52
 _LEGEND_COLUMNS = 6
@@ -95,56 +96,39 @@ def _heading(heading: Heading, top: int) -> Iterator[str]:
     )
 
 
-class _Texts(NamedTuple):
-    """What all the boxes of a function share."""
-
-    name: str
-    label: str
-    label_attribute: str
-    """For a box that does not show the whole label."""
-
-
 class _Boxes:
     def __init__(self, layout: Layout, top: int) -> None:
         self._layout, self._top = layout, top
-        self._whole = layout.total or 1
-        # Thousands of boxes share a few texts, functions and sizes.
-        self._escaped = cache(_text)
-        self._texts = cache(self._new_texts)
-        self._size = cache(self._attributes_and_room)
 
     def elements(self, look: Callable[[int, int], Look], unit: Unit) -> Iterator[str]:
+        layout, top = self._layout, self._top
+        item, whole = [*layout.tree.item, _ALL], layout.total or 1
+        real = [*layout.real, layout.real_total]
+        root = Look(unit.amount(layout.real_total, grouped=True), colours.ROOT)
+        # Thousands of boxes share a few functions, sizes and looks.
+        texts, size, body = self._texts(), cache(self._attributes_and_room), cache(_body)
+        for offset, depth, node, samples in [(0, 0, _ALL, layout.total), *layout.boxes]:
+            name, label, escaped_label = texts[item[node]]
+            attributes, pixels = size(samples)
+            shown = fit(label, pixels) if pixels else ""
+            if shown != label:
+                attributes = f'{attributes} data-label="{escaped_label}"'
+            if real[node] != samples:
+                attributes = f'{attributes} data-real="{real[node]}"'
+            yield (
+                f'<svg x="{100 * offset / whole:.4f}%" y="{top + depth * _ROW}" {attributes} '
+                f'data-span="{offset} {samples}"><title>{name}\n{body(look(node, samples) if depth else root)}'
+                f'<text x="4" y="13">{_text(shown) if shown else ""}</text></svg>\n'
+            )
+
+    def _texts(self) -> dict[int, tuple[str, str, str]]:
+        """For each item that is drawn: its name as text, its label, and that as an attribute."""
         layout = self._layout
-        item, real, whole = layout.tree.item, layout.real, layout.real_total
-        root = Look(unit.amount(whole, grouped=True), colours.ROOT)
-        yield self._element(0, 0, layout.total, whole, _Texts("all", "all", ' data-label="all"'), root)
-        for offset, depth, node, samples in layout.boxes:
-            yield self._element(offset, depth, samples, real[node], self._texts(item[node]), look(node, samples))
-
-    def _element(self, offset: int, depth: int, samples: int, real: int, texts: _Texts, look: Look) -> str:
-        name, label, label_attribute = texts
-        facts, colour, is_inlined = look
-        attributes, pixels = self._size(samples)
-        shown = corner = ""
-        if pixels:
-            shown = fit(label, pixels)
-        if shown != label:
-            attributes += label_attribute
-        if real != samples:
-            attributes += f' data-real="{real}"'
-        if is_inlined:
-            facts, corner = f"{facts}, inlined", _INLINED_CORNER
-        return (
-            f'<svg x="{100 * offset / self._whole:.4f}%" y="{self._top + depth * _ROW}" {attributes} '
-            f'data-span="{offset} {samples}"><title>{name}\n{self._escaped(facts)}</title>'
-            f'<rect width="100%" height="100%" rx="2" fill="{colour}"/>{corner}'
-            f'<text x="4" y="13">{self._escaped(shown)}</text></svg>\n'
-        )
-
-    def _new_texts(self, function: int) -> _Texts:
-        label = label_of(self._layout.functions[function])
-        attribute = f' data-label="{escape(label).replace(SCOPE_END, "&#9;")}"'
-        return _Texts(_text(self._layout.spelling(function)), label, attribute)
+        texts = {_ALL: ("all", "all", "all")}
+        for item in {layout.tree.item[node] for _, _, node, _ in layout.boxes}:
+            label = label_of(layout.functions[item])
+            texts[item] = _text(layout.spelling(item)), label, escape(label).replace(SCOPE_END, "&#9;")
+        return texts
 
     def _attributes_and_room(self, samples: int) -> tuple[str, float | None]:
         """The room is the pixels for its label, if it shows one."""
@@ -153,6 +137,12 @@ class _Boxes:
         if pixels < _NARROW_PIXELS:
             return f'{attributes} class="narrow"', None
         return attributes, pixels - _PADDING_PIXELS
+
+
+def _body(look: Look) -> str:
+    """The part of a box between its function's name and its label."""
+    facts, corner = (f"{look.facts}, inlined", _INLINED_CORNER) if look.is_inlined else (look.facts, "")
+    return f'{_text(facts)}</title><rect width="100%" height="100%" rx="2" fill="{look.colour}"/>{corner}'
 
 
 def _text(text: str) -> str:
