@@ -55,7 +55,9 @@ def of_profile(profile: Profile, names: Sequence[str], **more: object) -> Notes:
         ],
         **more,
     }
-    return notes | {"checksum": _checksum(notes, names)}
+    # The functions are the bulk, and have no fractions.
+    plain = _with_plain_numbers(notes | {"functions": None}) | {"functions": notes["functions"]}
+    return notes | {"checksum": _checksum(plain, names)}
 
 
 def of_thread(thread: Thread, **more: object) -> Notes:
@@ -66,7 +68,8 @@ def of_thread(thread: Thread, **more: object) -> Notes:
 
 def are_intact(notes: Notes, names: Sequence[str]) -> bool:
     """False if another program has changed them, or the functions that they speak of."""
-    return notes.get("checksum") == _checksum({key: notes[key] for key in notes if key != "checksum"}, names)
+    rest = {key: notes[key] for key in notes if key != "checksum"}
+    return notes.get("checksum") == _checksum(_with_plain_numbers(rest), names)
 
 
 def functions_in(notes: Notes, builder: CaptureBuilder) -> list[tuple[int, int | None]]:
@@ -90,9 +93,14 @@ def clock_in(notes: Notes) -> Clock | None:
 
 
 def _checksum(notes: Notes, names: Sequence[str]) -> int:
-    """It stays the same if the file is indented, its keys are sorted, or its `1.0` becomes `1`."""
-    as_read = json.loads(json.dumps([notes, names]), parse_float=lambda digits: _plain(float(digits)))
-    return zlib.crc32(json.dumps(as_read, sort_keys=True).encode())
+    """It stays the same if the file is indented, or its keys are sorted."""
+    return zlib.crc32(json.dumps([notes, names], sort_keys=True, check_circular=False).encode())
+
+
+def _with_plain_numbers(notes: Notes) -> Notes:
+    """A program that saves the file again may write `1.0` as `1`."""
+    plain: Notes = json.loads(json.dumps(notes), parse_float=lambda digits: _plain(float(digits)))
+    return plain
 
 
 def _plain(number: float) -> float:
