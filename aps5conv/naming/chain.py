@@ -149,7 +149,8 @@ class Chain:
                 if self._is_certain(symbol):
                     aliases = self._folded_into(symbol, other_names[symbol]) if symbol in other_names else ()
                     verdict = Verdict(symbol.name, symbol.start, "named", source.name, aliases)
-                    certain.update(dict.fromkeys(covered, verdict))
+                    for address in covered:
+                        certain[address] = verdict
                     if symbol.evidence == "sized":
                         self._symbol_ends.setdefault(symbol.start, symbol.end)
                 else:

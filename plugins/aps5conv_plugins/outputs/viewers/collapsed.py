@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from aps5conv.api import Context, Profile, Unit
 
 _NUMBER_AT_END = re.compile(r"(?<! ) +(?=[0-9]+(?:\.[0-9]*)?$)")
+_ENDS_OF_NUMBERS = tuple("0123456789.")
 # Of the roots that begin with #, readers take only those like `#run#3` for frames.
 _COMMENT = re.compile(r"(?!#+[^ #;]+#(?![^;]*\+0x))#")
 
@@ -32,4 +33,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
 
 def _frame(name: str) -> str:
     """Without what readers take for a separator, or for the first of two counts."""
-    return _NUMBER_AT_END.sub("_", name.replace(";", ":").strip()) or "_"
+    name = name.replace(";", ":").strip()
+    if name.endswith(_ENDS_OF_NUMBERS):
+        return _NUMBER_AT_END.sub("_", name)
+    return name or "_"
