@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from operator import le, lt
 
 from aps5conv.api import Binary, Bounds, Context, Error, nearest_indexes
 
@@ -11,20 +12,28 @@ _LONGEST_CHAIN = 32
 
 
 def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Bounds]:
-    table = binary.contents(binary.tables["exceptions"])
-    rows = _ENTRY.iter_unpack(table[: len(table) - len(table) % _ENTRY.size])
-    entries = sorted(entry for entry in rows if entry[0] != entry[1])
-    image_size = binary.identity.size
-    if impossible := next((entry for entry in entries if not entry[0] < entry[1] <= image_size), None):
-        raise Error(f"the unwind entry {impossible[0]:#x}-{impossible[1]:#x} is impossible")
+    starts, ends, unwinds = _columns(binary.contents(binary.tables["exceptions"]), binary.identity.size)
     # Nearly all unwind records lie in one section and are not chained, which their first byte shows.
-    usual = binary.section_at(entries[0][2]) if entries else None
+    usual = binary.section_at(unwinds[0]) if unwinds else None
     records, base = (binary.contents(usual), usual.rva) if usual else (b"", 0)
-    for index in nearest_indexes([entry[0] for entry in entries], addresses):
-        start, end, unwind = entries[index]
+    for index in nearest_indexes(starts, addresses):
+        start, end, unwind = starts[index], ends[index], unwinds[index]
         is_plain = not unwind & 1 and 0 <= unwind - base <= len(records) - 4 and not records[unwind - base] & _CHAINED
         function = start if is_plain else _function_start(binary, start, unwind)
         yield Bounds(start, end, None if function == start else function)
+
+
+def _columns(table: bytes, image_size: int) -> tuple[Sequence[int], Sequence[int], Sequence[int]]:
+    """The starts, ends and unwind records of the entries that are not empty, in order."""
+    numbers = struct.unpack_from(f"<{len(table) // _ENTRY.size * 3}I", table)
+    starts, ends, unwinds = numbers[0::3], numbers[1::3], numbers[2::3]
+    if all(map(lt, starts, ends)) and all(map(le, ends, (*starts[1:], image_size))):  # As linkers write it.
+        return starts, ends, unwinds
+    entries = sorted(entry for entry in zip(starts, ends, unwinds, strict=True) if entry[0] != entry[1])
+    for start, end, _ in entries:
+        if not start < end <= image_size:
+            raise Error(f"the unwind entry {start:#x}-{end:#x} is impossible")
+    return [entry[0] for entry in entries], [entry[1] for entry in entries], [entry[2] for entry in entries]
 
 
 def _function_start(binary: Binary, start: int, unwind: int) -> int:

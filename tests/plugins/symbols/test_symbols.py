@@ -41,6 +41,27 @@ def test_an_export_is_confirmed_refuted_or_a_guess(names_in):
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    "starts_and_ends",
+    [
+        [(0x1100, 0x1180), (0x1300, 0x1380)],
+        [(0x1300, 0x1380), (0x1100, 0x1180)],
+        [(0, 0), (0x1100, 0x1180), (0x1120, 0x1120), (0x1300, 0x1380), (0, 0)],
+    ],
+    ids=["in order", "out of order", "with empty ones"],
+)
+def test_unwind_entries_bound_functions(names_in, starts_and_ends):
+    image = with_tables([(start, end, 0x3000) for start, end in starts_and_ends])
+    assert names_in(image, 0x1140, 0x1200, 0x1340) == ["sub_1100", "m.dll+0x1200", "sub_1300"]
+
+
+@pytest.mark.parametrize("end", [0x1200, 0x900000], ids=["before its start", "outside the image"])
+def test_an_impossible_unwind_entry_discredits_the_table(names_in, said, end):
+    image = with_tables([(0x1100, 0x1180, 0x3000), (0x1300, end, 0x3000)])
+    assert names_in(image, 0x1140) == ["m.dll+0x1140"]
+    assert f"the unwind entry 0x1300-{end:#x} is impossible" in str(said)
+
+
 def test_data_exports_name_nothing(names_in):
     assert names_in(with_tables(exports={"table": 0x3000, "forwarded": 0x4001}), 0x3004, 0x4004) == [
         "m.dll+0x3004",
