@@ -26,8 +26,9 @@ def game(pointer_size=8):
     return etl
 
 
-def read(etl, **how):
-    return read_etw(Source(etl.file(**how), "trace.etl", Context()), Context())
+def read(etl, cut_bytes=0, **how):
+    data = etl.file(**how)
+    return read_etw(Source(data[: len(data) - cut_bytes], "trace.etl", Context()), Context())
 
 
 def spelled(capture, stack):
@@ -132,6 +133,38 @@ def test_a_key_means_its_next_definition():
     etl.define(7 * MS, 0xA0, [KERNEL + 4, KERNEL + 5], is_rundown=True)
     etl.define(7 * MS, 0xB0, [GAME + 6], is_rundown=True)
     assert stacks(etl) == ["game+2 game+1", "game+2 game+1", "game+6 nt+5 nt+4", "game+9"]
+
+
+def before_the_last_buffer(etl, processors=8):
+    """The next events go to a buffer that ends the file. Every processor has written one that reaches to 4 ms."""
+    for cpu in range(processors):
+        etl.cpu = cpu
+        etl.interval(MS, time=4 * MS)
+    etl.other_event(4 * MS, size=4096 - 72)
+
+
+@pytest.mark.parametrize(("processors", "first"), [(8, "game+2 game+1"), (7, "game+1")], ids=["heard of", "unheard of"])
+def test_in_a_cut_trace_a_key_does_not_take_a_later_stack(processors, first):
+    etl = game()
+    for number in (1, 3):
+        etl.sample(number * MS, TID, GAME + 1)
+        etl.stack_key(number * MS, PID, TID, 0xA0)
+    etl.define(2 * MS, 0xA0, [GAME + 1, GAME + 2])
+    etl.define(9 * MS, 0xA0, [GAME + 1, GAME + 0xBAD])
+    before_the_last_buffer(etl, processors)
+    etl.define(5 * MS, 0xA0, [GAME + 1, GAME + 3])
+    assert stacks(etl) == ["game+2 game+1", "game+3 game+1"]
+    assert stacks(etl, cut_bytes=4096) == [first, "game+1"]
+
+
+def test_in_a_cut_trace_a_sample_does_not_take_a_later_user_part():
+    etl = game()
+    etl.walked(MS, PID, TID, [KERNEL + 1])
+    etl.stack(8 * MS, PID, TID, [GAME + 0xBAD])
+    before_the_last_buffer(etl)
+    etl.stack(5 * MS, PID, TID, [GAME + 5])
+    assert stacks(etl) == ["game+5 nt+1"]
+    assert stacks(etl, cut_bytes=4096) == ["nt+1"]
 
 
 def test_a_key_whose_definition_was_lost_takes_none_of_the_other_side():

@@ -30,6 +30,7 @@ class LogHeader(NamedTuple):
     ticks_a_second: int
     is_steady_clock: bool
     pointer_size: int
+    processors: int
     buffers: int
     """How many the file should have, or 0 if that is not known."""
     lost_events: int
@@ -69,7 +70,7 @@ def log_header_in(buffer: Buffer, source: Source) -> LogHeader:
     if event is None:
         raise source.error(None, "it does not begin with the whole header of an ETW trace", "copy the file again")
     _, _, zero, body = event
-    mode, buffers, pointer_size, lost_events, megahertz = struct.unpack_from("<32xII4xIII", body)
+    processors, mode, buffers, pointer_size, lost_events, megahertz = struct.unpack_from("<12xI16xII4xIII", body)
     if pointer_size not in (4, 8):
         raise struct.error("there is no such pointer size")
     frequency, clock, lost_buffers = struct.unpack_from("<Q8xII", body, 240 + 2 * pointer_size)
@@ -79,7 +80,8 @@ def log_header_in(buffer: Buffer, source: Source) -> LogHeader:
         raise source.error(None, problem, "record with `wpr -start CPU -filemode`, which uses the performance counter")
     if mode & _MODES_THAT_DISCARD_BUFFERS:
         buffers = 0
-    return LogHeader(zero, rate, clock == _PERFORMANCE_COUNTER, pointer_size, buffers, lost_events, lost_buffers)
+    is_steady = clock == _PERFORMANCE_COUNTER
+    return LogHeader(zero, rate, is_steady, pointer_size, processors, buffers, lost_events, lost_buffers)
 
 
 def wide_text(data: bytes) -> str:

@@ -34,13 +34,13 @@ class _Stay:
 
 def join(trace: Trace, counter: int, tally: Tally) -> None:
     """Tallies the samples that this counter triggered. The stacks of other events only lend their user parts."""
-    kernel_start = trace.stacks.kernel_start
+    kernel_start, whole_until = trace.stacks.kernel_start, trace.whole_until
     stays: defaultdict[Life | int, _Stay] = defaultdict(_Stay)
-    for time, id, samples, parts in trace.stacks.moments():
+    for time, id, samples, parts in trace.stacks.moments(whole_until):
         thread = trace.threads.at(id, time) or id
         stay = stays[thread]
-        if stay.waiting and any(sample.address < kernel_start for sample in samples):
-            del stay.waiting[:]  # It has left the kernel, and nothing tells where to.
+        if stay.waiting and (time > whole_until or any(sample.address < kernel_start for sample in samples)):
+            del stay.waiting[:]  # It has left the kernel, or may have, and nothing tells where to.
         for logged, part in parts:
             if part.leaf < kernel_start:
                 stay.user_part = () if part is LOST_USER_PART else (part,)

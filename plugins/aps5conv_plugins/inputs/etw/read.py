@@ -109,7 +109,7 @@ def _tell_what_is_missing(trace: Trace, tally: Tally, capture: Capture, source: 
         counts = f" (events: {header.lost_events:,}, buffers: {header.lost_buffers:,})"
         context.warn(
             f"{source.name}: Windows lost events{counts if header.lost_events or header.lost_buffers else ''}, so "
-            "samples and stacks may be missing; record fewer kinds of event, or to a faster disk"
+            "samples may be missing, and some callers wrong; record fewer kinds of event, or to a faster disk"
         )
     if _NEGLIGIBLE_SHARE * tally.total < tally.without_stack < tally.total:
         context.note(f"{source.name}: {tally.without_stack:,} of {tally.total:,} samples have an address and no stack")

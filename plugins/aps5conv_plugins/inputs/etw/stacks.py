@@ -86,8 +86,11 @@ class Stacks:
     def addresses(self, part: Part) -> tuple[int, ...]:
         return struct.unpack(f"<{len(part.data) // self._pointer_size}{self._pointer}", part.data)
 
-    def moments(self) -> Iterator[Moment]:
-        """In order of time. A kernel part whose key was never defined is left out."""
+    def moments(self, whole_until: float) -> Iterator[Moment]:
+        """In order of time. A kernel part whose key's definition is lost is left out.
+
+        A definition after `whole_until` counts as lost: if one before it is missing, it is another stack's.
+        """
         distinct_samples = [Sample(*sample) for sample in self.samples]
         definitions = {key: _columns(rows) for key, rows in self._definitions.items()}
         sides = [side for _, side in self._keys]
@@ -104,7 +107,8 @@ class Stacks:
                     else:
                         # Keys are reused, and one is defined when it leaves Windows' cache, after its last use.
                         times, defined = definitions.get(index, ((), ()))
-                        if (following := bisect_left(times, logged)) < len(times):
+                        following = bisect_left(times, logged)
+                        if following < len(times) and times[following] <= whole_until:
                             parts.append((logged, self._parts[defined[following]]))
                         elif sides[index] == "user":
                             parts.append((logged, LOST_USER_PART))

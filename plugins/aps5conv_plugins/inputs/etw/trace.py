@@ -1,5 +1,6 @@
 """One pass over a trace, which keeps what the samples need. The layouts are those of the kernel's MOF classes."""
 
+import math
 import struct
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -45,19 +46,29 @@ class Trace:
         self.is_cut_off = False
         self.has_gaps = False
         self._idle_thread = FIRST_IDLE_THREAD
+        self._latest: dict[int, int] = {}
+        """By processor, the time of its last event."""
         self._sample = struct.Struct("<QIHB" if header.pointer_size == 8 else "<IIHB")
         self._handlers = self._all_handlers()
+
+    @property
+    def whole_until(self) -> float:
+        """The time up to which no event is cut off. A processor's buffer is written only when it is full."""
+        if not self.is_cut_off:
+            return math.inf
+        return min(self._latest.values()) if len(self._latest) >= self.header.processors else 0
 
     def read(self, buffer: Buffer, source: Source) -> None:
         self._idle_thread = FIRST_IDLE_THREAD + buffer.processor
         self.has_gaps |= buffer.follows_a_loss
-        handlers = self._handlers
+        handlers, time = self._handlers, 0
         for kind, version, time, body in events_in(buffer, handlers):
             name, versions, note = handlers[kind]
             if version not in versions:
                 problem = f"its {name} events are of version {version}, which is not read"
                 raise source.error(None, problem, "record on Windows 7 to 11, or convert it with `samply import`")
             note(version, time, body)
+        self._latest[buffer.processor] = max(time, self._latest.get(buffer.processor, 0))
 
     def _all_handlers(self) -> dict[Kind, _Handler]:
         handlers: dict[Kind, _Handler] = {
