@@ -1,5 +1,6 @@
 """A function, and how it is spelled."""
 
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 from aps5conv.base.text import printable
@@ -39,7 +40,7 @@ class Function(NamedTuple):
             return f"{self.module.name if self.module else ''}+{self.start:#x}"
         if self.kind == "unnamed":
             return f"sub_{self.start:x}"
-        name = printable(self.given_name or display_name(self.symbol, self.style))
+        name = printable(self.given_name) if self.given_name else _shown(self.symbol, self.style)
         return f"~{name}" if self.kind == "guess" else name
 
     @property
@@ -48,8 +49,8 @@ class Function(NamedTuple):
         if self.kind not in ("named", "guess") or rust.is_symbol(self.symbol):
             return self.name
         # A mangled symbol that came as text is spelled as it came, and is demangled where room is short.
-        other_name = "" if self.given_name == self.symbol else self.given_name
-        name = shorten(printable(other_name or display_name(self.symbol, self.style)))
+        has_other_name = self.given_name not in ("", self.symbol)
+        name = shorten(printable(self.given_name) if has_other_name else _shown(self.symbol, self.style))
         return f"~{name}" if self.kind == "guess" else name
 
     @property
@@ -103,6 +104,11 @@ class Function(NamedTuple):
         if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
             return True
         return self.kind == "named" and libraries.is_runtime_function(self._replace(style="short").short_name)
+
+
+@lru_cache(1 << 14)  # A writer often asks for a name, its spelling and its short form.
+def _shown(symbol: str, style: NameStyle) -> str:
+    return printable(display_name(symbol, style))
 
 
 class _SharedFunction(Function):

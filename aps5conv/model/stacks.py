@@ -1,7 +1,6 @@
 """Operations on counted stacks, whatever their items stand for."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 
 from aps5conv.model.clock import Stack
 
@@ -22,16 +21,22 @@ def by_callers(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> Iterator[
 
     Such runs are the rule, so that most of the work is done once for several stacks.
     """
-    entry = table.__getitem__
     callers: Stack = ()
     leaves: dict[Stack, int] = {}
     for stack, count in stacks.items():
         if stack[:-1] != callers:
-            yield tuple(chain.from_iterable(map(entry, callers))), leaves
+            yield _entries(callers, table), leaves
             callers, leaves = stack[:-1], {}
         leaf = table[stack[-1]]
         leaves[leaf] = leaves.get(leaf, 0) + count
-    yield tuple(chain.from_iterable(map(entry, callers))), leaves
+    yield _entries(callers, table), leaves
+
+
+def _entries(items: Stack, table: Sequence[Stack]) -> Stack:
+    entries: list[int] = []
+    for item in items:
+        entries += table[item]
+    return tuple(entries)
 
 
 def add_up(many: Iterable[Mapping[Stack, int]]) -> dict[Stack, int]:

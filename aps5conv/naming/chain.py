@@ -52,10 +52,9 @@ class Chain:
         """The function of each address that anything is known of. `addresses` are sorted and distinct."""
         self._gather_bounds(addresses)
         parents = {bounds.function_start for bounds, _ in self._bounds.values() if bounds.function_start is not None}
-        certain, guesses = self._names(sorted({*addresses, *parents}) if parents else addresses)
+        certain, guesses, uncertain = self._names(sorted({*addresses, *parents}) if parents else addresses)
 
         verdicts = guesses | certain
-        uncertain = [address for address in addresses if address not in certain]
         in_order = [self._bounds[start] for start in self._starts]
         for (bounds, source), run in _runs(self._starts, in_order, uncertain):
             covered = run[: bisect_left(run, bounds.end)]
@@ -125,8 +124,8 @@ class Chain:
                 if is_better and not self._is_inside(address):
                     verdicts[address] = guess
 
-    def _names(self, remaining: Sequence[int]) -> tuple[dict[int, Verdict], dict[int, Verdict]]:
-        """By address, the names that are certain and those that are guesses."""
+    def _names(self, remaining: Sequence[int]) -> tuple[dict[int, Verdict], dict[int, Verdict], Sequence[int]]:
+        """By address, the names that are certain and those that are guesses; and the addresses with no certain one."""
         certain: dict[int, Verdict] = {}
         guesses: dict[int, Verdict] = {}
         for source in self._sources:
@@ -159,7 +158,7 @@ class Chain:
                         if address not in guesses or guesses[address].start < guess.start:  # The nearest wins.
                             guesses[address] = guess
             remaining = [address for address in remaining if address not in certain]
-        return certain, guesses
+        return certain, guesses, remaining
 
     def _folded_into(self, symbol: Symbol, aliases: Sequence[str]) -> tuple[str, ...]:
         """The system's libraries have many names for one function, such as NtClose and ZwClose."""
@@ -167,10 +166,11 @@ class Chain:
 
     def _reach(self, symbol: Symbol) -> int:
         """Where a symbol stops naming code: without a size, at the first start or end of a function after it."""
-        following = bisect_right(self._edges, symbol.start)
-        if symbol.evidence == "sized" or following == len(self._edges):
-            return symbol.end
-        return min(symbol.end, self._edges[following])
+        start, end, _, evidence = symbol
+        following = bisect_right(self._edges, start)
+        if evidence == "sized" or following == len(self._edges) or end < self._edges[following]:
+            return end
+        return self._edges[following]
 
     def _is_certain(self, symbol: Symbol) -> bool:
         if symbol.evidence == "sized" or symbol.start in self._confirmed:

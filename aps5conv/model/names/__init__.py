@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal
 
 from aps5conv.model.names import rust
@@ -40,7 +40,6 @@ _TAIL = rf"(?: \[clone [^\]]+\]| \(\.[\w.]+\)|@@?[\w.]+|_\[\w\]|{_CLONE_SUFFIX})
 _LONGEST_TAIL = 300
 
 
-@lru_cache(1 << 14)  # A writer often asks for a name, its spelling and its short form.
 def display_name(symbol: str, style: NameStyle) -> str:
     """The symbol demangled, and without AnyPS5's `_nid_` suffixes. A symbol that is not understood stays as it is."""
     if style == "raw":

@@ -3,11 +3,13 @@
 import struct
 from collections.abc import Container, Iterator, Sequence
 from itertools import islice
+from typing import Literal
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 from aps5conv_plugins.symbols.aliases import best_first
 
 _RECORD = struct.Struct("<8sIhHBB")
+_LONG_NAME = struct.Struct("<II")  # Zero, and an offset into the strings.
 _EXTERNAL, _STATIC, _LABEL = 2, 3, 6
 _STORAGE_OF_CODE = frozenset([_EXTERNAL, _STATIC, _LABEL])
 _FUNCTION_TYPE = 0x20
@@ -17,11 +19,12 @@ _UNWIND_ENTRY_SIZE = 12
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
     table = _Table(binary)
     is_whole = table.has_statics or _names_every_unwind_entry(binary, table.all_starts())
+    evidence: Literal["nearest", "sparse"] = "nearest" if is_whole else "sparse"
     for number, section in table.code.items():
-        starts = sorted(table.functions[number].keys() | table.others[number].keys())
+        starts, end = sorted(table.functions[number] | table.others[number]), section.end
         for index in nearest_indexes(starts, addresses):
-            for name in best_first(table.names_at(number, starts[index])):
-                yield Symbol(starts[index], section.end, name, "nearest" if is_whole else "sparse")
+            for name in table.names_at(number, starts[index]):
+                yield Symbol(starts[index], end, name, evidence)
     for start, aliases in table.labels.items():
         if home := binary.section_at(start):
             yield Symbol(start, home.end, best_alias(aliases), "label")
@@ -42,8 +45,12 @@ class _Table:
         self._read(binary.contents(binary.tables["symbols"]), len(binary.sections))
 
     def names_at(self, section: int, rva: int) -> list[str]:
-        functions = map(self._name_of_code, self.functions[section].get(rva, ()))
-        return list(filter(None, functions)) or self.others[section].get(rva, [])
+        """The best comes first."""
+        names = []
+        for field in self.functions[section].get(rva, ()):
+            if name := self._name_of_code(field):
+                names.append(name)
+        return names if len(names) == 1 else best_first(names or self.others[section].get(rva, []))
 
     def all_starts(self) -> list[Container[int]]:
         return [*self.functions.values(), *self.others.values(), self.labels]
@@ -76,10 +83,11 @@ class _Table:
 
     def _name_of_code(self, field: bytes) -> str | None:
         """None for section symbols, dotted labels and the linker's lists."""
-        if field.startswith(b"\0\0\0\0"):
-            symbol = c_string(self._strings, int.from_bytes(field[4:], "little"))
-        else:
+        start, offset = _LONG_NAME.unpack(field)
+        if start:
             symbol = field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
+        else:
+            symbol = c_string(self._strings, offset)
         if not symbol.startswith("."):
             return None if symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol
         # `.weak.NAME.other` can be the only symbol for NAME.

@@ -2,7 +2,6 @@
 
 import json
 import re
-import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -126,6 +125,8 @@ def _lib(module: Module) -> dict[str, Any]:
     names = dict.fromkeys(("name", "path", "debugName", "debugPath"), module.name)
     breakpad_id = ""
     if re.fullmatch("[0-9a-f]+", module.build_id):
+        import uuid  # It is slow to import, and only recorders give build ids.
+
         guid = uuid.UUID(bytes_le=bytes.fromhex(module.build_id[:32].ljust(32, "0")))
         breakpad_id, code_id = f"{guid.hex.upper()}0", module.build_id
     return {"arch": "x86_64", **names, "breakpadId": breakpad_id, "codeId": code_id}

@@ -41,7 +41,7 @@ class Frames:
     def stray_files(self) -> list[tuple[int, str]]:
         """The format has one file for a function. These are the frames that lie in another, with theirs."""
         file_of = self._file_of_functions()
-        frames = (frame for frame, *_ in self._rows)
+        frames = (frame for frame, _, _, _ in self._rows)
         return [(row, frame.file) for row, frame in enumerate(frames) if frame.file != file_of.get(frame.function, "")]
 
     def shared_tables(self, tree: CallTree, viewer_names: Sequence[str], strings: Strings) -> dict[str, Any]:
@@ -61,10 +61,10 @@ class Frames:
                 inlineDepth=[depth for _, _, depth, _ in rows],
                 category=[_WAITING if waits else category_of[host] for _, host, _, waits in rows],
                 subcategory=0,
-                func=[frame.function for frame, *_ in rows],
+                func=[frame.function for frame, _, _, _ in rows],
                 nativeSymbol=[symbol_of.get(host) for _, host, _, _ in rows],
                 innerWindowID=None,
-                line=[frame.line or None for frame, *_ in rows],
+                line=[frame.line or None for frame, _, _, _ in rows],
                 column=None,
             ),
             "funcTable": table(
@@ -90,7 +90,7 @@ class Frames:
         }
 
     def _file_of_functions(self) -> dict[int, str]:
-        return {frame.function: frame.file for frame, *_ in self._rows if frame.file}
+        return {frame.function: frame.file for frame, _, _, _ in self._rows if frame.file}
 
     def _add(self, frames: Sequence[Frame]) -> Stack:
         first = len(self._rows)

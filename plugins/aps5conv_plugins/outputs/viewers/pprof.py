@@ -16,10 +16,11 @@ from aps5conv_plugins.pprof_format import Extras
 # Messages of one type concatenate into one, so the profile is written in parts that stay small in memory.
 _ROWS_A_PART = 10_000
 _MAPPING_SPACING = 1 << 32
-_ADDRESS_MASK = (1 << 64) - 1
+_64_BITS = (1 << 64) - 1
 _SAMPLE, _LOCATION = LengthPrefixes(2), LengthPrefixes(4)  # Fields of Profile.
 _LOCATION_IDS = LengthPrefixes(1)  # A field of Sample.
-_ID, _ADDRESS = number_tag(1), number_tag(3)  # Fields of Location.
+_ID, _MAPPING_ID, _ADDRESS, _LINE = number_tag(1), number_tag(2), number_tag(3), LengthPrefixes(4)  # Of Location.
+_FUNCTION_ID, _LINE_NUMBER = number_tag(1), number_tag(2)  # Of Line.
 _LARGEST_VALUE = (1 << 63) - 1
 _THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
 _RECORDED_THREAD_FIELDS = ("pid", "process", "never_waits", "ticks_a_second")
@@ -113,22 +114,26 @@ class _Writer:
         self._sample_count = index
 
     def _locations(self) -> Iterator[bytes]:
-        profile, function_ids = self._profile, self._function_ids
-        templates: dict[tuple[Frame, ...], tuple[bytes, int]] = {}
-        for frames in sorted(set(profile.frames) - {()}):
-            module = profile.functions[frames[0].function].module
-            mapping_id = self._mapping_ids[module] if module else 0
-            template = self._scratch.location.add(mapping_id=mapping_id)
-            for function, file, line in reversed(frames):
-                function_id = function_ids.setdefault((function, file), len(function_ids) + 1)
-                template.line.add(function_id=function_id, line=line)
-            templates[frames] = template.SerializeToString() + _ID, mapping_id * _MAPPING_SPACING
+        profile = self._profile
+        templates = {frames: self._template(frames) for frames in sorted(set(profile.frames) - {()})}
         for location_id, (_, rva, _), frames in zip(self._ids, profile.locations, profile.frames, strict=True):
             if frames:
                 template, base = templates[frames]
-                address = varint((base + rva) & _ADDRESS_MASK) if base and rva is not None else b"\0"
+                address = varint((base + rva) & _64_BITS) if base and rva is not None else b"\0"
                 location = b"".join((template, location_id, _ADDRESS, address))
                 yield _LOCATION[len(location)] + location
+
+    def _template(self, frames: tuple[Frame, ...]) -> tuple[bytes, int]:
+        """What the locations with these frames begin with, up to their ids; and their mapping's address."""
+        module = self._profile.functions[frames[0].function].module
+        mapping_id = self._mapping_ids[module] if module else 0
+        fields = [_MAPPING_ID, varint(mapping_id)] if mapping_id else []
+        for function, file, number in reversed(frames):
+            line = _FUNCTION_ID + varint(self._function_ids.setdefault((function, file), len(self._function_ids) + 1))
+            if number:
+                line += _LINE_NUMBER + varint(number & _64_BITS)
+            fields += _LINE[len(line)], line
+        return b"".join(fields) + _ID, mapping_id * _MAPPING_SPACING
 
     def _tables(self) -> Any:
         profile, strings, part = self._profile, self._strings, self._new_part()

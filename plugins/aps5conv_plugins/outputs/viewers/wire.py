@@ -6,7 +6,8 @@ takes three times as long as this, so the library makes only the pieces that the
 
 from functools import lru_cache
 
-_SHORT = 1 << 14  # Below this a varint has two bytes at most, and comes from a table.
+_SHORT_BITS = 14  # With these a varint has two bytes at most, and comes from a table.
+_SHORT, _SHORT_MASK = 1 << _SHORT_BITS, (1 << _SHORT_BITS) - 1
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _LAST = [bytes([byte]) for byte in range(0x80)]
 _CONTINUED = [bytes([byte]) for byte in range(0x80, 0x100)]
@@ -17,8 +18,7 @@ _TWO_CONTINUED = [low + high for high in _CONTINUED for low in _CONTINUED]
 def varint(number: int) -> bytes:
     if number < _SHORT:
         return _SHORT_VARINTS[number]
-    high, low = divmod(number, _SHORT)
-    return _TWO_CONTINUED[low] + _high_bits(high)
+    return _TWO_CONTINUED[number & _SHORT_MASK] + _high_bits(number >> _SHORT_BITS)
 
 
 _high_bits = lru_cache(1 << 16)(varint)  # Addresses and ids lie close together.
