@@ -35,7 +35,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
     if settings.inline and any(report.accepted for report in searched.values()) and not profile.has_lines:
-        yield "note", "--inline found no source lines; they need a PDB, a debug file or a build with -g"
+        yield "note", "no source lines were found; they need a PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
     yield from _about_weak_matches(saved, searched)
     if modules := _with_status(saved | searched, "unverified"):

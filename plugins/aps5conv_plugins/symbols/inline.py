@@ -36,7 +36,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
     llvm, llvm_version = _find_llvm(os.environ.get("PATH"))
     addr2line = (binary.format == "pe" and shutil.which("x86_64-w64-mingw32-addr2line")) or shutil.which("addr2line")
     if not llvm and not addr2line:
-        context.warn(f"--inline needs llvm-symbolizer or addr2line; {_INSTALL}, or MinGW's binutils for addr2line")
+        context.warn(f"source lines need llvm-symbolizer or addr2line; {_INSTALL}, or MinGW's binutils for addr2line")
         return {}
     found: Chains = {}
     if binary.pdb and llvm:
@@ -47,7 +47,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
             )
             found = {at: chain[:1] + [frame._replace(line=0) for frame in chain[1:]] for at, chain in found.items()}
     elif not has_dwarf:
-        context.warn(f"--inline needs llvm-symbolizer to read a PDB; {_INSTALL}")
+        context.warn(f"source lines need llvm-symbolizer to read a PDB; {_INSTALL}")
     remaining = [address for address in addresses if address not in found]
     if has_dwarf and remaining:
         is_split = _is_split(binary)

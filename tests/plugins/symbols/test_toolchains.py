@@ -82,6 +82,15 @@ def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
     assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [INNERMOST, [("startup", 2)]]
 
 
+@pytest.mark.parametrize("request_for_lines", ["--inline", "--by=line", "--to=source"])
+def test_without_the_tools_for_lines_the_way_out_names_no_flag(run, write, monkeypatch, tmp_path, request_for_lines):
+    module = unpack("codeview")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    said = run(write(f"{module.name}+0x1018 1\n"), "--unverified", request_for_lines).err
+    assert "source lines need llvm-symbolizer or addr2line; install LLVM" in said
+    assert "--inline" not in said
+
+
 @needs_elf_tools
 @pytest.mark.parametrize(
     "flags",
