@@ -1,15 +1,9 @@
-"""What the pprof reader and writer share: the message class, and the facts that pprof has no field for."""
+"""What the pprof reader and writer share: the facts that pprof has no field for."""
 
 import json
 import zlib
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 from typing import Any, NotRequired, TypedDict
-
-from google.protobuf import descriptor_pool, message_factory
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from google.protobuf.message import DecodeError
 
 VERSION = 3
 _COMMENT_PREFIX = "#aps5conv "
@@ -47,32 +41,9 @@ class Extras(TypedDict):
     """For each mapping, any build id, and what its addresses count from if they are no RVAs."""
 
 
-def profile_class() -> Any:
-    return _classes()["aps5conv.pprof.Profile"]
-
-
-@cache
-def _classes() -> dict[str, Any]:
-    """Built in a private pool, because generated code runs only on the protobuf release that made it, or later.
-
-    All of them are kept: protobuf 4 crashes when the class of a nested message has been collected.
-    """
-    files = FileDescriptorSet.FromString(Path(__file__).with_name("profile.binpb").read_bytes())
-    return dict(message_factory.GetMessages(files.file, descriptor_pool.DescriptorPool()))
-
-
-def parse(data: bytes) -> Any:
-    """The profile in the data, or None."""
-    try:
-        message = profile_class().FromString(data)
-    except (DecodeError, UnicodeDecodeError):
-        return None
-    return message if message.sample_type and message.string_table[:1] == [""] else None
-
-
 def as_comment(extras: Extras, samples: int, total: int, names: Sequence[str]) -> str:
     """`#aps5conv VERSION CHECKSUM JSON`. The names are those of the functions, then of the mappings."""
-    text = json.dumps(extras, separators=(",", ":"))
+    text = json.dumps(extras, separators=(",", ":"), check_circular=False)
     return f"{_COMMENT_PREFIX}{VERSION} {_checksum(text, samples, total, names)} {text}"
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import aps5conv
-from aps5conv_plugins.pprof_format import parse
+from aps5conv_plugins.inputs.pprof.message import parse
 from tests.support.corpus import counts, named_stacks
 
 FRAMES = st.sampled_from(

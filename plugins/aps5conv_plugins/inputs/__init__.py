@@ -172,7 +172,7 @@ def _is_pprof(source: Source) -> bool:
         return False
     if _starts_perf_data(start) or _starts_a_trace(start):  # These may be too large to hold.
         return False
-    from aps5conv_plugins.pprof_format import parse
+    from aps5conv_plugins.inputs.pprof.message import parse
 
     return parse(source.data) is not None
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from aps5conv_plugins import pprof_format
+from aps5conv_plugins.inputs.pprof.message import profile_class
 from tests.support import viewers
 from tests.support.corpus import LINUX, ROOT, counts
 
@@ -16,7 +16,7 @@ HEAP, MIXED_RATE = DATA / "heap.pb.gz", DATA / "mixed-rate.pb.gz"
 def with_stacks(stacks, drop="", keep="", types=(("samples", "count"),)):
     """Stacks are root first, and `a>b` is b inlined in a."""
     strings = {"": 0}
-    message = pprof_format.profile_class()()
+    message = profile_class()()
 
     def text(value):
         return strings.setdefault(value, len(strings))
@@ -96,7 +96,7 @@ def test_a_pattern_that_could_hang_or_be_misread_is_not_used(load, write, said, 
 
 def test_a_mapping_with_a_build_id_and_no_names_is_named_through_the_gate(load, write):
     strings = ["", "samples", "count", "/gone/libwork.so", "bd56da312663cf9092ab875f03afbdb04fceb4ae"]
-    message = pprof_format.profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
+    message = profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
     message.mapping.add(id=1, memory_start=0x701000, memory_limit=0x703000, file_offset=0x1000, filename=3, build_id=4)
     message.location.add(id=1, mapping_id=1, address=0x701D34)
     message.sample.add(location_id=[1], value=[2])
@@ -128,7 +128,7 @@ def test_formats_that_are_not_read_are_refused_by_name(run, write, text, words):
 
 def test_a_modules_name_ignores_case(load, write):
     strings = ["", "samples", "count", "C:\\game\\Core.dll", "c:\\game\\core.dll"]
-    message = pprof_format.profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
+    message = profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
     for number in (1, 2):
         message.mapping.add(id=number, memory_start=number << 16, filename=2 + number)
         message.location.add(id=number, mapping_id=number, address=(number << 16) + 0x10)

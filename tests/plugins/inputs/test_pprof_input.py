@@ -1,13 +1,14 @@
 """pprof files as input: ours without their binaries, those that earlier releases wrote, and other programs'."""
 
 import gzip
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aps5conv_plugins import pprof_format
+from aps5conv_plugins.inputs.pprof.message import profile_class
 from aps5conv_plugins.outputs.viewers.wire import number_tag, varint, varints
 from tests.support import viewers
 from tests.support.corpus import BLIT, KINDS, LIBS, LINUX, ROOT, SMALL, SMALL_COUNTS, STACKS, counts
@@ -94,7 +95,7 @@ def test_a_newer_or_damaged_file_is_refused(run, write):
 
 def foreign(types, values, **fields):
     strings = ["", "/usr/bin/app", "main", "work", "work.c", *(word for pair in types for word in pair)]
-    message = pprof_format.profile_class()(string_table=strings, **fields)
+    message = profile_class()(string_table=strings, **fields)
     for name, unit in types:
         message.sample_type.add(type=strings.index(name), unit=strings.index(unit))
     message.mapping.add(id=9, memory_start=0x400000, filename=1)
@@ -136,16 +137,16 @@ def test_a_difference_is_refused(run, write):
 
 @given(st.integers(0, 2**64 - 1))
 def test_our_varints_are_protobufs(number):
-    location = pprof_format.profile_class()().location.add()
+    location = profile_class()().location.add()
     location.MergeFromString(number_tag(3) + varint(number))
     assert location.address == number
 
 
 @pytest.mark.parametrize("count", [0, 127, 128, 16_383, 16_384, 40_000])
 def test_a_run_of_varints_is_protobufs(count):
-    sample = pprof_format.profile_class()().sample.add()
+    sample = profile_class()().sample.add()
     sample.MergeFromString(b"".join(number_tag(1) + each for each in varints(count)))
-    assert list(sample.location_id) == list(range(1, count + 1))
+    assert list(sample.location_id) == list(range(count + 1))
 
 
 @pytest.mark.needs("protoc")
@@ -153,7 +154,7 @@ def test_the_shipped_descriptors_are_those_of_the_schema(tmp_path):
     from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
     viewers.output_of("protoc", f"-I{ROOT / 'schemas'}", "--descriptor_set_out=fresh.binpb", "profile.proto")
-    shipped = Path(pprof_format.__file__).with_name("profile.binpb")
+    shipped = files("aps5conv_plugins.inputs.pprof") / "profile.binpb"
     assert FileDescriptorSet.FromString(shipped.read_bytes()) == FileDescriptorSet.FromString(
         Path("fresh.binpb").read_bytes()
     )

@@ -3,29 +3,36 @@
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from aps5conv.api import Context, Error, Frame, Module, ModuleReport, Profile, Stack, Thread, Unit
+from aps5conv.api import Context, Error, Frame, Function, Module, ModuleReport, Profile, Stack, Thread, Unit
 from aps5conv_plugins import pprof_format, pprof_time
-from aps5conv_plugins.outputs.tables import Strings
-from aps5conv_plugins.outputs.viewers.wire import LengthPrefixes, number_tag, varint, varints
+from aps5conv_plugins.outputs.tables import Strings, pick
+from aps5conv_plugins.outputs.viewers.wire import LengthPrefixes, number_tag, numbers, varint, varints
 from aps5conv_plugins.pprof_format import Extras
 
-# Messages of one type concatenate into one, so the profile is written in parts that stay small in memory.
-_ROWS_A_PART = 10_000
+_ROWS_A_CHUNK = 1000
 _MAPPING_SPACING = 1 << 32
 _64_BITS = (1 << 64) - 1
-_SAMPLE, _LOCATION = LengthPrefixes(2), LengthPrefixes(4)  # Fields of Profile.
-_LOCATION_IDS = LengthPrefixes(1)  # A field of Sample.
-_ID, _MAPPING_ID, _ADDRESS, _LINE = number_tag(1), number_tag(2), number_tag(3), LengthPrefixes(4)  # Of Location.
-_FUNCTION_ID, _LINE_NUMBER = number_tag(1), number_tag(2)  # Of Line.
 _LARGEST_VALUE = (1 << 63) - 1
 _THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
 _RECORDED_THREAD_FIELDS = ("pid", "process", "never_waits", "ticks_a_second")
 _ORIGIN_FIELDS = ("ending", "is_cut_off", "lacks_samples", "omits", "for_stacks")
 _LIBRARY = re.compile(r"\.(?:dll|s?prx|sys|drv|so)\b", re.I)
+
+# The fields, as schemas/profile.proto numbers them. Of Profile:
+_SAMPLE_TYPE, _SAMPLE, _MAPPING, _LOCATION, _FUNCTION, _STRING = map(LengthPrefixes, (1, 2, 3, 4, 5, 6))
+_PERIOD_TYPE, _COMMENTS = LengthPrefixes(11), LengthPrefixes(13)
+_PERIOD, _DEFAULT_SAMPLE_TYPE = number_tag(12), number_tag(14)
+# Of Sample:
+_LOCATION_IDS, _VALUES, _LABEL = map(LengthPrefixes, (1, 2, 3))
+# Of Location, and its Line:
+_ID, _MAPPING_ID, _ADDRESS, _LINE = number_tag(1), number_tag(2), number_tag(3), LengthPrefixes(4)
+_FUNCTION_ID, _LINE_NUMBER = number_tag(1), number_tag(2)
+# Of Function, after its id:
+_NAME, _SYSTEM_NAME, _FILENAME = map(number_tag, (2, 3, 4))
 
 
 def write(profile: Profile, context: Context) -> Iterator[bytes]:
@@ -35,14 +42,12 @@ def write(profile: Profile, context: Context) -> Iterator[bytes]:
 class _Writer:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._new_part = pprof_format.profile_class()
-        self._scratch = self._new_part()
-        self._ids = varints(len(profile.locations))
+        self._location_ids = varints(len(profile.locations))[1:]
         self._strings = Strings({"": 0})
         self._has_inclusive = profile.is_flat and profile.has_inclusive
         self._period = round((profile.sampling.interval_ms or 0) * 1e6)
         self._time_name = "cpu" if all(thread.never_waits for thread in profile.threads) else "wall"
-        if profile.total * self._period > _LARGEST_VALUE:
+        if max(profile.total, 1) * self._period > _LARGEST_VALUE:
             raise Error("the wall time is too long for pprof's 64 bits", "check --interval")
         used = {function.module for function in profile.functions if function.module}
         # pprof takes the first mapping for the program, and warns if there is none.
@@ -55,9 +60,11 @@ class _Writer:
         self._sample_of: dict[Stack, int] = {}
         """For the stacks that have times, the index of a sample."""
         self._has_frame_time = any(map(profile.frame_ms_a_sample, profile.threads))
+        for thread in profile.threads:
+            if thread.total * self._frame_ns_a_sample(thread) > _LARGEST_VALUE:
+                raise Error("the frame is too long for pprof's 64 bits", "check --frame-ms")
 
     def parts(self) -> Iterator[bytes]:
-        head = self._new_part()
         types = [_value_type(self._profile.unit)]
         if self._has_inclusive:
             types.append(("inclusive", types[0][1]))
@@ -66,37 +73,39 @@ class _Writer:
         if self._has_frame_time:
             types.append(("per_frame", "nanoseconds"))
         for name, unit in types:
-            head.sample_type.add(type=self._strings[name], unit=self._strings[unit])
-        yield head.SerializeToString()
+            yield _SAMPLE_TYPE.holding(self._texts(name, unit))
         for thread, label in zip(self._profile.threads, self._profile.thread_labels(), strict=True):
             yield from _in_chunks(self._samples(thread, label))
         yield from _in_chunks(self._locations())
-        yield self._tables().SerializeToString()
+        yield from self._mappings()
+        names = self._profile.viewer_names()
+        yield from _in_chunks(self._functions(names))
+        closing = self._closing_fields(names)  # These add the last strings.
+        yield from _in_chunks(map(_STRING.holding, map(str.encode, self._strings)))
+        yield closing
+
+    def _texts(self, first: str, second: str) -> bytes:
+        """A ValueType or a Label."""
+        return numbers(self._strings[first], self._strings[second])
+
+    def _frame_ns_a_sample(self, thread: Thread) -> float:
+        return (self._profile.frame_ms_a_sample(thread) or 0) * 1e6
 
     def _samples(self, thread: Thread, label: str) -> Iterator[bytes]:
-        strings, ids, period = self._strings, self._ids, self._period
-        frame_ns_a_sample = (self._profile.frame_ms_a_sample(thread) or 0) * 1e6
+        ids, frame_ns_a_sample = self._location_ids, self._frame_ns_a_sample(thread)
         is_timed = thread.times is not None
+        labels = cache(partial(self._labels, thread, label))
 
         @cache
         def values_and_labels(own: int, inclusive: int, state: str) -> bytes:
-            sample = self._scratch.sample.add(value=[own])
+            values = [own]
             if self._has_inclusive:
-                sample.value.append(inclusive)
-            if period:
-                sample.value.append(own * period)
+                values.append(inclusive)
+            if self._period:
+                values.append(own * self._period)
             if self._has_frame_time:
-                sample.value.append(round(own * frame_ns_a_sample))
-            sample.label.add(key=strings["thread"], str=strings[label])
-            if thread.id is not None:
-                sample.label.add(key=strings["tid"], str=strings[str(thread.id)])
-            if thread.pid is not None:
-                sample.label.add(key=strings["pid"], str=strings[str(thread.pid)])
-            if thread.process:
-                sample.label.add(key=strings["process"], str=strings[thread.process])
-            if state:
-                sample.label.add(key=strings["state"], str=strings[state])
-            return bytes(sample.SerializeToString())
+                values.append(round(own * frame_ns_a_sample))
+            return _VALUES.packed(values) + labels(state)
 
         callers: Stack = ()
         caller_ids = b""
@@ -104,65 +113,94 @@ class _Writer:
         for stack, own, inclusive, state in _rows(thread, self._has_inclusive):
             if stack[:-1] != callers:  # Neighbours often differ only in their leaf.
                 callers = stack[:-1]
-                caller_ids = b"".join([ids[location] for location in callers[::-1]])
-            location_ids = ids[stack[-1]] + caller_ids
-            sample = _LOCATION_IDS[len(location_ids)] + location_ids + values_and_labels(own, inclusive, state)
+                caller_ids = b"".join(pick(ids, callers[::-1]))
+            leaf_id, rest = ids[stack[-1]], values_and_labels(own, inclusive, state)
+            sample = b"".join((_LOCATION_IDS[len(leaf_id) + len(caller_ids)], leaf_id, caller_ids, rest))
             yield _SAMPLE[len(sample)] + sample
             if is_timed:
                 self._sample_of[stack] = index
             index += 1
         self._sample_count = index
 
+    def _labels(self, thread: Thread, label: str, state: str) -> bytes:
+        labels = {"thread": label}
+        if thread.id is not None:
+            labels["tid"] = str(thread.id)
+        if thread.pid is not None:
+            labels["pid"] = str(thread.pid)
+        if thread.process:
+            labels["process"] = thread.process
+        if state:
+            labels["state"] = state
+        return b"".join(_LABEL.holding(self._texts(key, text)) for key, text in labels.items())
+
     def _locations(self) -> Iterator[bytes]:
         profile = self._profile
-        templates = {frames: self._template(frames) for frames in sorted(set(profile.frames) - {()})}
-        for location_id, (_, rva, _), frames in zip(self._ids, profile.locations, profile.frames, strict=True):
+        # They come nearly in order, which a set would undo.
+        templates = {frames: self._template(frames) for frames in sorted(dict.fromkeys(profile.frames)) if frames}
+        for location_id, location, frames in zip(self._location_ids, profile.locations, profile.frames, strict=True):
             if frames:
                 template, base = templates[frames]
-                address = varint((base + rva) & _64_BITS) if base and rva is not None else b"\0"
-                location = b"".join((template, location_id, _ADDRESS, address))
-                yield _LOCATION[len(location)] + location
+                address = (base + location.rva) & _64_BITS if base and location.rva is not None else 0
+                message = b"".join((template, location_id, _ADDRESS, varint(address)))
+                yield _LOCATION[len(message)] + message
 
     def _template(self, frames: tuple[Frame, ...]) -> tuple[bytes, int]:
         """What the locations with these frames begin with, up to their ids; and their mapping's address."""
+        function_ids = self._function_ids
         module = self._profile.functions[frames[0].function].module
         mapping_id = self._mapping_ids[module] if module else 0
-        fields = [_MAPPING_ID, varint(mapping_id)] if mapping_id else []
-        for function, file, number in reversed(frames):
-            line = _FUNCTION_ID + varint(self._function_ids.setdefault((function, file), len(self._function_ids) + 1))
+        template = _MAPPING_ID + varint(mapping_id) if mapping_id else b""
+        for function, file, number in frames[::-1]:
+            line = _FUNCTION_ID + varint(function_ids.setdefault((function, file), len(function_ids) + 1))
             if number:
                 line += _LINE_NUMBER + varint(number & _64_BITS)
-            fields += _LINE[len(line)], line
-        return b"".join(fields) + _ID, mapping_id * _MAPPING_SPACING
+            template += _LINE[len(line)] + line
+        return template + _ID, mapping_id * _MAPPING_SPACING
 
-    def _tables(self) -> Any:
-        profile, strings, part = self._profile, self._strings, self._new_part()
+    def _mappings(self) -> Iterator[bytes]:
         for module, index in self._mapping_ids.items():
             start = index * _MAPPING_SPACING
             size = min(module.identity.size, _MAPPING_SPACING) if module.identity else _MAPPING_SPACING
-            flags = dict.fromkeys(("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"), True)
-            names = {"filename": strings[module.name], "build_id": strings[_build_id(module)]}
-            part.mapping.add(id=index, memory_start=start, memory_limit=start + size, **names, **flags)
-        shown, facts = profile.viewer_names(), []
-        for (index, file), function_id in self._function_ids.items():
-            function, name = profile.functions[index], shown[index]
-            symbol = function.symbol if function.symbol != name and function.symbol.isprintable() else ""
-            part.function.add(id=function_id, name=strings[name], system_name=strings[symbol], filename=strings[file])
-            mapping_id = self._mapping_ids[function.module] if function.module else 0
-            is_qualified = function.module is not None and name.startswith(f"{function.module.name}!")
-            facts.append(
-                [mapping_id, function.start, function.kind, is_qualified and name != function.name, *function.aliases]
+            file_offset, filename, build_id = 0, self._strings[module.name], self._strings[_build_id(module)]
+            has_names_files_lines_and_inlines = (True, True, True, True)
+            yield _MAPPING.holding(
+                numbers(index, start, start + size, file_offset, filename, build_id, *has_names_files_lines_and_inlines)
             )
-        names_in_order = [shown[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
+
+    def _functions(self, names: list[str]) -> Iterator[bytes]:
+        functions, strings = self._profile.functions, self._strings
+        encoded = varints(len(strings) + 3 * len(self._function_ids))  # Each adds three strings at most.
+        for (index, file), function_id in self._function_ids.items():
+            name, symbol = names[index], functions[index].symbol
+            message = _ID + encoded[function_id]
+            if name:
+                message += _NAME + encoded[strings[name]]
+            if symbol and symbol != name and symbol.isprintable():
+                message += _SYSTEM_NAME + encoded[strings[symbol]]
+            if file:
+                message += _FILENAME + encoded[strings[file]]
+            yield _FUNCTION[len(message)] + message
+
+    def _closing_fields(self, names: list[str]) -> bytes:
+        profile = self._profile
+        facts = [self._function_facts(profile.functions[index], names[index]) for index, _ in self._function_ids]
+        names_in_order = [names[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
         own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
         comment = pprof_format.as_comment(self._extras(facts), self._sample_count, own_total, names_in_order)
-        part.comment.append(strings[comment])
-        part.default_sample_type = strings[_value_type(profile.unit)[0]]
-        if self._period:
-            part.period = self._period
-            part.period_type.type, part.period_type.unit = strings[self._time_name], strings["nanoseconds"]
-        part.string_table.extend(strings)
-        return part
+        fields = _COMMENTS.packed([self._strings[comment]])
+        fields += _DEFAULT_SAMPLE_TYPE + varint(self._strings[_value_type(profile.unit)[0]])
+        if not self._period:
+            return fields
+        return (
+            _PERIOD_TYPE.holding(self._texts(self._time_name, "nanoseconds")) + _PERIOD + varint(self._period) + fields
+        )
+
+    def _function_facts(self, function: Function, name: str) -> tuple[Any, ...]:
+        module = function.module
+        is_qualified = module is not None and name.startswith(f"{module.name}!") and name != function.name
+        mapping_id = self._mapping_ids[module] if module else 0
+        return mapping_id, function.start, function.kind, is_qualified, *function.aliases
 
     def _returns(self) -> list[int]:
         locations, frames = self._profile.locations, self._profile.frames
@@ -190,7 +228,7 @@ class _Writer:
 
 
 def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
-    while chunk := b"".join(islice(rows, _ROWS_A_PART)):
+    while chunk := b"".join(islice(rows, _ROWS_A_CHUNK)):
         yield chunk
 
 
