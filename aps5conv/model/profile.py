@@ -78,7 +78,7 @@ class Profile(Capture):
     @property
     def has_lines(self) -> bool:
         """Whether any frame is inlined or has a source line."""
-        return any(len(frames) > 1 or (frames and frames[0].line) for frames in self.frames)
+        return any(len(frames) > 1 or frames[0].line for frames in filter(None, self.frames))
 
     @cached_property
     def runs(self) -> int:
@@ -176,8 +176,11 @@ class Profile(Capture):
 
     @cached_property
     def _function_table(self) -> list[Stack]:
-        functions = {frames: tuple([frame.function for frame in frames]) for frames in set(self.frames)}
-        return list(map(functions.__getitem__, self.frames))
+        alone = [(function,) for function in range(len(self.functions))]  # Nearly all are, and they share these.
+        return [
+            alone[frames[0].function] if len(frames) == 1 else tuple([frame.function for frame in frames])
+            for frames in self.frames
+        ]
 
     @cached_property
     def _totals(self) -> Totals:

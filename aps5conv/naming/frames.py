@@ -59,7 +59,7 @@ class FrameTable:
             self._frames[index] = (Frame(self._intern(Function("", module, rva, "address"))),)
         if inlines:
             self._add_inlines(module, lookups, function_of, inlines)
-        if guessed := self._capture._guessed.intersection(lookups):
+        if guessed := lookups.keys() & self._capture._guessed:
             self._mark_as_guesses(sorted(guessed, key=self._capture.locations.__getitem__))
 
     def profile(self, reports: Mapping[Module, ModuleReport]) -> Profile:

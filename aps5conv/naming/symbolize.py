@@ -1,6 +1,7 @@
 """Turns a Capture into a Profile, by giving each location its frames."""
 
 import zlib
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -43,7 +44,8 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
         if (recorded := modules[module]).addresses != "rva":
             _move_to_rvas(binary, recorded, lookups[module], locations)
             modules[module] = recorded.as_recorded(build_id=recorded.build_id, path=recorded.path)
-        addresses = sorted(set(lookups[module].values()) - {-1, 0})
+        addresses = sorted(set(lookups[module].values()))
+        del addresses[: bisect_right(addresses, 0)]
         answers[module] = _ask(sources, binary, addresses, reports[module], context)
         if reports[module].status != "verified":
             modules[module] = _as_its_file_tells(modules[module], binary)
@@ -64,13 +66,13 @@ def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:
     given = []
     locations, frames = capture.locations, capture.frames
     for index in capture._used_locations or capture.used_locations():
-        module, rva, is_return = locations[index]
-        if module is None or frames[index]:
+        location = locations[index]
+        if location.module is None or frames[index]:
             given.append(index)
-        elif is_return:  # It may be the first byte of the next function, or of the next line.
-            lookups[module][index] = (rva or 0) - 1
+        elif location.is_return:  # It may be the first byte of the next function, or of the next line.
+            lookups[location.module][index] = (location.rva or 0) - 1
         else:
-            lookups[module][index] = rva or 0
+            lookups[location.module][index] = location.rva or 0
     capture._used_locations = None
     return lookups, given
 

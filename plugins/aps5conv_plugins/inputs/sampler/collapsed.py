@@ -127,7 +127,10 @@ class _Reader:
                 except _UnusualFrameError:
                     pass
                 else:
-                    stacks[stack] = stacks.get(stack, 0) + count
+                    distinct = len(stacks)
+                    stacks.setdefault(stack, count)  # Nearly all are new, and hashing one takes a while.
+                    if len(stacks) == distinct:
+                        stacks[stack] += count
                     continue
             self._read_carefully(number, line)
         self._add_fractions()
