@@ -20,10 +20,9 @@ from aps5conv.reading.framing import Line, LineKind, without_framing
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import lazy
 
-_CHUNK = 1 << 16  # With its lines, it fits a processor's cache.
+_CHUNK = 1 << 18
 _ANY_LINE_END = re.compile(r"\r{0,2}\n|\r(?!\Z)")
 _HEAD_LINES = 100
-_START_OF_A_LONG_LINE = 1 << 18
 START_BYTES = 1 << 16
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _MOST_DIGITS = 100
@@ -254,15 +253,15 @@ class Source:
         """Work is done a chunk at a time where it can be, which is several times faster than line by line."""
         number, rest = 0, ""
         for chunk in chunks:
-            pieces = chunk.replace("\t", " ").replace("\xa0", " ").replace("\ufeff", "").split("\n")
-            pieces[0] = rest + pieces[0]
-            *whole, rest = pieces
+            text = rest + chunk.replace("\t", " ").replace("\xa0", " ").replace("\ufeff", "")
+            *whole, rest = text.split("\n")
             texts = list(map(str.strip, whole))
             if "\r" in rest.rstrip("\r") or "\r" in "".join(texts):
-                *whole, rest = pieces = _ANY_LINE_END.split("\n".join(pieces))
+                *whole, rest = _ANY_LINE_END.split(text)
                 texts = list(map(str.strip, whole))
-            if len(pieces[0]) > limits.LINE_CHARACTERS:  # Only the first line can have begun in an earlier chunk.
-                raise _LineTooLongError(self.name, number + 1, pieces[0][:_START_OF_A_LONG_LINE])
+            # Only the first line can have begun in an earlier chunk.
+            if len(whole[0] if whole else rest) > limits.LINE_CHARACTERS:
+                raise _LineTooLongError(self.name, number + 1, text[:_CHUNK])
             yield list(compress(enumerate(texts, number + 1), texts))
             number += len(texts)
         if last := rest.rstrip("\x1a").strip():  # Ctrl-Z is what `copy a+b` appends.

@@ -1,4 +1,4 @@
-"""PE headers, beside what pefile reads."""
+"""PE headers, beside what pefile reads; and damage to PE and ELF headers that would give wrong names."""
 
 import struct
 from pathlib import Path
@@ -7,14 +7,17 @@ import pefile
 import pytest
 
 from aps5conv import Error
-from aps5conv.naming.headers import pe
-from tests.support.corpus import EXAMPLES, LIBS
+from aps5conv.api import Wanted
+from aps5conv.naming.gate import objection
+from aps5conv.naming.headers import elf, pe
+from tests.support.corpus import EXAMPLES, LIBS, LINUX
 
 MODULES = sorted(path for path in EXAMPLES.rglob("*") if path.is_file() and path.read_bytes().startswith(b"MZ"))
 MSVC = (LIBS / "msvc style.dll").read_bytes()
 HEADER = struct.unpack_from("<I", MSVC, 0x3C)[0]
 OPTIONAL_HEADER = HEADER + 24
 SECTIONS = OPTIONAL_HEADER + 240
+LIBWORK = (LINUX / "libs" / "libwork.so").read_bytes()
 
 
 def headers_of(data):
@@ -91,3 +94,38 @@ def test_a_cut_in_the_debug_directory_is_named():
     for length in (record - 10, record + 10):
         with pytest.raises(Error, match="truncated"):
             headers_of(MSVC[:length])
+
+
+def with_each_bit_flipped(data, start, size):
+    for at in range(start, start + size):
+        for bit in range(8):
+            yield data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :]
+
+
+def test_no_flipped_bit_moves_a_pe_files_code():
+    for damaged in with_each_bit_flipped(MSVC, SECTIONS + 12, 4):
+        with pytest.raises(Error, match="its section at"):
+            headers_of(damaged)
+
+
+@pytest.mark.parametrize(
+    ("section", "field"),
+    [
+        (".strtab", "offset"),
+        (".dynstr", "offset"),
+        (".symtab", "link"),
+        (".text", "address"),
+        (".plt", "address"),
+        (".plt", "offset"),
+    ],
+)
+def test_no_flipped_bit_moves_an_elf_files_names_or_code(section, field):
+    identity = elf.identity_of(LIBWORK)
+    index = [each.name for each in elf.read_headers(LIBWORK, identity).sections].index(section)
+    row = int.from_bytes(LIBWORK[40:48], "little") + 64 * index
+    for damaged in with_each_bit_flipped(LIBWORK, row + {"address": 16, "offset": 24, "link": 40}[field], 4):
+        if reason := objection(Wanted(name="libwork.so", identity=identity), damaged):
+            assert reason.startswith("damaged: ")
+        else:  # Names that were moved into the padding between segments are empty, and name nothing.
+            moved = elf.read_headers(damaged, identity).sections[index]
+            assert set(damaged[moved.offset : moved.offset + moved.file_size]) == {0}

@@ -18,8 +18,9 @@ _NOTE = struct.Struct("<III")
 _SYMBOL_SIZE, _LONGEST_BUILD_ID = 24, 64
 _PT_LOAD, _PT_DYNAMIC, _PT_NOTE, _PT_GNU_EH_FRAME, _PF_X = 1, 2, 4, 0x6474E550, 1
 _DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_GNU_HASH = 0, 4, 5, 6, 10, 0x6FFFFEF5
-_SHT_NOTE, _NT_GNU_BUILD_ID = 7, 3
-_SHT_NOBITS, _SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 8, 2, 4, 0x400
+_SHT_NULL, _SHT_STRTAB, _SHT_NOTE, _SHT_NOBITS = 0, 3, 7, 8
+_NT_GNU_BUILD_ID = 3
+_SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 2, 4, 0x400
 _EM_X86_64 = 62
 _SYMBOL_TABLES = {2: ("symbols", "strings"), 11: ("dynamic_symbols", "dynamic_strings")}
 
@@ -63,6 +64,8 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
     links = [row.link for row in rows if row.kind in _SYMBOL_TABLES]
     if rows and max([names_index, *links]) >= count:
         raise Error("a section refers to one that does not exist")
+    for link in {row.kind: row.link for row in rows if row.kind in _SYMBOL_TABLES}.values():
+        _check_strings(file, rows[link], rows)
     sections = []
     for row in rows:
         name = name_in_headers(file, rows[names_index].offset + row.name) if names_index else ""
@@ -79,6 +82,7 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
         if segment.kind == _PT_GNU_EH_FRAME:
             tables["eh_frame_hdr"] = segment.as_section()
     loads = tuple(segment.as_section() for segment in segments if segment.kind == _PT_LOAD)
+    _check_code(sections, loads)
     if not sections:
         tables |= _dynamic_tables(file, segments, loads)
     notes = [section for section, row in zip(sections, rows, strict=True) if row.kind == _SHT_NOTE]
@@ -98,6 +102,24 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
 
 def is_x86_64(file: FileBytes) -> bool:
     return int.from_bytes(file[18:20], "little") == _EM_X86_64
+
+
+def _check_strings(file: FileBytes, strings: _SectionRow, rows: Sequence[_SectionRow]) -> None:
+    """Damage that moves a string table, or links to another section, would give each symbol a part of another name."""
+    start, end = strings.offset, strings.offset + strings.size
+    others = (row for row in rows if row is not strings and row.kind not in (_SHT_NULL, _SHT_NOBITS) and row.size)
+    overlaps = any(row.offset < end and start < row.offset + row.size for row in others)
+    has_zeros_at_its_ends = not any(file[start : start + 1] + file[end - 1 : end])
+    if strings.kind != _SHT_STRTAB or (strings.size and (overlaps or not has_zeros_at_its_ends)):
+        raise Error("the names of its symbols are not where its section table says")
+
+
+def _check_code(sections: Sequence[Section], loads: Sequence[Section]) -> None:
+    """Import stubs are named by their bytes, so a section of code must lie where the loader puts it."""
+    biases = {load.rva - load.offset for load in loads if load.is_code}
+    for section in sections:
+        if section.is_code and section.size and section.file_size and section.rva - section.offset not in biases:
+            raise Error(f"its section at {section.rva:#x} is not where its segments say")
 
 
 def _build_id(notes: bytes) -> bytes | None:

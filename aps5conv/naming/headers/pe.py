@@ -20,8 +20,8 @@ _SYMBOL_SIZE = 18
 _CODEVIEW = 2
 _IDENTITY = struct.Struct("<8xI68xI")
 _FILE_HEADER = struct.Struct("<4xHH4xIIH2x")  # With the signature before it.
-# By its magic number, PE32's and PE32+'s optional header, as the image's base and the number of directories.
-_OPTIONAL_HEADERS = {b"\x0b\x01": struct.Struct("<28xI60xI"), b"\x0b\x02": struct.Struct("<24xQ76xI")}
+# By its magic number, PE32's and PE32+'s optional header: the base, the alignment and the number of directories.
+_OPTIONAL_HEADERS = {b"\x0b\x01": struct.Struct("<28xII56xI"), b"\x0b\x02": struct.Struct("<24xQI72xI")}
 _DIRECTORY = struct.Struct("<II")
 _SECTION = struct.Struct("<8sIIII12xI")
 _DEBUG_ENTRY = struct.Struct("<12xII4xI")
@@ -44,9 +44,10 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
         file[optional_start - _FILE_HEADER.size : optional_start]
     )
     sections_start = optional_start + optional_size
-    image_base, directories = _optional_header(file[optional_start:sections_start])
+    image_base, alignment, directories = _optional_header(file[optional_start:sections_start])
     tables = _symbol_tables(file, symbols_offset, symbol_count)
     sections = tuple(_sections(file, sections_start, section_count, identity.size, tables.get("strings")))
+    _check_placement(sections, alignment)
 
     if machine != _AMD64:  # Other machines lay their unwind table out differently.
         directories.pop(_EXCEPTIONS, None)
@@ -103,15 +104,15 @@ def _header_offset(file: FileBytes) -> int:
     return _number_at(file, 0x3C)
 
 
-def _optional_header(header: bytes) -> tuple[int, dict[int, tuple[int, int]]]:
-    """The image's base; and by its index, the RVA and size of each directory that is there."""
+def _optional_header(header: bytes) -> tuple[int, int, dict[int, tuple[int, int]]]:
+    """The image's base; its sections' alignment; and by index, the RVA and size of each directory that is there."""
     fields = _OPTIONAL_HEADERS.get(header[:2])
     if fields is None or len(header) < fields.size:
         raise Error("its optional header is incomplete, or of an unknown kind")
-    image_base, count = fields.unpack_from(header)
+    image_base, alignment, count = fields.unpack_from(header)
     count = min(count, (len(header) - fields.size) // _DIRECTORY.size)
     directories = _DIRECTORY.iter_unpack(header[fields.size : fields.size + count * _DIRECTORY.size])
-    return image_base, {index: (rva, size) for index, (rva, size) in enumerate(directories) if rva and size}
+    return image_base, alignment, {index: (rva, size) for index, (rva, size) in enumerate(directories) if rva and size}
 
 
 def _sections(file: FileBytes, start: int, count: int, image_size: int, strings: Section | None) -> Iterator[Section]:
@@ -131,6 +132,13 @@ def _sections(file: FileBytes, start: int, count: int, image_size: int, strings:
                 raise Error(f"its section at {rva:#x} overlaps another, or lies outside the image")
             previous_end = rva + size
         yield Section(name, rva, size, offset, min(size, raw_size) if offset else 0, bool(flags & _EXECUTABLE))
+
+
+def _check_placement(sections: Sequence[Section], alignment: int) -> None:
+    """COFF symbols count from their section's start, so code that damage has moved would get wrong names."""
+    for section in sections:
+        if section.is_code and section.size and (not section.rva or section.rva % (alignment or 1)):
+            raise Error(f"its section at {section.rva:#x} is not where a linker would put one")
 
 
 def _locate(sections: Sequence[Section], name: str, rva: int, size: int) -> Section:

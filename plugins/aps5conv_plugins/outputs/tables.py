@@ -1,12 +1,6 @@
 """Tables that several viewers' formats need."""
 
-from collections.abc import Sequence
-from operator import itemgetter
-from typing import TypeVar
-
 from aps5conv.api import Profile
-
-T = TypeVar("T")
 
 
 class Strings(dict[str, int]):
@@ -15,14 +9,6 @@ class Strings(dict[str, int]):
     def __missing__(self, text: str) -> int:
         self[text] = index = len(self)
         return index
-
-
-def pick(table: Sequence[T], indexes: Sequence[int]) -> Sequence[T]:
-    """The table's entries at these indexes, in a third of the time that a loop takes."""
-    if len(indexes) < 2:  # Of one index, itemgetter makes no tuple.
-        return [table[index] for index in indexes]
-    entries: tuple[T, ...] = itemgetter(*indexes)(table)
-    return entries
 
 
 def sampled_lines(profile: Profile) -> dict[int, tuple[str, int, int]]:
