@@ -20,7 +20,8 @@ from aps5conv.reading.framing import Line, LineKind, without_framing
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import lazy
 
-_CHUNK = 1 << 18
+_CHUNK = 1 << 16  # With its lines, it fits a processor's cache.
+_START_OF_A_LONG_LINE = 1 << 18
 _ANY_LINE_END = re.compile(r"\r{0,2}\n|\r(?!\Z)")
 _HEAD_LINES = 100
 START_BYTES = 1 << 16
@@ -252,7 +253,7 @@ class Source:
     def _batches(self, chunks: Iterator[str]) -> Iterator[list[Line]]:
         """Work is done a chunk at a time where it can be, which is several times faster than line by line."""
         number, rest = 0, ""
-        for chunk in chunks:
+        for chunk in _joined_until_a_line_ends(chunks):
             text = rest + chunk.replace("\t", " ").replace("\xa0", " ").replace("\ufeff", "")
             *whole, rest = text.split("\n")
             texts = list(map(str.strip, whole))
@@ -261,10 +262,21 @@ class Source:
                 texts = list(map(str.strip, whole))
             # Only the first line can have begun in an earlier chunk.
             if len(whole[0] if whole else rest) > limits.LINE_CHARACTERS:
-                raise _LineTooLongError(self.name, number + 1, text[:_CHUNK])
+                raise _LineTooLongError(self.name, number + 1, text[:_START_OF_A_LONG_LINE])
             yield list(compress(enumerate(texts, number + 1), texts))
             number += len(texts)
         if last := rest.rstrip("\x1a").strip():  # Ctrl-Z is what `copy a+b` appends.
             self._unfinished_line = None if rest.endswith("\r") else number + 1
             if self._gzip_is_whole:
                 yield [(number + 1, last)]
+
+
+def _joined_until_a_line_ends(chunks: Iterator[str]) -> Iterator[str]:
+    """Or until it may be past the limit. A long line would else be copied once for each of its chunks."""
+    waiting = []
+    for chunk in chunks:
+        waiting.append(chunk)
+        if "\n" in chunk or "\r" in chunk or len(waiting) * _CHUNK > limits.LINE_CHARACTERS:
+            yield "".join(waiting)
+            waiting.clear()
+    yield "".join(waiting)
