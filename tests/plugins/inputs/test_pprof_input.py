@@ -1,6 +1,7 @@
 """pprof files as input: ours without their binaries, those that earlier releases wrote, and other programs'."""
 
 import gzip
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import aps5conv
+from aps5conv.api import profile_from_text
 from aps5conv_plugins.inputs.pprof.message import profile_class
 from aps5conv_plugins.outputs.viewers.wire import number_tag, varint, varints
 from tests.support import viewers
@@ -147,6 +150,26 @@ def test_a_run_of_varints_is_protobufs(count):
     sample = profile_class()().sample.add()
     sample.MergeFromString(b"".join(number_tag(1) + each for each in varints(count)))
     assert list(sample.location_id) == list(range(count + 1))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_protobuf_knows_every_field_that_we_write(run, kind):
+    """It keeps a field of the wrong number or type aside, as one that it does not know."""
+    run(KINDS[kind], "--libs", LIBS, "--interval", 2, "--frame-ms", 16, "--to", "pprof", "-o", "out.pb.gz")
+    message = profile_class().FromString(gzip.decompress(Path("out.pb.gz").read_bytes()))
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    assert message.ByteSize() == size
+    types = [message.string_table[each.type] for each in message.sample_type]
+    assert (types[-2:], message.period) == (["wall", "per_frame"], 2_000_000)
+
+
+def test_times_beyond_64_bits_are_refused():
+    profile = profile_from_text("main 10000")
+    with pytest.raises(aps5conv.Error, match="wall time is too long"):
+        aps5conv.convert(profile, "pprof", "out.pb.gz", interval=1e9)
+    with pytest.raises(aps5conv.Error, match="frame is too long"):
+        aps5conv.convert(replace(profile, frame_ms=1e13), "pprof", "out.pb.gz")
 
 
 @pytest.mark.needs("protoc")

@@ -2,24 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from functools import cache, partial
 from itertools import islice
-from typing import Any
 
-from aps5conv.api import Context, Error, Frame, Function, Module, ModuleReport, Profile, Stack, Thread, Unit
-from aps5conv_plugins import pprof_format, pprof_time
-from aps5conv_plugins.outputs.tables import Strings, pick
+from aps5conv.api import Context, Error, Frame, Module, Profile, Stack, Thread, Unit
+from aps5conv_plugins.outputs.tables import Strings
+from aps5conv_plugins.outputs.viewers.pprof_extras import Written, comment_for
 from aps5conv_plugins.outputs.viewers.wire import LengthPrefixes, number_tag, numbers, varint, varints
-from aps5conv_plugins.pprof_format import Extras
 
 _ROWS_A_CHUNK = 1000
 _MAPPING_SPACING = 1 << 32
 _64_BITS = (1 << 64) - 1
 _LARGEST_VALUE = (1 << 63) - 1
-_THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
-_RECORDED_THREAD_FIELDS = ("pid", "process", "never_waits", "ticks_a_second")
-_ORIGIN_FIELDS = ("ending", "is_cut_off", "lacks_samples", "omits", "for_stacks")
 _LIBRARY = re.compile(r"\.(?:dll|s?prx|sys|drv|so)\b", re.I)
 
 # The fields, as schemas/profile.proto numbers them. Of Profile:
@@ -28,6 +22,8 @@ _PERIOD_TYPE, _COMMENTS = LengthPrefixes(11), LengthPrefixes(13)
 _PERIOD, _DEFAULT_SAMPLE_TYPE = number_tag(12), number_tag(14)
 # Of Sample:
 _LOCATION_IDS, _VALUES, _LABEL = map(LengthPrefixes, (1, 2, 3))
+# Of Mapping, its last four: that it has functions, file names, lines and inlined frames.
+_IS_NAMED = (True, True, True, True)
 # Of Location, and its Line:
 _ID, _MAPPING_ID, _ADDRESS, _LINE = number_tag(1), number_tag(2), number_tag(3), LengthPrefixes(4)
 _FUNCTION_ID, _LINE_NUMBER = number_tag(1), number_tag(2)
@@ -47,7 +43,7 @@ class _Writer:
         self._has_inclusive = profile.is_flat and profile.has_inclusive
         self._period = round((profile.sampling.interval_ms or 0) * 1e6)
         self._time_name = "cpu" if all(thread.never_waits for thread in profile.threads) else "wall"
-        if max(profile.total, 1) * self._period > _LARGEST_VALUE:
+        if profile.total * self._period > _LARGEST_VALUE or self._period > _LARGEST_VALUE:
             raise Error("the wall time is too long for pprof's 64 bits", "check --interval")
         used = {function.module for function in profile.functions if function.module}
         # pprof takes the first mapping for the program, and warns if there is none.
@@ -56,9 +52,9 @@ class _Writer:
         ]
         self._mapping_ids = {module: index for index, module in enumerate(self._modules, 1)}
         self._function_ids: dict[tuple[int, str], int] = {}
+        self._returns: list[int] = []
         self._sample_count = 0
         self._sample_of: dict[Stack, int] = {}
-        """For the stacks that have times, the index of a sample."""
         self._has_frame_time = any(map(profile.frame_ms_a_sample, profile.threads))
         for thread in profile.threads:
             if thread.total * self._frame_ns_a_sample(thread) > _LARGEST_VALUE:
@@ -82,7 +78,7 @@ class _Writer:
         yield from _in_chunks(self._functions(names))
         closing = self._closing_fields(names)  # These add the last strings.
         yield from _in_chunks(map(_STRING.holding, map(str.encode, self._strings)))
-        yield closing
+        yield from closing
 
     def _texts(self, first: str, second: str) -> bytes:
         """A ValueType or a Label."""
@@ -113,7 +109,7 @@ class _Writer:
         for stack, own, inclusive, state in _rows(thread, self._has_inclusive):
             if stack[:-1] != callers:  # Neighbours often differ only in their leaf.
                 callers = stack[:-1]
-                caller_ids = b"".join(pick(ids, callers[::-1]))
+                caller_ids = b"".join([ids[location] for location in callers[::-1]])
             leaf_id, rest = ids[stack[-1]], values_and_labels(own, inclusive, state)
             sample = b"".join((_LOCATION_IDS[len(leaf_id) + len(caller_ids)], leaf_id, caller_ids, rest))
             yield _SAMPLE[len(sample)] + sample
@@ -135,15 +131,16 @@ class _Writer:
         return b"".join(_LABEL.holding(self._texts(key, text)) for key, text in labels.items())
 
     def _locations(self) -> Iterator[bytes]:
-        profile = self._profile
-        # They come nearly in order, which a set would undo.
-        templates = {frames: self._template(frames) for frames in sorted(dict.fromkeys(profile.frames)) if frames}
-        for location_id, location, frames in zip(self._location_ids, profile.locations, profile.frames, strict=True):
+        profile, ids = self._profile, self._location_ids
+        templates = {frames: self._template(frames) for frames in sorted(set(profile.frames) - {()})}
+        for index, (location, frames) in enumerate(zip(profile.locations, profile.frames, strict=True)):
             if frames:
                 template, base = templates[frames]
                 address = (base + location.rva) & _64_BITS if base and location.rva is not None else 0
-                message = b"".join((template, location_id, _ADDRESS, varint(address)))
+                message = b"".join((template, ids[index], _ADDRESS, varint(address)))
                 yield _LOCATION[len(message)] + message
+                if location.is_return:
+                    self._returns.append(index + 1)
 
     def _template(self, frames: tuple[Frame, ...]) -> tuple[bytes, int]:
         """What the locations with these frames begin with, up to their ids; and their mapping's address."""
@@ -163,10 +160,7 @@ class _Writer:
             start = index * _MAPPING_SPACING
             size = min(module.identity.size, _MAPPING_SPACING) if module.identity else _MAPPING_SPACING
             file_offset, filename, build_id = 0, self._strings[module.name], self._strings[_build_id(module)]
-            has_names_files_lines_and_inlines = (True, True, True, True)
-            yield _MAPPING.holding(
-                numbers(index, start, start + size, file_offset, filename, build_id, *has_names_files_lines_and_inlines)
-            )
+            yield _MAPPING.holding(numbers(index, start, start + size, file_offset, filename, build_id, *_IS_NAMED))
 
     def _functions(self, names: list[str]) -> Iterator[bytes]:
         functions, strings = self._profile.functions, self._strings
@@ -182,49 +176,16 @@ class _Writer:
                 message += _FILENAME + encoded[strings[file]]
             yield _FUNCTION[len(message)] + message
 
-    def _closing_fields(self, names: list[str]) -> bytes:
-        profile = self._profile
-        facts = [self._function_facts(profile.functions[index], names[index]) for index, _ in self._function_ids]
-        names_in_order = [names[index] for index, _ in self._function_ids] + [module.name for module in self._modules]
-        own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
-        comment = pprof_format.as_comment(self._extras(facts), self._sample_count, own_total, names_in_order)
-        fields = _COMMENTS.packed([self._strings[comment]])
-        fields += _DEFAULT_SAMPLE_TYPE + varint(self._strings[_value_type(profile.unit)[0]])
-        if not self._period:
-            return fields
-        return (
-            _PERIOD_TYPE.holding(self._texts(self._time_name, "nanoseconds")) + _PERIOD + varint(self._period) + fields
-        )
-
-    def _function_facts(self, function: Function, name: str) -> tuple[Any, ...]:
-        module = function.module
-        is_qualified = module is not None and name.startswith(f"{module.name}!") and name != function.name
-        mapping_id = self._mapping_ids[module] if module else 0
-        return mapping_id, function.start, function.kind, is_qualified, *function.aliases
-
-    def _returns(self) -> list[int]:
-        locations, frames = self._profile.locations, self._profile.frames
-        return [index + 1 for index, location in enumerate(locations) if location.is_return and frames[index]]
-
-    def _extras(self, functions: list[Any]) -> Extras:
-        profile = self._profile
-        return {
-            "modules": [_module_facts(module, profile.reports.get(module)) for module in self._modules],
-            "functions": functions,
-            "threads": {
-                label: {field: getattr(thread, field) for field in (*_THREAD_FIELDS, *_RECORDED_THREAD_FIELDS)}
-                for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
-            },
-            "has_inclusive": self._has_inclusive,
-            "sampling": asdict(profile.sampling),
-            "grouping": profile.grouping,
-            "returns": self._returns(),
-            "guessed_callers": sorted(index + 1 for index in profile.guessed_callers),
-            "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
-            "time": pprof_time.encode(profile, self._sample_of),
-            "unit": asdict(profile.unit),
-            "recorded": [{"build_id": module.build_id, "addresses": module.addresses} for module in self._modules],
-        }
+    def _closing_fields(self, names: list[str]) -> list[bytes]:
+        profile, strings = self._profile, self._strings
+        functions = [(profile.functions[index], names[index]) for index, _ in self._function_ids]
+        written = Written(self._mapping_ids, functions, self._returns, self._sample_count, self._sample_of)
+        comment, default_type = strings[comment_for(profile, written)], strings[_value_type(profile.unit)[0]]
+        fields = []
+        if self._period:
+            fields.append(_PERIOD_TYPE.holding(self._texts(self._time_name, "nanoseconds")))
+            fields.append(_PERIOD + varint(self._period))
+        return [*fields, _COMMENTS.packed([comment]), _DEFAULT_SAMPLE_TYPE + varint(default_type)]
 
 
 def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
@@ -260,14 +221,6 @@ def _value_type(unit: Unit) -> tuple[str, str]:
 
 def _program_first(module: Module) -> tuple[bool, bool, str]:
     return module.name == "?", bool(_LIBRARY.search(module.name)), str(module)
-
-
-def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
-    """Without paths, which a file that is passed around should not give away."""
-    if report is None:
-        return [module.records, None, module.checksum]
-    in_version_1 = [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
-    return [*in_version_1, report.is_guest, report.calls_checked, report.calls_missed]
 
 
 def _build_id(module: Module) -> str:

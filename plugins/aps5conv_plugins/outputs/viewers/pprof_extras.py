@@ -1,0 +1,63 @@
+"""The comment in which a pprof file keeps what the format has no field for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from aps5conv.api import Function, Module, ModuleReport, Profile, Stack
+from aps5conv_plugins import pprof_format, pprof_time
+
+_THREAD_FIELDS = ("id", "name", "source", "total", "is_flat", "is_partial", "captured", "ticks")
+_RECORDED_THREAD_FIELDS = ("pid", "process", "never_waits", "ticks_a_second")
+_ORIGIN_FIELDS = ("ending", "is_cut_off", "lacks_samples", "omits", "for_stacks")
+
+
+class Written(NamedTuple):
+    """The rows of the file, to which the comment refers."""
+
+    mapping_ids: Mapping[Module, int]
+    functions: Sequence[tuple[Function, str]]
+    """Each with the name that it has in the file."""
+    returns: list[int]
+    """The ids of the locations that are return addresses."""
+    sample_count: int
+    sample_of: Mapping[Stack, int]
+    """For the stacks that have times, the index of a sample."""
+
+
+def comment_for(profile: Profile, written: Written) -> str:
+    modules = written.mapping_ids
+    extras: pprof_format.Extras = {
+        "modules": [_module_facts(module, profile.reports.get(module)) for module in modules],
+        "functions": [_function_facts(function, name, modules) for function, name in written.functions],
+        "threads": {
+            label: {field: getattr(thread, field) for field in (*_THREAD_FIELDS, *_RECORDED_THREAD_FIELDS)}
+            for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
+        },
+        "has_inclusive": profile.is_flat and profile.has_inclusive,
+        "sampling": asdict(profile.sampling),
+        "grouping": profile.grouping,
+        "returns": written.returns,
+        "guessed_callers": sorted(index + 1 for index in profile.guessed_callers),
+        "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
+        "time": pprof_time.encode(profile, written.sample_of),
+        "unit": asdict(profile.unit),
+        "recorded": [{"build_id": module.build_id, "addresses": module.addresses} for module in modules],
+    }
+    names = [name for _, name in written.functions] + [module.name for module in modules]
+    own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
+    return pprof_format.as_comment(extras, written.sample_count, own_total, names)
+
+
+def _function_facts(function: Function, name: str, mapping_ids: Mapping[Module, int]) -> list[Any]:
+    module = function.module
+    is_qualified = module is not None and name.startswith(f"{module.name}!") and name != function.name
+    return [mapping_ids[module] if module else 0, function.start, function.kind, is_qualified, *function.aliases]
+
+
+def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
+    """Without paths, which a file that is passed around should not give away."""
+    if report is None:
+        return [module.records, None, module.checksum]
+    in_version_1 = [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
+    return [*in_version_1, report.is_guest, report.calls_checked, report.calls_missed]
