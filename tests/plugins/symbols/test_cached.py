@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -137,6 +138,8 @@ def test_a_cached_pdb_must_still_fit_the_modules_sections(functions_in, module, 
     assert functions_in(module, STATIC) == [STATIC_NAME]
     header = module.read_bytes().partition(b".text\0\0\0")[2][:8]
     change(module, b".text\0\0\0" + header, b".text\0\0\0" + header[:4] + (0x1010).to_bytes(4, "little"))
+    # With sections aligned to 16 bytes the gate has no objection to that address.
+    change(module, struct.pack("<II", 0x1000, 0x200), struct.pack("<II", 0x10, 0x200))
     functions_in(module, STATIC)
     assert "the PDB's code sections are not the module's" in "".join(said)
 
