@@ -1,7 +1,6 @@
 """Turns a Capture into a Profile, by giving each location its frames."""
 
 import zlib
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -44,8 +43,7 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
         if (recorded := modules[module]).addresses != "rva":
             _move_to_rvas(binary, recorded, lookups[module], locations)
             modules[module] = recorded.as_recorded(build_id=recorded.build_id, path=recorded.path)
-        addresses = sorted(set(lookups[module].values()))
-        del addresses[: bisect_right(addresses, 0)]
+        addresses = sorted(set(lookups[module].values()) - {-1, 0})
         answers[module] = _ask(sources, binary, addresses, reports[module], context)
         if reports[module].status != "verified":
             modules[module] = _as_its_file_tells(modules[module], binary)

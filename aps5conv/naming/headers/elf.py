@@ -64,8 +64,6 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
     links = [row.link for row in rows if row.kind in _SYMBOL_TABLES]
     if rows and max([names_index, *links]) >= count:
         raise Error("a section refers to one that does not exist")
-    for link in {row.kind: row.link for row in rows if row.kind in _SYMBOL_TABLES}.values():
-        _check_strings(file, rows[link], rows)
     sections = []
     for row in rows:
         name = name_in_headers(file, rows[names_index].offset + row.name) if names_index else ""
@@ -73,10 +71,13 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
         stored = 0 if row.kind == _SHT_NOBITS else row.size
         sections.append(Section(name, row.address, loaded, row.offset, stored, bool(row.flags & _SHF_EXECINSTR)))
     tables: dict[str, Section] = {}
-    for section, row in zip(sections, rows, strict=True):
-        if row.kind in _SYMBOL_TABLES:
-            symbols, strings = _SYMBOL_TABLES[row.kind]
-            tables[symbols], tables[strings] = section, sections[row.link]
+    last_of_kind = {row.kind: index for index, row in enumerate(rows)}
+    for kind, (symbols, strings) in _SYMBOL_TABLES.items():
+        if kind in last_of_kind:
+            index = last_of_kind[kind]
+            link = rows[index].link
+            _check_strings(file, rows[link], rows)
+            tables[symbols], tables[strings] = sections[index], sections[link]
     segments = _segments(file)
     for segment in segments:
         if segment.kind == _PT_GNU_EH_FRAME:

@@ -45,5 +45,3 @@ class Layout:
                 self.boxes.append((offset, depth + 1, node, totals[node]))
                 offset += totals[node]
         self.boxes.sort()
-        self.items = sorted({tree.item[node] for _, _, node, _ in self.boxes})
-        """Those that have a box."""

@@ -8,8 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from html import escape
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -102,37 +101,34 @@ class _Boxes:
         self._layout, self._top = layout, top
 
     def elements(self, look: Callable[[int, int], Look], unit: Unit) -> Iterator[str]:
-        layout = self._layout
-        item, real = [*layout.tree.item, _ALL], [*layout.real, layout.real_total]
+        layout, top = self._layout, self._top
+        item, whole = [*layout.tree.item, _ALL], layout.total or 1
+        real = [*layout.real, layout.real_total]
         root = Look(unit.amount(layout.real_total, grouped=True), colours.ROOT)
-        # Thousands of boxes share a few functions, sizes and looks, and those of one column their left edge.
+        # Thousands of boxes share a few functions, sizes and looks.
         texts, size, body = self._texts(), cache(self._attributes_and_room), cache(_body)
-        for offset, column in groupby([(0, 0, _ALL, layout.total), *layout.boxes], itemgetter(0)):
-            opening, span = f'<svg x="{percent(offset, layout.total):.4f}%" y="', f' data-span="{offset} '
-            for _, depth, node, samples in column:
-                name, label, label_attribute = texts[item[node]]
-                attributes, pixels = size(samples)
-                shown = fit(label, pixels) if pixels else ""
-                if shown != label:
-                    attributes += label_attribute
-                if real[node] != samples:
-                    attributes += f' data-real="{real[node]}"'
-                yield (
-                    f'{opening}{self._top + depth * _ROW}" {attributes}{span}{samples}">'
-                    f"<title>{name}\n{body(look(node, samples) if depth else root)}"
-                    f'<text x="4" y="13">{_text(shown) if shown else ""}</text></svg>\n'
-                )
+        for offset, depth, node, samples in [(0, 0, _ALL, layout.total), *layout.boxes]:
+            name, label, escaped_label = texts[item[node]]
+            attributes, pixels = size(samples)
+            shown = fit(label, pixels) if pixels else ""
+            if shown != label:
+                attributes = f'{attributes} data-label="{escaped_label}"'
+            if real[node] != samples:
+                attributes = f'{attributes} data-real="{real[node]}"'
+            yield (
+                f'<svg x="{100 * offset / whole:.4f}%" y="{top + depth * _ROW}" {attributes} '
+                f'data-span="{offset} {samples}"><title>{name}\n{body(look(node, samples) if depth else root)}'
+                f'<text x="4" y="13">{_text(shown) if shown else ""}</text></svg>\n'
+            )
 
     def _texts(self) -> dict[int, tuple[str, str, str]]:
-        """For each item that is drawn: its name as text, its label, and the attribute that holds the label."""
+        """For each item that is drawn: its name as text, its label, and that as an attribute."""
         layout = self._layout
-        names = ["all", *map(_printable, map(layout.spelling, layout.items))]
-        labels = ["all", *(label_of(layout.functions[item]) for item in layout.items)]
-        # None holds a line end, so all are escaped at once.
-        escaped_names = escape("\n".join(names), quote=False).split("\n")
-        escaped_labels = escape("\n".join(labels)).replace(SCOPE_END, "&#9;").split("\n")
-        attributes = [f' data-label="{label}"' for label in escaped_labels]
-        return dict(zip([_ALL, *layout.items], zip(escaped_names, labels, attributes, strict=True), strict=True))
+        texts = {_ALL: ("all", "all", "all")}
+        for item in {layout.tree.item[node] for _, _, node, _ in layout.boxes}:
+            label = label_of(layout.functions[item])
+            texts[item] = _text(layout.spelling(item)), label, escape(label).replace(SCOPE_END, "&#9;")
+        return texts
 
     def _attributes_and_room(self, samples: int) -> tuple[str, float | None]:
         """The room is the pixels for its label, if it shows one."""
@@ -150,8 +146,4 @@ def _body(look: Look) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(_printable(text), quote=False)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else Function(text).name
+    return escape(text if text.isprintable() else Function(text).name, quote=False)

@@ -164,16 +164,15 @@ class _Writer:
 
     def _functions(self, names: list[str]) -> Iterator[bytes]:
         functions, strings = self._profile.functions, self._strings
-        encoded = varints(len(strings) + 3 * len(self._function_ids))  # Each adds three strings at most.
         for (index, file), function_id in self._function_ids.items():
             name, symbol = names[index], functions[index].symbol
-            message = _ID + encoded[function_id]
+            message = _ID + varint(function_id)
             if name:
-                message += _NAME + encoded[strings[name]]
+                message += _NAME + varint(strings[name])
             if symbol and symbol != name and symbol.isprintable():
-                message += _SYSTEM_NAME + encoded[strings[symbol]]
+                message += _SYSTEM_NAME + varint(strings[symbol])
             if file:
-                message += _FILENAME + encoded[strings[file]]
+                message += _FILENAME + varint(strings[file])
             yield _FUNCTION[len(message)] + message
 
     def _closing_fields(self, names: list[str]) -> list[bytes]:
