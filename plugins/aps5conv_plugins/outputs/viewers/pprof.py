@@ -178,7 +178,9 @@ class _Writer:
     def _closing_fields(self, names: list[str]) -> list[bytes]:
         profile, strings = self._profile, self._strings
         functions = [(profile.functions[index], names[index]) for index, _ in self._function_ids]
-        written = Written(self._mapping_ids, functions, self._returns, self._sample_count, self._sample_of)
+        written = Written(
+            self._mapping_ids, functions, self._returns, self._sample_count, self._sample_of, self._has_inclusive
+        )
         comment, default_type = strings[comment_for(profile, written)], strings[_value_type(profile.unit)[0]]
         fields = []
         if self._period:

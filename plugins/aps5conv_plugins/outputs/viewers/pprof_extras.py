@@ -23,6 +23,8 @@ class Written(NamedTuple):
     sample_count: int
     sample_of: Mapping[Stack, int]
     """For the stacks that have times, the index of a sample."""
+    has_inclusive: bool
+    """Whether a sample's second value is its inclusive count."""
 
 
 def comment_for(profile: Profile, written: Written) -> str:
@@ -34,7 +36,7 @@ def comment_for(profile: Profile, written: Written) -> str:
             label: {field: getattr(thread, field) for field in (*_THREAD_FIELDS, *_RECORDED_THREAD_FIELDS)}
             for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
         },
-        "has_inclusive": profile.is_flat and profile.has_inclusive,
+        "has_inclusive": written.has_inclusive,
         "sampling": asdict(profile.sampling),
         "grouping": profile.grouping,
         "returns": written.returns,
