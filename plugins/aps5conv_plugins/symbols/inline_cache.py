@@ -15,10 +15,10 @@ class KeptAnswers:
     first two are indexes into `texts`. It is empty if the program knows nothing of the address.
     """
 
-    def __init__(self, binary: Binary, circumstances: str, asker: str) -> None:
-        """`circumstances` are all else that an answer depends on, and `asker` is the module that runs the program."""
+    def __init__(self, binary: Binary, circumstances: str, askers: Sequence[str]) -> None:
+        """`circumstances` are all else that an answer depends on, and `askers` the modules that get it."""
         inputs = [binary.data, binary.pdb or b"", ascii((circumstances, binary.image_base)).encode()]
-        self._entry = CacheEntry(inputs=inputs, code=[__name__, asker])
+        self._entry = CacheEntry(inputs=inputs, code=[__name__, *askers])
         self._texts: list[str] = []
         self._chains: dict[int, str] = {}
 

@@ -1,3 +1,8 @@
+import os
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 
@@ -17,3 +22,27 @@ def frames_in(load, write):
 @pytest.fixture
 def functions_in(frames_in):
     return lambda path, *rvas, **options: [frames[0][0] for frames in frames_in(path, *rvas, **options)]
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """How many addresses each process of a symbolizer got."""
+    counts, communicate = [], subprocess.Popen.communicate
+
+    def counting(process, input=None, timeout=None):
+        if input:
+            counts.append(len(input.split()))
+        return communicate(process, input, timeout)
+
+    monkeypatch.setattr(subprocess.Popen, "communicate", counting)
+    return counts
+
+
+@pytest.fixture
+def wrap_llvm(write, monkeypatch, tmp_path):
+    """Puts a script in front of llvm-symbolizer."""
+    if sys.platform == "win32":
+        pytest.skip("needs a shell script to run as a program")
+    real = shutil.which("llvm-symbolizer-19")
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return lambda script: write(f"#!/bin/sh\n{script.format(real)}\n", "bin/llvm-symbolizer-30").chmod(0o755)

@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import struct
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -83,28 +82,6 @@ def opened(monkeypatch):
     calls, from_bytes = [], PDB.from_bytes
     monkeypatch.setattr(PDB, "from_bytes", lambda data: calls.append(len(data)) or from_bytes(data))
     return calls
-
-
-@pytest.fixture
-def asked(monkeypatch):
-    """How many addresses each run of a symbolizer got."""
-    counts, run = [], subprocess.run
-
-    def counting(command, **options):
-        if options.get("input"):
-            counts.append(len(options["input"].split()))
-        return run(command, **options)
-
-    monkeypatch.setattr(subprocess, "run", counting)
-    return counts
-
-
-@pytest.fixture
-def wrap_llvm(write, monkeypatch, tmp_path):
-    """Puts a script in front of llvm-symbolizer."""
-    real = shutil.which("llvm-symbolizer-19")
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return lambda script: write(f"#!/bin/sh\n{script.format(real)}\n", "bin/llvm-symbolizer-30").chmod(0o755)
 
 
 @pytest.mark.parametrize("name", ["apart", "codeview", "folded", "video"])

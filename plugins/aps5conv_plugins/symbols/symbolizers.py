@@ -1,0 +1,137 @@
+"""How llvm-symbolizer and addr2line are found and asked, and how their answers are read."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+from aps5conv.api import Binary, Error, SourceLine
+from aps5conv_plugins.symbols.programs import run_side_by_side, version_of
+
+_NEWEST_LLVM = 30
+_PDB_COPY = "p"  # No longer than any path that it replaces.
+_MOST_PROCESSES = 4
+FEWEST_ADDRESSES_A_PROCESS = 1000
+MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the files for itself.
+
+Chains = dict[int, list[SourceLine]]
+
+
+@cache
+def find_llvm(path: str | None) -> tuple[str | None, int]:
+    """The newest llvm-symbolizer on PATH, and its major version."""
+    found: list[tuple[int, str]] = []
+    for number in range(13, _NEWEST_LLVM + 1):
+        if numbered := shutil.which(f"llvm-symbolizer-{number}", path=path):
+            found.append((number, numbered))
+    plain = shutil.which("llvm-symbolizer", path=path)
+    if plain and not any(os.path.samefile(plain, numbered) for _, numbered in found):
+        version = re.search(r"version (\d+)", version_of(plain))
+        found.append((int(version[1]) if version else 0, plain))
+    if not found:
+        return None, 0
+    newest, program = max(found)
+    return program, newest
+
+
+def is_addr2line(program: str) -> bool:
+    return "addr2line" in Path(program).name
+
+
+def is_split(binary: Binary) -> bool:
+    """Compression hides the names of the .dwo files, but compilers write GNU's index along with them."""
+    return binary.section_named(".debug_addr", ".zdebug_addr") is not None and (
+        binary.section_named(".debug_gnu_pubnames", ".zdebug_gnu_pubnames") is not None or b".dwo\0" in binary.data
+    )
+
+
+def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
+    """The chains of the addresses that have lines, outermost first, and the program's complaint."""
+    # The program gets the bytes that were checked, not a file that may have been rebuilt since.
+    with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
+        module = Path(folder, "module")
+        module.write_bytes(_pointing_at_copy(binary))
+        if binary.pdb:
+            Path(folder, _PDB_COPY).write_bytes(binary.pdb)
+        requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
+        if is_addr2line(program):
+            chains, complaint = _ask_addr2line(program, module, requests)
+        else:
+            chains, complaint = _ask_llvm(program, module, requests, binary)
+    if len(chains) != len(addresses):
+        raise Error(f"{program} answered for {len(chains)} of {len(addresses)} addresses")
+    found = {
+        address: chain[::-1]
+        for address, chain in zip(addresses, chains, strict=True)
+        if any(frame.line for frame in chain) and all(frame.symbol for frame in chain[:-1])
+    }
+    return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
+
+
+def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[list[SourceLine]], str]:
+    # In its first answer for an inlined function that has no mangled name, it puts the enclosing symbol's.
+    twice = "".join(request + request for request in requests)
+    (reply,) = run_side_by_side([program, "-afi", "-e", module.name], [twice], module.parent)
+    return _parse_addr2line(reply.output)[1::2], reply.complaint
+
+
+def _ask_llvm(
+    program: str, module: Path, requests: Sequence[str], binary: Binary
+) -> tuple[list[list[SourceLine]], str]:
+    command, start_in = [program, f"--obj={module}", "-i", "--no-demangle", "--output-style=JSON"], module.parent
+    if binary.format == "elf" and is_split(binary):  # LLVM checks these files by their ids.
+        original = Path(os.path.abspath(binary.path))
+        start_in = original.parent  # The paths of .dwo files may be relative.
+        command.append(f"--dwp={original}.dwp")
+    replies = run_side_by_side(command, _shares(requests, binary), start_in)
+    chains = [chain for reply in replies for chain in _parse_llvm(reply.output)]
+    return chains, next((reply.complaint for reply in replies if reply.complaint), "")
+
+
+def _shares(requests: Sequence[str], binary: Binary) -> list[str]:
+    """What each process is asked. LLVM uses one core, and its answer for an address does not depend on the others.
+
+    Neighbours stay together, so that few compilation units are read twice.
+    """
+    worth_starting = len(requests) // FEWEST_ADDRESSES_A_PROCESS
+    fit_in_memory = MOST_BYTES_IN_ALL_PROCESSES // (len(binary.data) + len(binary.pdb or b""))
+    processes = max(1, min(os.cpu_count() or 1, _MOST_PROCESSES, worth_starting, fit_in_memory))
+    cuts = [len(requests) * share // processes for share in range(processes + 1)]
+    return ["".join(requests[first:last]) for first, last in pairwise(cuts)]
+
+
+def _parse_llvm(output: str) -> list[list[SourceLine]]:
+    """For each address, innermost first."""
+    chains = []
+    for answer in map(json.loads, filter(str.strip, output.split("\n"))):
+        if "Error" in answer:
+            raise Error(f"llvm-symbolizer failed: {answer['Error'].get('Message')}")
+        chains.append([SourceLine(f["FunctionName"], f["FileName"], f["Line"]) for f in answer["Symbol"]])
+    return chains
+
+
+def _parse_addr2line(output: str) -> list[list[SourceLine]]:
+    """For each address, innermost first."""
+    chains = []
+    _, *answers = re.split(r"^0x[0-9a-f]+\n", output.replace("\r\n", "\n"), flags=re.M)
+    for answer in answers:  # A line with the function, then one with `FILE:LINE`. What is unknown is `?` or `??`.
+        chain = []
+        for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", answer):
+            chain.append(SourceLine(symbol.strip("?"), file.strip("?"), 0 if line == "?" else int(line)))
+        chains.append(chain)
+    return chains
+
+
+def _pointing_at_copy(binary: Binary) -> bytes:
+    """The module with the path of its PDB replaced, so that no PDB but the checked copy can be opened."""
+    if binary.pdb_identity is None or binary.pdb_name is None:
+        return binary.data
+    record = b"RSDS" + binary.pdb_identity.guid + binary.pdb_identity.age.to_bytes(4, "little")
+    before, _, after = binary.data.partition(record)
+    copy = _PDB_COPY.encode() + b"\0"
+    return before + record + copy + after[len(copy) :]

@@ -1,0 +1,36 @@
+"""Programs run side by side on every system. Python stands in for them."""
+
+import sys
+
+import pytest
+
+from aps5conv.api import Error
+from aps5conv_plugins.symbols.programs import run_side_by_side
+
+# Neither ends before the other has started, and each writes more than a pipe holds before it has read all.
+MEET_AND_ECHO = """
+import os, shutil, sys, time
+name = sys.stdin.buffer.read(1)
+open(name, "w").close()
+while not (os.path.exists("a") and os.path.exists("b")):
+    time.sleep(0.01)
+shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
+sys.stderr.write(f"from {name.decode()}\\nand more")
+"""
+FAIL_OR_HANG = """
+import sys, time
+if sys.stdin.read() == "fail":
+    sys.exit("no such file")
+time.sleep(3600)
+"""
+
+
+def test_replies_are_whole_and_in_the_order_of_the_requests(tmp_path):
+    long, short = "é" * 500_000, "x"
+    replies = run_side_by_side([sys.executable, "-c", MEET_AND_ECHO], [f"a{long}", f"b{short}"], tmp_path)
+    assert replies == [(long, "from a"), (short, "from b")]
+
+
+def test_a_failure_ends_the_other_processes(tmp_path):
+    with pytest.raises(Error, match="failed: no such file"):
+        run_side_by_side([sys.executable, "-c", FAIL_OR_HANG], ["fail", "hang"], tmp_path)

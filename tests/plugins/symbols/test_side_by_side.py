@@ -1,0 +1,98 @@
+"""Several llvm-symbolizers share a module's addresses, and say what one would."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from aps5conv_plugins.symbols import symbolizers
+from tests.support.toolchains import INNERMOST, PREBUILT, unpack
+
+INNER = 0x1018  # In codeview.dll.
+EIGHT = range(INNER - 7, INNER + 1)
+
+pytestmark = pytest.mark.needs("llvm-symbolizer-19")
+
+
+@pytest.fixture
+def cores(monkeypatch):
+    """Sets how many there are. Two addresses are worth a process."""
+    monkeypatch.setattr(symbolizers, "FEWEST_ADDRESSES_A_PROCESS", 2)
+    return lambda count: monkeypatch.setattr(os, "cpu_count", lambda: count)
+
+
+@pytest.fixture
+def when_asked_about_inner(wrap_llvm):
+    """The process that gets the last of EIGHT does this first."""
+
+    def wrap(action):
+        is_asked = f'case "$request" in *{INNER:x}*) {action};; esac'
+        wrap_llvm(f'request=$(cat); {is_asked}; echo "$request" | {{}} "$@"')
+
+    return wrap
+
+
+@pytest.mark.parametrize(("count", "shares"), [(None, [8]), (1, [8]), (3, [2, 3, 3]), (64, [2, 2, 2, 2])])
+def test_each_address_is_asked_once(frames_in, asked, cores, count, shares):
+    cores(count)
+    assert frames_in(unpack("codeview"), *EIGHT, inline=True)[-1] == INNERMOST
+    assert sorted(asked) == shares
+
+
+@pytest.mark.parametrize("name", ["codeview", "folded", "video"])
+def test_the_frames_are_those_that_one_process_gives(frames_in, cores, name):
+    module, everywhere = unpack(name), range(0x1000, 0x1200)
+    cores(1)
+    alone = frames_in(module, *everywhere, inline=True)
+    cores(4)
+    assert frames_in(module, *everywhere, inline=True) == alone
+
+
+def test_files_too_large_to_load_twice_get_one_process(frames_in, asked, cores, monkeypatch):
+    module = unpack("codeview")
+    monkeypatch.setattr(symbolizers, "MOST_BYTES_IN_ALL_PROCESSES", module.with_suffix(".pdb").stat().st_size)
+    cores(4)
+    frames_in(module, *EIGHT, inline=True)
+    assert asked == [8]
+
+
+@pytest.mark.needs("addr2line")
+def test_addr2line_gets_all_addresses_at_once(frames_in, asked, cores):
+    cores(4)
+    frames_in(PREBUILT / "unstripped.so", *range(0x1370, 0x1378), inline=True)
+    assert asked[0] == 16  # Each is asked twice.
+
+
+@pytest.mark.parametrize(("action", "message"), [("echo broken >&2; exit 1", "broken"), ("exit 0", "6 of 8")])
+def test_no_line_is_kept_if_one_process_fails(frames_in, said, cores, when_asked_about_inner, action, message):
+    cores(4)
+    when_asked_about_inner(action)
+    assert frames_in(unpack("codeview"), *EIGHT, inline=True) == [[("outer", 0)]] * 8
+    assert message in "".join(said)
+
+
+def test_any_process_can_complain(run, write, cores, when_asked_about_inner):
+    cores(4)
+    when_asked_about_inner("echo a complaint >&2")
+    module = unpack("codeview")
+    capture = write("".join(f"{module.name}+{rva:#x} 1\n" for rva in EIGHT))
+    assert "says: a complaint" in run(capture, "--unverified", "--inline").err
+
+
+def test_an_interrupted_run_leaves_no_process_and_no_file(write, when_asked_about_inner, tmp_path):
+    sign, temporary = tmp_path / "pid", tmp_path / "temporary"
+    temporary.mkdir()
+    when_asked_about_inner(f'echo $$ > "{sign}.new"; mv "{sign}.new" "{sign}"; exec sleep 600')
+    capture = write(f"{unpack('codeview').name}+{INNER:#x} 1\n")
+    command = [sys.executable, "-m", "aps5conv", capture, "--unverified", "--inline"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(temporary)}) as process:
+        while not sign.exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGTERM)
+        assert b"interrupted" in process.communicate(timeout=60)[1]
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(sign.read_text()), 0)
+    assert list(temporary.iterdir()) == []
