@@ -24,6 +24,7 @@ from aps5conv.base.files import read_file
 T = TypeVar("T")
 
 SIZE_CAP = 1 << 30
+MOST_ENTRIES = 1000  # Each write looks at them all.
 LARGEST_ENTRY = 256 << 20
 # Smaller inputs are read about as quickly as their entry is found.
 SMALLEST_INPUT = 1 << 20
@@ -38,13 +39,15 @@ _ABANDONED_SECONDS = 60 * 60
 class CacheEntry:
     """The place of one JSON value in the table cache. A cache that is off, damaged or unwritable raises nothing.
 
-    `inputs` are all that the value depends on, files' contents above all. Under 1 MiB of them, nothing is kept.
+    `inputs` are all that the value depends on, files' contents above all. Under 1 MiB of them nothing is kept,
+    unless the work is `slow_at_any_size`, as starting a program is.
     `code` names the modules that work it out, whose text counts as input. For a package that is its `__init__.py`.
     """
 
-    def __init__(self, *, inputs: Sequence[bytes], code: Sequence[str]) -> None:
+    def __init__(self, *, inputs: Sequence[bytes], code: Sequence[str], slow_at_any_size: bool = False) -> None:
         self._path: Path | None = None
-        if sum(map(len, inputs)) >= SMALLEST_INPUT and (folder := _folder()):
+        is_worth_keeping = slow_at_any_size or sum(map(len, inputs)) >= SMALLEST_INPUT
+        if is_worth_keeping and (folder := _folder()):
             with suppress(OSError, ImportError, ValueError):  # Without the code's text, a change would go unseen.
                 self._key = _digest([*map(_text_of_module, code), *inputs])
                 self._path = folder / f"{_digest([self._key]).hex()[:32]}.table"
@@ -130,23 +133,24 @@ def _write_privately(path: Path, data: bytes) -> None:
 
 
 def _make_room(path: Path, size: int) -> None:
-    """Delete the least recently used entries that do not fit under the cap beside this one."""
-    total = size
+    """Delete the least recently used entries that do not fit under the caps beside this one."""
+    count, total = 1, size
     for _, other_size, other in sorted(_entries(path.parent), reverse=True):
-        if other != path:
+        if other != path.name:
+            count += 1
             total += other_size
-            if total > SIZE_CAP:
+            if count > MOST_ENTRIES or total > SIZE_CAP:
                 with suppress(OSError):
-                    other.unlink()
+                    path.with_name(other).unlink()
 
 
-def _entries(folder: Path) -> Iterator[tuple[float, int, Path]]:
-    """When each was used, its size and its path. What a run left unfinished when it was killed is deleted."""
-    for path in folder.iterdir():
-        if ours := _OUR_FILE.fullmatch(path.name):
+def _entries(folder: Path) -> Iterator[tuple[float, int, str]]:
+    """When each was used, its size and its name. What a run left unfinished when it was killed is deleted."""
+    for file in list(os.scandir(folder)):
+        if ours := _OUR_FILE.fullmatch(file.name):
             with suppress(OSError):  # Another run has just deleted it.
-                status = path.lstat()
+                status = file.stat(follow_symlinks=False)
                 if not ours["unfinished"]:
-                    yield status.st_mtime, status.st_size, path
+                    yield status.st_mtime, status.st_size, file.name
                 elif time.time() - status.st_mtime > _ABANDONED_SECONDS:
-                    path.unlink()
+                    os.unlink(file)

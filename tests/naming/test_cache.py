@@ -49,6 +49,11 @@ def test_nothing_is_kept_for_small_inputs_or_unknown_code(table_cache):
     assert not table_cache.exists()
 
 
+def test_work_that_is_slow_at_any_size_is_kept_for_small_inputs():
+    CacheEntry(inputs=[b"small"], code=[], slow_at_any_size=True).write(1)
+    assert CacheEntry(inputs=[b"small"], code=[], slow_at_any_size=True).read(int) == 1
+
+
 def test_it_can_be_switched_off(monkeypatch, tmp_path):
     monkeypatch.setenv("APS5CONV_TABLE_CACHE", "OFF ")  # As cmd's `set X=OFF && ...` leaves it.
     entry().write(1)
@@ -100,8 +105,9 @@ def test_an_entry_over_the_limit_is_neither_read_nor_written(monkeypatch, table_
     assert (value_of(), len(list(table_cache.iterdir()))) == (None, 1)
 
 
-def test_the_least_recently_used_entries_go_and_no_other_file(monkeypatch, table_cache):
-    monkeypatch.setattr(cache, "SIZE_CAP", 3500)
+@pytest.mark.parametrize("cap", [("SIZE_CAP", 3500), ("MOST_ENTRIES", 3)])
+def test_the_least_recently_used_entries_go_and_no_other_file(monkeypatch, table_cache, cap):
+    monkeypatch.setattr(cache, *cap)
     table_cache.mkdir()
     foreign, abandoned = table_cache / "notes.table", table_cache / f"{'0' * 32}.table.{'0' * 12}"
     foreign.write_bytes(bytes(9000))

@@ -18,7 +18,7 @@ class KeptAnswers:
     def __init__(self, binary: Binary, circumstances: str, askers: Sequence[str]) -> None:
         """`circumstances` are all else that an answer depends on, and `askers` the modules that get it."""
         inputs = [binary.data, binary.pdb or b"", ascii((circumstances, binary.image_base)).encode()]
-        self._entry = CacheEntry(inputs=inputs, code=[__name__, *askers])
+        self._entry = CacheEntry(inputs=inputs, code=[__name__, *askers], slow_at_any_size=True)
         self._texts: list[str] = []
         self._chains: dict[int, str] = {}
 

@@ -100,7 +100,7 @@ def test_a_pdb_is_read_once_for_any_addresses(report, uncached, opened, table_ca
     assert (len(opened), entry.read_bytes()) == (2, whole)
 
 
-def test_small_modules_touch_no_cache(functions_in, table_cache):
+def test_a_small_pdb_touches_no_cache(functions_in, table_cache):
     assert functions_in(LIBS / "msvc style.dll", STATIC) == [STATIC_NAME]
     assert not table_cache.exists()
 
@@ -193,8 +193,8 @@ def test_the_gate_judges_a_damaged_pdb_as_purepdb_does():
 
 
 @needs_llvm
-def test_llvm_is_asked_only_about_new_addresses(frames_in, asked):
-    module = with_large_pdb("codeview")
+def test_llvm_is_asked_only_about_new_addresses_however_small_the_module(frames_in, asked):
+    module = unpack("codeview")
     assert frames_in(module, INNER, inline=True) == [INNERMOST]
     for _ in range(2):
         assert frames_in(module, INNER, STARTUP, inline=True) == [INNERMOST, [("startup", 2)]]

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.needs("llvm-symbolizer-19")
 @pytest.fixture
 def cores(monkeypatch):
     """Sets how many there are. Two addresses are worth a process."""
+    monkeypatch.setenv("APS5CONV_TABLE_CACHE", "off")
     monkeypatch.setattr(symbolizers, "FEWEST_ADDRESSES_A_PROCESS", 2)
     return lambda count: monkeypatch.setattr(os, "cpu_count", lambda: count)
 
