@@ -86,7 +86,7 @@ def decode(code: bytes, rva: int, footholds: Footholds, *, is_whole: bool) -> li
 
 def _with_calls_set_apart(code: bytes, rva: int, footholds: Footholds, is_whole: bool) -> Footholds:
     """A profile of allocations or locks has no samples of its own, and gives a call's last byte in their place."""
-    if footholds.entry is None:
+    if footholds.entry is None or not footholds.sampled:
         return footholds
     from_the_entry = _Decoder(code, rva, Footholds((), (), footholds.entry), is_whole)
     from_the_entry.follow([footholds.entry])

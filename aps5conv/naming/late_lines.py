@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 from aps5conv.base.text import printable
 from aps5conv.model.function import Frame, Function
@@ -39,12 +40,13 @@ def with_lines(profile: Profile, lines: Lines, style: NameStyle) -> Profile:
         return profile
     index_of = {function: index for index, function in enumerate(profile.functions)}
     frames = list(profile.frames)
+    shown = cache(printable)  # Paths are long and few.
     for location, (outermost, *inlined) in sorted(lines.items(), key=lambda item: profile.locations[item[0]]):
         host = frames[location][0].function
-        inside = [Frame(host, printable(outermost.file), outermost.line)]
+        inside = [Frame(host, shown(outermost.file), outermost.line)]
         for symbol, file, line in inlined:
             function = Function(symbol, profile.functions[host].module, None, "named", style)
-            inside.append(Frame(index_of.setdefault(function, len(index_of)), printable(file), line))
+            inside.append(Frame(index_of.setdefault(function, len(index_of)), shown(file), line))
         frames[location] = tuple(inside)
     return replace(profile, frames=frames, functions=list(index_of))
 

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from aps5conv.analysis.grouping import without_line_rows
 from aps5conv.base.text import printable
@@ -128,6 +128,7 @@ class _Draft:
         if self.spots:
             own, inclusive = self.visits.by(lambda location, is_leaf: [row_at[location, is_leaf]])
             for rva, row in sorted(rows.items()):
+                file, line, inlined = self._line_of(rva, location_at.get(rva))
                 instruction = Instruction(
                     rva=rva,
                     size=row.size,
@@ -136,9 +137,12 @@ class _Draft:
                     text=row.text,
                     target=row.target,
                     target_name="" if rva in self.local_jumps else printable(self.target_names.get(rva, "")),
+                    file=file,
+                    line=line,
+                    inlined=inlined,
                     host=self.hosts.get(rva, ""),
                 )
-                instructions.append(self._with_line(instruction, location_at.get(rva)))
+                instructions.append(instruction)
         return Disassembly(
             function=self.function,
             functions=self.functions,
@@ -149,9 +153,9 @@ class _Draft:
             instructions=instructions,
         )
 
-    def _with_line(self, instruction: Instruction, location: int | None) -> Instruction:
-        """The binary's own line, or else the one that the profile has for a sampled address."""
-        if lines := self.lines.get(instruction.rva):
+    def _line_of(self, rva: int, location: int | None) -> tuple[str, int, str]:
+        """The file, line and inlined function: the binary's own, or else the profile's for a sampled address."""
+        if lines := self.lines.get(rva):
             symbol, file, line = lines[-1]
             is_own = len(lines) == 1 or symbol == self.function.symbol
             inner = self.function if is_own else Function(symbol, style=self.function.style)
@@ -159,9 +163,9 @@ class _Draft:
             index, file, line = self.profile.frames[location][-1]
             inner = self.profile.functions[index]
         else:
-            return instruction
+            return "", 0, ""
         inlined = "" if inner in self.functions else inner.short_name
-        return replace(instruction, file=printable(file), line=line, inlined=inlined)
+        return printable(file), line, inlined
 
 
 def _binary_of(profile: Profile, module: Module, context: Context) -> Binary | str:

@@ -1,6 +1,7 @@
 """What the page holds of the hottest functions' source lines and instructions."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import PureWindowsPath
 
 from aps5conv.api import (
@@ -115,6 +116,7 @@ def _instruction(instruction: Instruction) -> Json:
     }
 
 
+@lru_cache(1 << 10)  # Thousands of instructions share a few files.
 def _file_name(file: str) -> str:
     """Without its folders, which are the builder's own, whichever slash parts them."""
     return PureWindowsPath(file).name
