@@ -1,9 +1,11 @@
 """Runs the programs that read debug information."""
 
 import os
+import signal
 import subprocess
+import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -35,7 +37,7 @@ def run_side_by_side(command: Sequence[str], requests: Sequence[str], folder: Pa
         processes = [cleanup.enter_context(_start(command, folder)) for _ in requests]
         pool = cleanup.enter_context(ThreadPoolExecutor(len(processes)))
         for process in processes:
-            cleanup.callback(process.kill)  # Before the pool waits for its threads.
+            cleanup.callback(_kill, process)  # Before the pool waits for its threads.
         return list(pool.map(partial(_reply, command[0]), processes, requests))
 
 
@@ -47,7 +49,17 @@ def _start(command: Sequence[str], folder: Path | None) -> subprocess.Popen[byte
         stderr=subprocess.PIPE,
         cwd=folder,
         env={name: value for name, value in os.environ.items() if name not in _UNWANTED_VARIABLES},
+        process_group=0,  # A group of its own, for `_kill`. Windows ignores this.
     )
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """On POSIX with its children: if it is a wrapper script, they would work on and keep its pipes open."""
+    if sys.platform == "win32":
+        process.kill()
+    elif process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):  # It has just ended, for which macOS raises the latter.
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _reply(program: str, process: subprocess.Popen[bytes], request: str) -> Reply:

@@ -1,5 +1,6 @@
 """Programs run side by side on every system. Python stands in for them."""
 
+import os
 import sys
 
 import pytest
@@ -23,6 +24,17 @@ if sys.stdin.read() == "fail":
     sys.exit("no such file")
 time.sleep(3600)
 """
+# One process fails once the other's child has started. That child holds the pipe `news` open for as long as it lives.
+FAIL_OR_WRAP = """
+read request
+if [ "$request" = fail ]; then
+    read line < started
+    echo "no such file" >&2
+    exit 1
+fi
+(exec 3> news; echo > started; sleep 60; echo survived >&3) &
+wait
+"""
 
 
 def test_replies_are_whole_and_in_the_order_of_the_requests(tmp_path):
@@ -34,3 +46,14 @@ def test_replies_are_whole_and_in_the_order_of_the_requests(tmp_path):
 def test_a_failure_ends_the_other_processes(tmp_path):
     with pytest.raises(Error, match="failed: no such file"):
         run_side_by_side([sys.executable, "-c", FAIL_OR_HANG], ["fail", "hang"], tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and named pipes")
+def test_what_a_wrapper_script_started_ends_too(tmp_path):
+    os.mkfifo(tmp_path / "started")
+    os.mkfifo(tmp_path / "news")
+    with open(os.open(tmp_path / "news", os.O_RDONLY | os.O_NONBLOCK), "rb") as news:
+        with pytest.raises(Error, match="failed: no such file"):
+            run_side_by_side(["/bin/sh", "-c", FAIL_OR_WRAP], ["fail\n", "wrap\n"], tmp_path)
+        os.set_blocking(news.fileno(), True)
+        assert news.read() == b""
