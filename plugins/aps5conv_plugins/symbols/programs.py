@@ -63,7 +63,10 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 
 def _reply(program: str, process: subprocess.Popen[bytes], request: str) -> Reply:
-    output, errors = process.communicate(request.encode(), _TIMEOUT_SECONDS)
+    try:
+        output, errors = process.communicate(request.encode(), _TIMEOUT_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise Error(f"{program} did not finish within {_TIMEOUT_SECONDS} seconds") from None
     complaint = errors.decode(errors="replace").strip()
     if process.returncode:
         raise Error(f"{program} failed: {complaint[:200]}")

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from aps5conv_plugins.symbols import symbolizers
+from aps5conv_plugins.symbols import programs, symbolizers
 from tests.support.toolchains import INNERMOST, PREBUILT, unpack
 
 INNER = 0x1018  # In codeview.dll.
@@ -73,6 +73,14 @@ def test_no_line_is_kept_if_one_process_fails(frames_in, said, cores, when_asked
     when_asked_about_inner(action)
     assert frames_in(unpack("codeview"), *EIGHT, inline=True) == [[("outer", 0)]] * 8
     assert message in "".join(said)
+
+
+def test_a_process_that_hangs_costs_only_the_lines(frames_in, said, cores, when_asked_about_inner, monkeypatch):
+    cores(1)
+    when_asked_about_inner("sleep 600")
+    monkeypatch.setattr(programs, "_TIMEOUT_SECONDS", 0.2)
+    assert frames_in(unpack("codeview"), *EIGHT, inline=True) == [[("outer", 0)]] * 8
+    assert "llvm-symbolizer-30 did not finish within 0.2 seconds" in "".join(said)
 
 
 def test_any_process_can_complain(run, write, cores, when_asked_about_inner):
