@@ -6,7 +6,6 @@ pprof does the same. pyelftools needs a minute for a large module, and purepdb m
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from aps5conv_plugins.symbols.symbolizers import Chains, find_llvm, fresh_answer
 _OLDEST_LLVM_FOR_PDB_LINES = 19
 # In DWARF 5 it gives a header's code the name of the file that includes it. 2.39 and 2.43 are right.
 _ADDR2LINE_WITH_WRONG_FILES = "2.40"
+_WRONG_FILES = f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file"
 _LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
 _ANSWERING_CODE = (__name__, fresh_answers.__module__, version_of.__module__)
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
@@ -49,9 +49,9 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
         programs = [addr2line, llvm] if suits_addr2line else [llvm or addr2line]
         found |= _ask(list(filter(None, programs)), binary, remaining, context)
         if found and suits_addr2line and addr2line and llvm:
-            found |= _where_llvm_agrees(llvm, binary, found)
+            found |= _where_llvm_agrees(llvm, addr2line, binary, found, context)
         elif found and addr2line and not llvm and _gives_wrong_files(addr2line, binary):
-            context.note(f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file; {_INSTALL}")
+            context.note(f"{_WRONG_FILES}; {_INSTALL}")
         if found and all(len(chain) == 1 for chain in found.values()) and is_split(binary):
             context.note(
                 f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
@@ -60,12 +60,22 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
     return found
 
 
-def _where_llvm_agrees(llvm: str, binary: Binary, found: Chains) -> Chains:
+def _where_llvm_agrees(llvm: str, addr2line: str, binary: Binary, found: Chains, context: Context) -> Chains:
     """Where both give the same lines, LLVM has not strayed into discarded code, and its files and names are surer."""
-    with suppress(Error):
-        answers, _ = _answers(llvm, binary, list(found))
-        return {at: chain for at, chain in answers.items() if _numbers(chain) == _numbers(found[at])}
-    return {}
+    try:
+        answers, complaint = _answers(llvm, binary, list(found))
+    except Error as failure:
+        answers, complaint = {}, str(failure)
+    agreed = {at: chain for at, chain in answers.items() if _numbers(chain) == _numbers(found[at])}
+    if unconfirmed := len(found) - len(agreed):
+        if complaint:
+            context.note(f"{binary.name}: {Path(llvm).name} could not check addr2line's answers: {complaint}")
+        if _gives_wrong_files(addr2line, binary):
+            context.note(
+                f"{binary.name}: {_WRONG_FILES}, and LLVM did not confirm {unconfirmed} of its {len(found)} answers; "
+                "use binutils 2.43 or later"
+            )
+    return agreed
 
 
 def _numbers(chain: Sequence[SourceLine]) -> list[int]:

@@ -110,19 +110,28 @@ def test_every_form_of_dwarf_gives_inlines(frames_in, said, flags):
 
 @needs_elf_tools
 @pytest.mark.needs("g++")
-@pytest.mark.parametrize("has_llvm", [True, False])
-def test_a_headers_code_has_its_own_file_and_name(run, write, monkeypatch, tmp_path, has_llvm):
+@pytest.mark.parametrize("llvm", ["works", "is missing", "fails", "only complains", "disagrees"])
+def test_a_headers_code_has_its_own_file_and_name(run, write, monkeypatch, tmp_path, wrap_llvm, llvm):
     write(HEADER, "header.h")
     output_of("g++", "-O1", "-gdwarf-5", "-shared", "-fPIC", write(INCLUDER, "m.cpp"), "-o", "m.so")
     capture = write(f"m.so+{address_of('$0x11223344', 'm.so'):#x} 2\nm.so+{address_of('$0x22334455', 'm.so'):#x} 1\n")
-    if not has_llvm:
+    if llvm == "is missing":
         Path("addr2line").symlink_to(shutil.which("addr2line"))
         monkeypatch.setenv("PATH", str(tmp_path))
+    elif llvm == "fails":
+        wrap_llvm("echo out of order >&2; exit 1")
+    elif llvm == "only complains":
+        wrap_llvm("""echo out of order >&2; sed 's/.*/{{"Symbol": []}}/'""")
+    elif llvm == "disagrees":
+        wrap_llvm("""{} "$@" | sed 's/"Line":/"Line":9/g'""")
     result = run(capture, "--unverified", "--by", "line", "--names", "short", "--json")
     in_a_header, inlined = (row["symbol"] for row in result.json["self"])
     assert inlined == "m.so!header.h:2 (inlined)"
-    if has_llvm or "a wrong file" not in result.err:
+    if llvm == "works" or "a wrong file" not in result.err:
         assert in_a_header == "m.so!header.h:1 (in_a_header)"
+    if llvm == "works":
+        assert "addr2line" not in result.err
+    assert ("out of order" in result.err) == (llvm in ("fails", "only complains"))
 
 
 @needs_elf_tools
