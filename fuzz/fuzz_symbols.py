@@ -1,4 +1,4 @@
-"""Fuzz the parsers of companion files, of machine code and of source paths, with seeds from examples/ and tests/data/.
+"""Fuzz the parsers of companions, line tables, machine code and source paths, with seeds from examples and tests.
 
     pip install atheris
     python fuzz/fuzz_symbols.py TARGET [-max_total_time=300] [other libFuzzer flags]
@@ -7,7 +7,9 @@ A finding is a hang, too much memory, or any exception but aps5conv.Error.
 """
 
 import lzma
+import re
 import struct
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +20,7 @@ with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     from aps5conv.naming.gate import _binary
     from aps5conv.naming.source_search import SourceSearch
     from aps5conv.naming.wanted import Wanted
-    from aps5conv_plugins.symbols import breakpad, elf, nids, padding, stubs
+    from aps5conv_plugins.symbols import breakpad, discarded, dwarf_sections, elf, nids, padding, stubs
 
 from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
 
@@ -46,6 +48,10 @@ def elf_code(data):
         originals.difference(binary, WORK)
 
 
+def line_table(data):
+    assert discarded.reach_in(dwarf_sections.unpacked(data)) >= 0
+
+
 def machine_code(data):
     """The first bytes say where the samples and the return addresses are. Each must get a row."""
     code = data[4:]
@@ -70,10 +76,21 @@ def elf_code_seeds():
         yield from (seed, seed[:40] + bytes(8) + seed[48:58] + bytes(6) + seed[64:])  # Also without section headers.
 
 
+def line_table_seeds():
+    """libwork.so's, as if all its code were discarded."""
+    stored = WORK.contents(WORK.section_named(".debug_line"))
+    table = re.sub(rb"(?s)(?<=\x00\x09\x02).{8}", bytes(8), stored)
+    yield from (table, b"ZLIB" + struct.pack(">Q", len(table)) + zlib.compress(table))
+    yield struct.pack("<IIQQ", 1, 0, len(table), 1) + zlib.compress(table)
+    raw_frame = b"\x28\xb5\x2f\xfd\x00\x58" + (len(table) << 3 | 1).to_bytes(3, "little") + table  # Of zstd.
+    yield struct.pack("<IIQQ", 2, 0, len(table), 1) + raw_frame
+
+
 TARGETS = {
     "breakpad": (breakpad_file, lambda: [(DATA / "toolchains/inlined.sym").read_bytes()]),
     "debug_sections": (debug_sections, lambda: [b"a.debug\0" + struct.pack("<I", 7), lzma.compress(bytes(99))]),
     "elf_code": (elf_code, elf_code_seeds),
+    "line_table": (line_table, line_table_seeds),
     "machine_code": (machine_code, lambda: [bytes.fromhex("00050407 e8fbffffff ffd0 75f7 ff2510000000 c3")]),
     "nids": (nids.parse_list, lambda: [b"F7122MX-Csw GameAudioMix\n", '"F7122MX-Csw",a\r\n'.encode("utf-16")]),
     "registry": (stubs.parse_registry, lambda: [b'[{"nid":"a","targetOffset":"0x10","callSites":["0x1"]}]']),

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.api import Binary, Context, Error, SourceLine
+from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.symbolizers import Chains, find_llvm, fresh_answers, is_addr2line, is_split
@@ -41,7 +42,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
             found = {at: chain[:1] + [frame._replace(line=0) for frame in chain[1:]] for at, chain in found.items()}
     elif not has_dwarf:
         context.warn(f"source lines need llvm-symbolizer to read a PDB; {_INSTALL}")
-    remaining = [address for address in addresses if address not in found]
+    remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
     if has_dwarf and remaining:
         # In ELF files LLVM takes the DWARF of code that ld discarded for that of live code. But addr2line reads
         # neither split DWARF nor its 64-bit form, which compression may hide until addr2line complains.
@@ -58,6 +59,17 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
                 f"and the .dwo files where they were built or {binary.path.name}.dwp beside it"
             )
     return found
+
+
+def _clear_of_discarded_code(binary: Binary, addresses: Sequence[int], context: Context) -> list[int]:
+    reach = reach_of_discarded_code(binary)
+    clear = [address for address in addresses if address >= reach]
+    if len(clear) < len(addresses):
+        context.note(
+            f"{binary.name}: lines and inlined frames are left out below {reach:#x}, where the DWARF of discarded code "
+            "lies over them; linking without --gc-sections usually avoids that"
+        )
+    return clear
 
 
 def _where_llvm_agrees(llvm: str, addr2line: str, binary: Binary, found: Chains, context: Context) -> Chains:

@@ -1,0 +1,170 @@
+"""The DWARF of code that the linker discarded never gives its lines to live code."""
+
+import re
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+
+from aps5conv.api import Error
+from aps5conv_plugins.symbols import discarded
+from aps5conv_plugins.symbols.discarded import reach_in
+from aps5conv_plugins.symbols.dwarf_sections import unpacked
+from tests.support.toolchains import instructions
+from tests.support.viewers import output_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+STORED = 0x77000000
+"""Each statement stores this plus the number of its line."""
+END = b"\x00\x01\x01"
+
+needs_tools = pytest.mark.needs("gcc", "nm", "objdump", "addr2line", "llvm-symbolizer-19")
+
+
+def build(flags):
+    """Makes m.so, and returns the size of the function that is discarded from it."""
+    lines = []
+    for visibility, name, statements in [("default", "small", 5), ("hidden", "dead", 1500), ("default", "large", 1800)]:
+        lines.append(f'__attribute__((visibility("{visibility}"))) void {name}(volatile int *p) {{')
+        lines += [f"*p = {STORED} + __LINE__;"] * statements
+        lines.append("}")
+    Path("m.c").write_text("\n".join(lines) + "\n")
+    output_of("gcc", "-O1", "-g", "-fPIC", "-ffunction-sections", *flags.split(), "-c", "m.c")
+    output_of("gcc", "-shared", "-Wl,--gc-sections", *flags.split(), "m.o", "-o", "m.so")
+    return int(re.search(r"(\w+) T dead", output_of("nm", "-S", "m.o"))[1], 16)
+
+
+def true_frames():
+    """For each statement's address, its function and its line."""
+    stores = ((at, name, re.search(r"movl +\$(0x77\w{6}),", text)) for at, name, text in instructions("m.so"))
+    return {at: (name, int(store[1], 16) - STORED) for at, name, store in stores if store}
+
+
+@needs_tools
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fuse-ld=bfd",
+        "-fuse-ld=gold",
+        pytest.param("-fuse-ld=lld", marks=pytest.mark.needs("ld.lld")),
+        "-gdwarf-3",
+        "-gdwarf-4",
+        "-gdwarf64",
+        "-gsplit-dwarf",
+        "-gz",
+        "-Wl,--compress-debug-sections=zlib-gnu",
+    ],
+)
+def test_lines_are_left_out_as_far_as_it_reaches_and_right_beyond(frames_in, flags):
+    reach, truth = build(flags), true_frames()
+    assert min(truth) < reach < max(truth)
+    expected = [[(name, line if at >= reach else 0)] for at, (name, line) in truth.items()]
+    assert frames_in(Path("m.so"), *truth, inline=True) == expected
+
+
+@needs_tools
+def test_a_note_says_so_only_if_a_sample_lies_there(run, write):
+    reach, truth = build(""), true_frames()
+    said = run(write(f"m.so+{min(truth):#x} 1\n"), "--unverified", "--inline").err
+    assert f"m.so: lines and inlined frames are left out below {reach:#x}" in said
+    assert "left out" not in run(write(f"m.so+{max(truth):#x} 1\n"), "--unverified", "--inline").err
+
+
+@needs_tools
+def test_a_second_run_takes_the_reach_from_the_cache(frames_in, monkeypatch):
+    monkeypatch.setattr("aps5conv.naming.cache.SMALLEST_INPUT", 0)
+    build("")
+    truth = true_frames()
+    first, last = min(truth), max(truth)
+    frames_in(Path("m.so"), last, inline=True)
+    monkeypatch.delattr(discarded, "reach_in")
+    assert frames_in(Path("m.so"), first, last, inline=True) == [[("small", 0)], [truth[last]]]
+
+
+def start_at(address):
+    return b"\x00\x09\x02" + struct.pack("<Q", address)
+
+
+def unit(program, *, version=4, instruction_bytes=1, line_range=14, is_64_bit=False):
+    """Its special opcodes begin at 13."""
+    length = struct.Struct("<Q" if is_64_bit else "<I")
+    operations = b"\x01" if version >= 4 else b""
+    header = (
+        bytes([instruction_bytes]) + operations + bytes([1, 0xFB, line_range, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1])
+    )
+    sizes = b"\x08\x00" if version == 5 else b""
+    body = struct.pack("<H", version) + sizes + length.pack(len(header)) + header + program
+    mark = b"\xff\xff\xff\xff" if is_64_bit else b""
+    return mark + length.pack(len(body)) + body
+
+
+@pytest.mark.parametrize("is_64_bit", [False, True])
+@pytest.mark.parametrize("version", [2, 3, 4, 5])
+@pytest.mark.parametrize(
+    ("opcodes", "reach"),
+    [
+        pytest.param(bytes([13 + 3 * 14 + 13]), 3 * 4, id="special"),
+        pytest.param(b"\x08", 17 * 4, id="const_add_pc"),
+        pytest.param(b"\x02\xb9\x64", 12857 * 4, id="advance_pc"),
+        pytest.param(b"\x09\x34\x12", 0x1234, id="fixed_advance_pc"),
+        pytest.param(start_at(0x500), 0x500, id="set_address"),
+        pytest.param(b"\x03\xff\x7e\x05\x08\x00\x02\x04\x20", 0, id="operands are no opcodes"),
+        pytest.param(b"\x05\x00\x01\x01\x08", 17 * 4, id="nor an end"),
+    ],
+)
+def test_each_opcode_moves_as_dwarf_says(opcodes, reach, version, is_64_bit):
+    program = start_at(0) + opcodes + END + start_at(0x90000) + b"\x08" + END
+    assert reach_in(unit(program, version=version, instruction_bytes=4, is_64_bit=is_64_bit)) == reach
+
+
+def test_the_longest_sequence_of_any_unit_counts():
+    short, long, live = start_at(0) + b"\x02\x05" + END, start_at(0) + b"\x08" + END, start_at(0x90000) + END
+    assert reach_in(unit(live)) == 0
+    assert reach_in(unit(live) + bytes(8) + unit(short + live + long + short) + unit(short)) == 17
+    assert reach_in(unit(long) + unit(long, line_range=10)) == 24
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (unit(start_at(0) + b"\x02"), "damaged"),
+        (unit(start_at(0) + b"\x02" + b"\x80" * 100), "damaged"),
+        (unit(start_at(0) + b"\x08" + END, line_range=0), "damaged"),
+        (unit(start_at(0) + END, version=6), "unknown version 6"),
+    ],
+    ids=["cut off", "endless number", "no line range", "version"],
+)
+def test_a_table_that_cannot_be_followed_is_refused(table, message):
+    with pytest.raises(Error, match=message):
+        reach_in(table)
+
+
+def elf_header(kind, size):
+    return struct.pack("<IIQQ", kind, 0, size, 1)
+
+
+PACKED = {
+    "GNU": b"ZLIB" + struct.pack(">Q", 6) + zlib.compress(b"abcdef"),
+    "zlib": elf_header(1, 6) + zlib.compress(b"abcdef"),
+    "zstd": elf_header(2, 6) + zstd.compress(b"abc") + zstd.compress(b"def"),
+}
+
+
+@pytest.mark.parametrize("form", PACKED)
+def test_a_compressed_section_is_unpacked_whole_or_refused(form):
+    assert unpacked(PACKED[form]) == b"abcdef"
+    with pytest.raises(Error, match="compressed DWARF is damaged"):
+        unpacked(PACKED[form][:-8])
+
+
+def test_a_section_cannot_unpack_to_more_than_it_states_or_the_limit():
+    with pytest.raises(Error, match="compressed DWARF is damaged"):
+        unpacked(elf_header(1, 5) + zlib.compress(b"abcdef"))
+    with pytest.raises(Error, match="over the limit"):
+        unpacked(elf_header(1, 1 << 40) + zlib.compress(b"abcdef"))
