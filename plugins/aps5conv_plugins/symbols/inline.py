@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from aps5conv.api import Binary, Context, Error, SourceLine
+from aps5conv.api import Binary, Context, Error
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.programs import version_of
@@ -19,7 +19,6 @@ from aps5conv_plugins.symbols.symbolizers import Chains, find_llvm, fresh_answer
 _OLDEST_LLVM_FOR_PDB_LINES = 19
 # In DWARF 5 it gives a header's code the name of the file that includes it. 2.39 and 2.43 are right.
 _ADDR2LINE_WITH_WRONG_FILES = "2.40"
-_WRONG_FILES = f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file"
 _LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
 _ANSWERING_CODE = (__name__, fresh_answers.__module__, version_of.__module__)
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
@@ -44,15 +43,11 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
         context.warn(f"source lines need llvm-symbolizer to read a PDB; {_INSTALL}")
     remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
     if has_dwarf and remaining:
-        # In ELF files LLVM takes the DWARF of code that ld discarded for that of live code. But addr2line reads
-        # neither split DWARF nor its 64-bit form, which compression may hide until addr2line complains.
-        suits_addr2line = binary.format == "elf" and not is_split(binary) and not _is_64_bit(binary)
-        programs = [addr2line, llvm] if suits_addr2line else [llvm or addr2line]
-        found |= _ask(list(filter(None, programs)), binary, remaining, context)
-        if found and suits_addr2line and addr2line and llvm:
-            found |= _where_llvm_agrees(llvm, addr2line, binary, found, context)
-        elif found and addr2line and not llvm and _gives_wrong_files(addr2line, binary):
-            context.note(f"{_WRONG_FILES}; {_INSTALL}")
+        # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
+        programs = list(filter(None, [llvm, addr2line]))
+        if binary.section_named(".zdebug_info"):  # LLVM 19 passes over this older form of compression without a word.
+            programs.reverse()
+        found |= _ask(programs, binary, remaining, context)
         if found and all(len(chain) == 1 for chain in found.values()) and is_split(binary):
             context.note(
                 f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
@@ -72,37 +67,10 @@ def _clear_of_discarded_code(binary: Binary, addresses: Sequence[int], context: 
     return clear
 
 
-def _where_llvm_agrees(llvm: str, addr2line: str, binary: Binary, found: Chains, context: Context) -> Chains:
-    """Where both give the same lines, LLVM has not strayed into discarded code, and its files and names are surer."""
-    try:
-        answers, complaint = _answers(llvm, binary, list(found))
-    except Error as failure:
-        answers, complaint = {}, str(failure)
-    agreed = {at: chain for at, chain in answers.items() if _numbers(chain) == _numbers(found[at])}
-    if unconfirmed := len(found) - len(agreed):
-        if complaint:
-            context.note(f"{binary.name}: {Path(llvm).name} could not check addr2line's answers: {complaint}")
-        if _gives_wrong_files(addr2line, binary):
-            context.note(
-                f"{binary.name}: {_WRONG_FILES}, and LLVM did not confirm {unconfirmed} of its {len(found)} answers; "
-                "use binutils 2.43 or later"
-            )
-    return agreed
-
-
-def _numbers(chain: Sequence[SourceLine]) -> list[int]:
-    return [frame.line for frame in chain]
-
-
 def _gives_wrong_files(addr2line: str, binary: Binary) -> bool:
     if binary.section_named(".debug_line_str", ".zdebug_line_str") is None:  # It came with DWARF 5.
         return False
     return f") {_ADDR2LINE_WITH_WRONG_FILES}" in version_of(addr2line)
-
-
-def _is_64_bit(binary: Binary) -> bool:
-    info = binary.section_named(".debug_info")
-    return info is not None and binary.data[info.offset : info.offset + 4] == b"\xff\xff\xff\xff"
 
 
 def _without_dwarf(binary: Binary) -> Binary:
@@ -114,13 +82,25 @@ def _without_dwarf(binary: Binary) -> Binary:
 
 
 def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
-    """The first program's answers. The next is asked only if this one complains and has none."""
-    found, complaint = _answers(programs[0], binary, addresses)
-    if complaint and not found and programs[1:] and (found := _ask(programs[1:], binary, addresses, context)):
-        return found
+    """The first program's answers. The next is asked only if this one fails, or complains and has none."""
+    program, *others = programs
+    try:
+        found, complaint = _answers(program, binary, addresses)
+    except Error as failure:
+        if not others:
+            raise
+        context.note(f"{binary.name}: {failure}")
+        return _ask(others, binary, addresses, context)
+    if found and is_addr2line(program) and _gives_wrong_files(program, binary):
+        context.note(
+            f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file; "
+            f"use binutils 2.43 or later, or {_INSTALL}"
+        )
     if complaint:
+        if not found and others:
+            found = _ask(others, binary, addresses, context)
         say = context.note if found else context.warn
-        say(f"{binary.name}: {Path(programs[0]).name} says: {complaint}")
+        say(f"{binary.name}: {Path(program).name} says: {complaint}")
     return found
 
 

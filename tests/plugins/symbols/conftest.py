@@ -39,6 +39,17 @@ def asked(monkeypatch):
 
 
 @pytest.fixture
+def hide_llvm(monkeypatch, tmp_path):
+    """Leaves addr2line alone on PATH."""
+
+    def hide():
+        (tmp_path / "addr2line").symlink_to(shutil.which("addr2line"))
+        monkeypatch.setenv("PATH", str(tmp_path))
+
+    return hide
+
+
+@pytest.fixture
 def wrap_llvm(write, monkeypatch, tmp_path):
     """Puts a script in front of llvm-symbolizer."""
     if sys.platform == "win32":

@@ -247,12 +247,13 @@ def test_an_answer_that_came_with_trouble_is_not_kept(report, uncached, wrap_llv
     assert report(*both) == uncached(*both) != troubled
 
 
-@pytest.mark.needs("addr2line", "llvm-symbolizer-19")
-def test_addr2lines_answers_serve_only_the_same_addresses(frames_in, asked):
+@pytest.mark.needs("addr2line")
+def test_addr2lines_answers_serve_only_the_same_addresses(frames_in, asked, hide_llvm):
+    hide_llvm()
     module = enlarged(Path(shutil.copy(PREBUILT / "unstripped.so", ".")))
     for rvas in ([ELF_INNER], [ELF_INNER], [ELF_INNER, ELF_HIDDEN]):
         assert frames_in(module, *rvas, inline=True)[0] == INNERMOST
-    assert asked == [2, 1, 4, 1]  # It gets each address twice, and then LLVM gets the new one.
+    assert asked == [2, 4]  # It gets each address twice.
     change(module, b"middle\0", b"centre\0")
     assert frames_in(module, ELF_INNER, inline=True)[0][1] == ("centre", 10)
 

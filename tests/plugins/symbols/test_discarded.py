@@ -69,6 +69,15 @@ def test_lines_are_left_out_as_far_as_it_reaches_and_right_beyond(frames_in, fla
 
 
 @needs_tools
+def test_addr2line_is_kept_from_it_too(frames_in, hide_llvm):
+    build("")
+    truth = true_frames()
+    first, last = min(truth), max(truth)
+    hide_llvm()
+    assert frames_in(Path("m.so"), first, last, inline=True) == [[("small", 0)], [truth[last]]]
+
+
+@needs_tools
 def test_a_note_says_so_only_if_a_sample_lies_there(run, write):
     reach, truth = build(""), true_frames()
     said = run(write(f"m.so+{min(truth):#x} 1\n"), "--unverified", "--inline").err

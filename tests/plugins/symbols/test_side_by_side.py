@@ -61,10 +61,11 @@ def test_files_too_large_to_load_twice_get_one_process(frames_in, asked, cores, 
 
 
 @pytest.mark.needs("addr2line")
-def test_addr2line_gets_all_addresses_at_once(frames_in, asked, cores):
+def test_addr2line_gets_all_addresses_at_once(frames_in, asked, cores, hide_llvm):
+    hide_llvm()
     cores(4)
     frames_in(PREBUILT / "unstripped.so", *range(0x1370, 0x1378), inline=True)
-    assert asked[0] == 16  # Each is asked twice.
+    assert asked == [16]  # Each is asked twice.
 
 
 @pytest.mark.parametrize(("action", "message"), [("echo broken >&2; exit 1", "broken"), ("exit 0", "6 of 8")])

@@ -35,6 +35,19 @@ INCLUDER = """#include "header.h"
 volatile unsigned sink;
 void host() { sink = in_a_header(inlined(sink)); }
 """
+SHARED_HEADER = """#include <string>
+struct Sink {
+    volatile int value;
+    void inner() { value = 0x11223344; }
+    void middle() { value = 1; inner(); value = 2; }
+};
+"""
+USER_OF_IT = """#include "shared.h"
+void user{}(Sink &sink, std::string &text) {{
+    sink.middle();
+    text += "more";
+}}
+"""
 
 needs_elf_tools = pytest.mark.needs("gcc", "objdump", "addr2line", "llvm-symbolizer-19")
 
@@ -110,20 +123,17 @@ def test_every_form_of_dwarf_gives_inlines(frames_in, said, flags):
 
 @needs_elf_tools
 @pytest.mark.needs("g++")
-@pytest.mark.parametrize("llvm", ["works", "is missing", "fails", "only complains", "disagrees"])
-def test_a_headers_code_has_its_own_file_and_name(run, write, monkeypatch, tmp_path, wrap_llvm, llvm):
+@pytest.mark.parametrize("llvm", ["works", "is missing", "fails", "only complains"])
+def test_a_headers_code_has_its_own_file_and_name(run, write, hide_llvm, wrap_llvm, llvm):
     write(HEADER, "header.h")
     output_of("g++", "-O1", "-gdwarf-5", "-shared", "-fPIC", write(INCLUDER, "m.cpp"), "-o", "m.so")
     capture = write(f"m.so+{address_of('$0x11223344', 'm.so'):#x} 2\nm.so+{address_of('$0x22334455', 'm.so'):#x} 1\n")
     if llvm == "is missing":
-        Path("addr2line").symlink_to(shutil.which("addr2line"))
-        monkeypatch.setenv("PATH", str(tmp_path))
+        hide_llvm()
     elif llvm == "fails":
         wrap_llvm("echo out of order >&2; exit 1")
     elif llvm == "only complains":
         wrap_llvm("""echo out of order >&2; sed 's/.*/{{"Symbol": []}}/'""")
-    elif llvm == "disagrees":
-        wrap_llvm("""{} "$@" | sed 's/"Line":/"Line":9/g'""")
     result = run(capture, "--unverified", "--by", "line", "--names", "short", "--json")
     in_a_header, inlined = (row["symbol"] for row in result.json["self"])
     assert inlined == "m.so!header.h:2 (inlined)"
@@ -139,6 +149,19 @@ def test_a_headers_code_has_its_own_file_and_name(run, write, monkeypatch, tmp_p
 def test_a_static_function_that_was_inlined_in_cpp_has_its_own_name(frames_in):
     (frames,) = frames_in(*build_elf("-x c++"), inline=True, names="short")
     assert frames == INNERMOST
+
+
+@needs_elf_tools
+@pytest.mark.needs("g++", "dwz")
+def test_dwarf_that_dwz_has_packed_keeps_its_inlined_frames(frames_in, write):
+    write(SHARED_HEADER, "shared.h")
+    sources = [write(USER_OF_IT.format(number), f"m{number}.cpp") for number in range(1, 5)]
+    output_of("g++", "-O1", "-g", "-shared", "-fPIC", *sources, "-o", "m.so")
+    output_of("dwz", "m.so")
+    addresses = [at for at, _, text in instructions("m.so") if "$0x11223344" in text]
+    assert frames_in(Path("m.so"), *addresses, inline=True, names="short") == [
+        [(f"user{number}", 3), ("Sink::middle", 5), ("Sink::inner", 4)] for number in range(1, 5)
+    ]
 
 
 @needs_elf_tools
