@@ -6,10 +6,11 @@ pprof does the same. pyelftools needs a minute for a large module, and purepdb m
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from aps5conv.api import Binary, Context, Error
+from aps5conv.api import Binary, Context, Error, SourceLine
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.programs import version_of
@@ -21,6 +22,7 @@ _OLDEST_LLVM_FOR_PDB_LINES = 19
 _ADDR2LINE_WITH_WRONG_FILES = "2.40"
 _LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
 _ANSWERING_CODE = (__name__, fresh_answers.__module__, version_of.__module__)
+_MEBIBYTE = 1 << 20
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
 
 
@@ -33,7 +35,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
         return {}
     found: Chains = {}
     if binary.pdb and llvm:
-        found = _ask([llvm], _without_dwarf(binary), addresses, context)
+        found = _fully_named(_ask([llvm], _without_dwarf(binary), addresses, context))
         if found and llvm_version < _OLDEST_LLVM_FOR_PDB_LINES:
             context.warn(
                 f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later"
@@ -44,10 +46,8 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
     remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
     if has_dwarf and remaining:
         # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
-        programs = list(filter(None, [llvm, addr2line]))
-        if binary.section_named(".zdebug_info"):  # LLVM 19 passes over this older form of compression without a word.
-            programs.reverse()
-        found |= _ask(programs, binary, remaining, context)
+        answers = _ask(list(filter(None, [llvm, addr2line])), binary, remaining, context)
+        found |= _with_missing_names(answers, addr2line, binary, context)
         if found and all(len(chain) == 1 for chain in found.values()) and is_split(binary):
             context.note(
                 f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
@@ -60,11 +60,40 @@ def _clear_of_discarded_code(binary: Binary, addresses: Sequence[int], context: 
     reach = reach_of_discarded_code(binary)
     clear = [address for address in addresses if address >= reach]
     if len(clear) < len(addresses):
+        next_mebibyte = (reach // _MEBIBYTE + 1) * _MEBIBYTE
         context.note(
             f"{binary.name}: lines and inlined frames are left out below {reach:#x}, where the DWARF of discarded code "
-            "lies over them; linking without --gc-sections usually avoids that"
+            f"may lie over them; link it with -Wl,-Ttext={next_mebibyte:#x}"
         )
     return clear
+
+
+def _with_missing_names(answers: Chains, addr2line: str | None, binary: Binary, context: Context) -> Chains:
+    """LLVM lacks the names that `dwz -m` moved to a shared file. addr2line's count where it has lost no frame."""
+    named = _fully_named(answers)
+    nameless = [address for address in answers if address not in named]
+    if nameless and addr2line:
+        with suppress(Error):  # The note below tells what is lost.
+            others, _ = _answers(addr2line, binary, nameless)
+            for address, other in _fully_named(others).items():
+                if _numbers(other) == _numbers(answers[address]):
+                    levels = zip(answers[address], other, strict=True)
+                    named[address] = [own._replace(symbol=own.symbol or theirs.symbol) for own, theirs in levels]
+    if lost := len(answers) - len(named):
+        context.note(
+            f"{binary.name}: lines are left out at {lost} of {len(answers)} addresses, "
+            "where the name of an inlined function cannot be read"
+        )
+    return named
+
+
+def _fully_named(chains: Chains) -> Chains:
+    """The outermost function needs no name here: the symbols give it one."""
+    return {address: chain for address, chain in chains.items() if all(frame.symbol for frame in chain[1:])}
+
+
+def _numbers(chain: Sequence[SourceLine]) -> list[int]:
+    return [frame.line for frame in chain]
 
 
 def _gives_wrong_files(addr2line: str, binary: Binary) -> bool:
@@ -82,7 +111,7 @@ def _without_dwarf(binary: Binary) -> Binary:
 
 
 def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
-    """The first program's answers. The next is asked only if this one fails, or complains and has none."""
+    """The first program's answers. The next is asked only if this one fails, or cannot read the module."""
     program, *others = programs
     try:
         found, complaint = _answers(program, binary, addresses)
@@ -96,9 +125,10 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
             f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file; "
             f"use binutils 2.43 or later, or {_INSTALL}"
         )
+    # LLVM 19 passes over this older form of compression without a word.
+    if not found and others and (complaint or binary.section_named(".zdebug_info")):
+        found = _ask(others, binary, addresses, context)
     if complaint:
-        if not found and others:
-            found = _ask(others, binary, addresses, context)
         say = context.note if found else context.warn
         say(f"{binary.name}: {Path(program).name} says: {complaint}")
     return found

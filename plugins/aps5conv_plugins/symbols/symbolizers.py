@@ -68,7 +68,7 @@ def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tup
     found = {
         address: chain[::-1]
         for address, chain in zip(addresses, chains, strict=True)
-        if any(frame.line for frame in chain) and all(frame.symbol for frame in chain[:-1])
+        if any(frame.line for frame in chain)
     }
     return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
 

@@ -10,7 +10,6 @@ import pytest
 
 from aps5conv.api import Error
 from aps5conv_plugins.symbols import discarded
-from aps5conv_plugins.symbols.discarded import reach_in
 from aps5conv_plugins.symbols.dwarf_sections import unpacked
 from tests.support.toolchains import instructions
 from tests.support.viewers import output_of
@@ -23,27 +22,44 @@ else:
 STORED = 0x77000000
 """Each statement stores this plus the number of its line."""
 END = b"\x00\x01\x01"
+LIVE = range(0x80000, 0xA0000)
 
 needs_tools = pytest.mark.needs("gcc", "nm", "objdump", "addr2line", "llvm-symbolizer-19")
 
 
+def function(name, statements, visibility="default"):
+    head = f'__attribute__((visibility("{visibility}"))) void {name}(volatile int *p) {{'
+    return [head, *[f"*p = {STORED} + __LINE__;"] * statements, "}"]
+
+
+def compile_lines(name, lines, flags=""):
+    Path(f"{name}.c").write_text("\n".join(lines) + "\n")
+    output_of("gcc", "-O1", "-g", "-fPIC", *flags.split(), "-c", f"{name}.c")
+
+
+def size_of(name, path):
+    return int(re.search(rf"(\w+) T {name}\n", output_of("nm", "-S", path))[1], 16)
+
+
 def build(flags):
     """Makes m.so, and returns the size of the function that is discarded from it."""
-    lines = []
-    for visibility, name, statements in [("default", "small", 5), ("hidden", "dead", 1500), ("default", "large", 1800)]:
-        lines.append(f'__attribute__((visibility("{visibility}"))) void {name}(volatile int *p) {{')
-        lines += [f"*p = {STORED} + __LINE__;"] * statements
-        lines.append("}")
-    Path("m.c").write_text("\n".join(lines) + "\n")
-    output_of("gcc", "-O1", "-g", "-fPIC", "-ffunction-sections", *flags.split(), "-c", "m.c")
+    lines = [*function("small", 5), *function("dead", 1500, "hidden"), *function("large", 1800)]
+    compile_lines("m", lines, f"-ffunction-sections {flags}")
     output_of("gcc", "-shared", "-Wl,--gc-sections", *flags.split(), "m.o", "-o", "m.so")
-    return int(re.search(r"(\w+) T dead", output_of("nm", "-S", "m.o"))[1], 16)
+    return size_of("dead", "m.o")
 
 
 def true_frames():
     """For each statement's address, its function and its line."""
     stores = ((at, name, re.search(r"movl +\$(0x77\w{6}),", text)) for at, name, text in instructions("m.so"))
     return {at: (name, int(store[1], 16) - STORED) for at, name, store in stores if store}
+
+
+def assert_lines_begin_at(reach, frames_in):
+    truth = true_frames()
+    assert min(truth) < reach < max(truth)
+    expected = [[(name, line if at >= reach else 0)] for at, (name, line) in truth.items()]
+    assert frames_in(Path("m.so"), *truth, inline=True) == expected
 
 
 @needs_tools
@@ -62,10 +78,25 @@ def true_frames():
     ],
 )
 def test_lines_are_left_out_as_far_as_it_reaches_and_right_beyond(frames_in, flags):
-    reach, truth = build(flags), true_frames()
-    assert min(truth) < reach < max(truth)
-    expected = [[(name, line if at >= reach else 0)] for at, (name, line) in truth.items()]
-    assert frames_in(Path("m.so"), *truth, inline=True) == expected
+    assert_lines_begin_at(build(flags), frames_in)
+
+
+@needs_tools
+def test_with_gold_it_need_not_start_at_zero(frames_in):
+    compile_lines("dead", ['__asm__(".text; nop; nop; nop");', *function("dead", 1500, "hidden")])
+    compile_lines("m", [*function("small", 5), *function("large", 1800)])
+    output_of("gcc", "-shared", "-fuse-ld=gold", "-Wl,--gc-sections", "dead.o", "m.o", "-o", "m.so")
+    assert_lines_begin_at(3 + size_of("dead", "dead.o"), frames_in)
+
+
+@needs_tools
+@pytest.mark.needs("ld.lld")
+def test_a_function_that_lld_folded_counts_as_discarded(frames_in):
+    compile_lines("m", [*function("small", 5), *function("large", 1800)])
+    twin = "void {}(volatile int *p) {{ " + "*p = 7; " * 1500 + "}}"
+    compile_lines("twins", [twin.format("one"), twin.format("other")], "-ffunction-sections -fno-ipa-icf")
+    output_of("gcc", "-shared", "-fuse-ld=lld", "-Wl,--icf=all,-Bsymbolic", "m.o", "twins.o", "-o", "m.so")
+    assert_lines_begin_at(size_of("other", "twins.o"), frames_in)
 
 
 @needs_tools
@@ -86,6 +117,17 @@ def test_a_note_says_so_only_if_a_sample_lies_there(run, write):
 
 
 @needs_tools
+@pytest.mark.parametrize("linker", ["bfd", "gold", pytest.param("lld", marks=pytest.mark.needs("ld.lld"))])
+def test_the_notes_advice_brings_all_lines_back(run, write, frames_in, linker):
+    build(f"-fuse-ld={linker}")
+    said = run(write(f"m.so+{min(true_frames()):#x} 1\n"), "--unverified", "--inline").err
+    advice = re.search(r"link it with (\S+)", said)[1]
+    build(f"-fuse-ld={linker} {advice}")
+    truth = true_frames()
+    assert frames_in(Path("m.so"), *truth, inline=True) == [[frame] for frame in truth.values()]
+
+
+@needs_tools
 def test_a_second_run_takes_the_reach_from_the_cache(frames_in, monkeypatch):
     monkeypatch.setattr("aps5conv.naming.cache.SMALLEST_INPUT", 0)
     build("")
@@ -94,6 +136,10 @@ def test_a_second_run_takes_the_reach_from_the_cache(frames_in, monkeypatch):
     frames_in(Path("m.so"), last, inline=True)
     monkeypatch.delattr(discarded, "reach_in")
     assert frames_in(Path("m.so"), first, last, inline=True) == [[("small", 0)], [truth[last]]]
+
+
+def reach_in(table):
+    return discarded.reach_in(table, LIVE)
 
 
 def start_at(address):
@@ -139,15 +185,24 @@ def test_the_longest_sequence_of_any_unit_counts():
     assert reach_in(unit(long) + unit(long, line_range=10)) == 24
 
 
+def test_only_live_sequences_of_one_extent_are_twins():
+    empty, long = start_at(0x90000) + END, start_at(0x90000) + b"\x08" + END
+    assert reach_in(unit(long) + unit(long)) == 17
+    assert reach_in(unit(empty) + unit(long)) == 0
+    marked_as_dead = start_at(2**64 - 1) + b"\x08" + END
+    assert reach_in(unit(marked_as_dead) + unit(marked_as_dead)) == 0
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [
+        (unit(start_at(0) + END)[:-1], "damaged"),
         (unit(start_at(0) + b"\x02"), "damaged"),
         (unit(start_at(0) + b"\x02" + b"\x80" * 100), "damaged"),
         (unit(start_at(0) + b"\x08" + END, line_range=0), "damaged"),
         (unit(start_at(0) + END, version=6), "unknown version 6"),
     ],
-    ids=["cut off", "endless number", "no line range", "version"],
+    ids=["unit cut off", "opcode cut off", "endless number", "no line range", "version"],
 )
 def test_a_table_that_cannot_be_followed_is_refused(table, message):
     with pytest.raises(Error, match=message):

@@ -165,6 +165,28 @@ def test_dwarf_that_dwz_has_packed_keeps_its_inlined_frames(frames_in, write):
 
 
 @needs_elf_tools
+@pytest.mark.needs("dwz")
+def test_names_in_a_shared_dwz_file_are_found_or_their_loss_is_told(frames_in, run, write):
+    module, address = build_elf("")
+    shared = Path("shared.debug").resolve()
+    output_of("dwz", "-m", shared, "-M", shared, module, shutil.copy(module, "other.so"))
+    assert frames_in(module, address, inline=True) == [INNERMOST]
+    shared.unlink()
+    assert frames_in(module, address, inline=True) == [[("outer", 0)]]
+    said = run(write(f"m.so+{address:#x} 1\n"), "--unverified", "--inline").err
+    assert "lines are left out at 1 of 1 addresses" in said
+
+
+@needs_elf_tools
+def test_llvm_is_asked_first_about_the_older_form_of_compression_too(frames_in, wrap_llvm):
+    module, address = build_elf("")
+    Path("m.so").rename("plain.so")
+    build_elf("-Wl,--compress-debug-sections=zlib-gnu")
+    wrap_llvm("{} --obj=" + str(Path("plain.so").resolve()) + " -i --output-style=JSON | sed s/middle/from_llvm/")
+    assert frames_in(module, address, inline=True)[0][1] == ("from_llvm", 10)
+
+
+@needs_elf_tools
 def test_relative_dwo_files_are_found_beside_the_module(frames_in):
     assert frames_in(*build_elf(f"-gsplit-dwarf -ffile-prefix-map={Path.cwd()}=."), inline=True) == [INNERMOST]
 
