@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
 
-from aps5conv.analysis.rewrite import rewrite_frames, rewrite_functions, rewrite_stacks
+from aps5conv.analysis.rewrite import NewFrames, rewrite_frames, rewrite_functions, rewrite_locations, rewrite_stacks
 from aps5conv.model.builder import function_spelled
 from aps5conv.model.capture import Grouping
 from aps5conv.model.clock import Stack
-from aps5conv.model.function import Function
+from aps5conv.model.function import Frame, Function
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import short_names
 
@@ -37,9 +37,9 @@ def without_line_rows(profile: Profile) -> Profile:
 def with_spelled_lines(profile: Profile) -> Profile:
     """Undo `--by line` in a profile that came as text, whose rows are mere names."""
 
-    def frames_of(location: int) -> list[tuple[Function, str, int]]:
+    def with_lines(rows: tuple[Frame, ...]) -> NewFrames:
         frames = []
-        for index, file, line in profile.frames[location]:
+        for index, file, line in rows:
             function = profile.functions[index]
             if not file and (row := _LINE_ROW.fullmatch(function.symbol)):
                 function = function_spelled((row["module"] or "") + row["name"])._replace(module=function.module)
@@ -47,7 +47,7 @@ def with_spelled_lines(profile: Profile) -> Profile:
             frames.append((function, file, line))
         return frames
 
-    return rewrite_frames(profile, frames_of)
+    return rewrite_frames(profile, with_lines)
 
 
 def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profile:
@@ -65,8 +65,8 @@ def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profi
 def _by_module(profile: Profile) -> Profile:
     """Each frame becomes its module, and calls within a module become one frame."""
 
-    def module_of(location: int) -> list[tuple[Function, str, int]]:
-        function = profile.functions[profile.frames[location][0].function]
+    def module_of(frames: tuple[Frame, ...]) -> NewFrames:
+        function = profile.functions[frames[0].function]
         if function.module:
             function = Function(function.module.name, function.module, kind="group")
         return [(function, "", 0)]
@@ -83,14 +83,14 @@ def _by_module(profile: Profile) -> Profile:
 def _by_address(profile: Profile) -> Profile:
     """Each frame becomes `module+0x1a2b4 (function)`."""
 
-    def address_of(location: int) -> list[tuple[Function, str, int]]:
+    def address_of(location: int) -> NewFrames:
         index, file, line = profile.frames[location][-1]
         function, rva = profile.functions[index], profile.locations[location].rva
         if function.module and rva is not None and function.kind not in ("address", "group"):
             function = Function(f"{function.module.name}+{rva:#x} ({function.name})", function.module, rva, "group")
         return [(function, file, line)]
 
-    return rewrite_frames(profile, address_of)
+    return rewrite_locations(profile, range(len(profile.locations)), address_of)
 
 
 def _by_line(profile: Profile) -> Profile:
@@ -103,7 +103,7 @@ def _by_line(profile: Profile) -> Profile:
         function = profile.functions[index]
         rows[frame] = function._at_line(file, line, f"{names[file]}:{line or '?'}") if file else function
 
-    def lines_of(location: int) -> list[tuple[Function, str, int]]:
-        return [(rows[frame], frame.file, frame.line) for frame in profile.frames[location]]
+    def lines_of(inside: tuple[Frame, ...]) -> NewFrames:
+        return [(rows[frame], frame.file, frame.line) for frame in inside]
 
     return rewrite_frames(profile, lines_of)

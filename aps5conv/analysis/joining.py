@@ -249,7 +249,7 @@ def _lasting_name(function: Function, style: NameStyle) -> str:
     given_name = "" if is_mangled else function.given_name
     if style != "raw" and (legacy := rust.legacy(function.symbol)):
         return printable(f"{legacy.path}::h{legacy.hash}")
-    name = function._replace(kind="named", style=style, given_name=given_name).name
+    name = Function(function.symbol, style=style, given_name=given_name).name
     # In a text of any language, `Water.cold` may be a method. It is a clone if `pair` finds a `Water`.
     if function.module is None and _PERHAPS_COLD.fullmatch(name):
         return name

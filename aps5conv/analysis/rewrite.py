@@ -1,12 +1,18 @@
 """The two ways in which a profile is changed. Both keep totals, waiting samples and the tables in step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.profile import Profile
+
+K = TypeVar("K", bound=Hashable)
+
+NewFrames = Sequence[tuple[Function, str, int]]
+"""As frames, but with the functions themselves in place of their indexes."""
 
 
 def rewrite_stacks(profile: Profile, change: Callable[[Stack], Stack]) -> Profile:
@@ -14,24 +20,35 @@ def rewrite_stacks(profile: Profile, change: Callable[[Stack], Stack]) -> Profil
     return replace(profile, threads=[samples.remap(thread, change) for thread in profile.threads])
 
 
-def rewrite_frames(profile: Profile, frames_of: Callable[[int], Sequence[tuple[Function, str, int]]]) -> Profile:
-    """Give each location that has samples new frames. Functions that are left without samples go."""
-    new = {location: frames_of(location) for location in profile.used_locations()}
+def rewrite_locations(profile: Profile, keys: Sequence[K], frames_for: Callable[[K], NewFrames]) -> Profile:
+    """Give each location that has samples the frames for its key. Functions that are left without samples go.
+
+    `keys` has one for each location. Locations with equal keys share the work, and their frames.
+    """
+    used = profile.used_locations()
+    new = {key: frames_for(key) for key in dict.fromkeys(keys[location] for location in used)}
     functions = sorted({function for frames in new.values() for function, _, _ in frames}, key=_canonical)
     index_of = {function: index for index, function in enumerate(functions)}
-    frames: list[tuple[Frame, ...]] = [()] * len(profile.locations)
-    for location, inside in new.items():
-        frames[location] = tuple(Frame(index_of[function], file, line) for function, file, line in inside)
+    indexed = {
+        key: tuple([Frame(index_of[function], file, line) for function, file, line in inside])
+        for key, inside in new.items()
+    }
+    frames = [indexed[key] if location in used else () for location, key in enumerate(keys)]
     return replace(profile, frames=frames, functions=functions)
+
+
+def rewrite_frames(profile: Profile, change: Callable[[tuple[Frame, ...]], NewFrames]) -> Profile:
+    """The same where a location's new frames follow from its old ones."""
+    return rewrite_locations(profile, profile.frames, change)
 
 
 def rewrite_functions(profile: Profile, functions: Sequence[Function], levels: int | None = None) -> Profile:
     """Replace each function by the one at its index. Equal ones join, and only `levels` of inlining are kept."""
 
-    def frames_of(location: int) -> list[tuple[Function, str, int]]:
-        return [(functions[index], file, line) for index, file, line in profile.frames[location][:levels]]
+    def replaced(frames: tuple[Frame, ...]) -> NewFrames:
+        return [(functions[index], file, line) for index, file, line in frames[:levels]]
 
-    return rewrite_frames(profile, frames_of)
+    return rewrite_frames(profile, replaced)
 
 
 def without_unused(profile: Profile) -> Profile:

@@ -8,7 +8,7 @@ _OTHER_SYSTEM = r"(kernel32|kernelbase|user32|ws2_32|mswsock|msvcrt|ucrtbase|msv
 _RUNTIME = r"""(libstdc\+\+|libc\+\+(abi)?|libgcc_s\w*|libunwind|libm|ld-linux-x86-64|linux-vdso)([-.].*)?
              | \[(kernel.*|vdso)\] | .*\.(ko|sys) | ntoskrnl\.exe | ntkr\w+\.exe | hal\.dll
              | (vcruntime\w+|gdi32(full)?|combase|ole32|advapi32|bcrypt(primitives)?|winmm)\.dll"""
-_RUNTIME_FUNCTION = r"""(std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|delete).*
+_RUNTIME_FUNCTION = r"""(?x) (std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|delete).*
                       | _*(mem(cpy|move|set|cmp|chr)|str(len|n?cmp|n?cpy)|malloc|calloc|realloc|free|chkstk(_ms)?)
                       | _*(pthread|sem|mingw|cxa|Unwind)_\w+ | do_sema_b_wait\w* | (clock_)?nanosleep | usleep"""
 
@@ -24,10 +24,11 @@ def is_system(module: str) -> bool:
     return enters_the_kernel(module) or bool(re.fullmatch(_OTHER_SYSTEM, module, re.I))
 
 
+@lru_cache(1 << 12)
 def is_runtime(module: str) -> bool:
     return bool(re.fullmatch(_RUNTIME, module, re.I | re.X))
 
 
 def is_runtime_function(short_name: str) -> bool:
     """These are also linked into the program's own modules."""
-    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name, re.X))
+    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name))

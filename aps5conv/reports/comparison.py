@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 from aps5conv.analysis.grouping import with_spelled_lines, without_moved_addresses
@@ -112,11 +113,12 @@ def compare(before: Profile, after: Profile, context: Context, *, by_line: bool 
     tests = sum(len(counts[measure]) for measure in tested)
     repeats = _Repeats(before, after) if max(before.runs, after.runs) > 1 else None
     old_total, new_total = before.total, after.total
+    p_value = cache(noise.p_value)  # Most functions share their few samples with many others.
     changes: dict[Measure, list[Change]] = {"self": [], "inclusive": []}
     for measure, pairs in counts.items():
         all_counts = sum(map(sum, pairs.values()))
         for function, (old, new) in pairs.items():
-            chance = noise.p_value(old, old_total, new, new_total) * tests if measure in tested else 1.0
+            chance = p_value(old, old_total, new, new_total) * tests if measure in tested else 1.0
             significant = chance < noise.FALSE_ALARM_RATE
             if significant and repeats:
                 significant = repeats.differ(function, measure, (old + new) / all_counts)

@@ -36,15 +36,13 @@ def diff_tree(comparison: Comparison) -> DiffTree:
     before, after = comparison.before, comparison.after
     functions = list(dict.fromkeys([*after.functions, *before.functions]))
     old, new = (_Side(side, functions, has_time=comparison.time is not None) for side in (before, after))
-    whole = CallTree(dict.fromkeys(old.samples, 0) | new.samples)
-    after_samples = whole.totals()
+    tree = CallTree(dict.fromkeys(old.samples, 0) | new.samples)
+    after_samples = tree.totals()
     samples_a_unit = after.total / sum(new.values.values())
-    gone = {
-        stack: max(1, round(old.values[stack] * samples_a_unit))
-        for stack in old.samples
-        if not after_samples[whole.node_of[stack]]
-    }
-    tree = CallTree(dict.fromkeys(old.samples, 0) | new.samples | gone)  # The same stacks give the same nodes.
+    for stack, value in old.values.items():
+        node = tree.node_of[stack]
+        if not after_samples[node]:  # The path is gone.
+            tree.own[node] = max(1, round(value * samples_a_unit))
 
     owners = Owners(functions)
     blame = [0.0] * len(tree.item)
@@ -77,7 +75,8 @@ class _Side:
     def __init__(self, profile: Profile, functions: list[Function], *, has_time: bool) -> None:
         index_of = {function: index for index, function in enumerate(functions)}
         moved = [index_of[function] for function in profile.functions]
-        table = [tuple(moved[index] for index in inside) for inside in profile.function_table]
+        entries = {inside: tuple([moved[index] for index in inside]) for inside in set(profile.function_table)}
+        table = [entries[inside] for inside in profile.function_table]
         self.samples: dict[Stack, int] = defaultdict(int)
         self.values: dict[Stack, float] = defaultdict(float)
         self.busy: dict[Stack, float] = defaultdict(float)

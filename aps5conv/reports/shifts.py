@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TypeVar
 
 from aps5conv.model import libraries
@@ -55,32 +56,30 @@ class Sides:
 
     def judged(self, table_of: Callable[[RunCosts], Mapping[K, float]]) -> dict[K, Shift]:
         """Each row has a part of its family's false alarms in proportion to its time, so small rows cost little."""
-        before, after = ([(run, table_of(run)) for run in side] for side in (self.before, self.after))
-        weights: dict[K, float] = defaultdict(float)
-        for _, table in before + after:
-            for key, ms in table.items():
-                weights[key] += ms
-        rate_a_ms = spread.FALSE_ALARM_RATE / _FAMILIES / (sum(weights.values()) or 1)
-        return {
-            key: _shift(
-                [run.estimate(table.get(key, 0.0)) for run, table in before],
-                [run.estimate(table.get(key, 0.0)) for run, table in after],
-                rate_a_ms * weight,
-            )
-            for key, weight in weights.items()
-        }
+        runs = self.before + self.after
+        rows: dict[K, list[float]] = defaultdict(lambda: [0.0] * len(runs))
+        for column, run in enumerate(runs):
+            for key, ms in table_of(run).items():
+                rows[key][column] = ms
+        rate_a_ms = spread.FALSE_ALARM_RATE / _FAMILIES / (sum(map(sum, rows.values())) or 1)
+
+        @cache  # Most rows share their few samples with many others.
+        def shift_of(*times: float) -> Shift:
+            estimates = [run.estimate(ms) for run, ms in zip(runs, times, strict=True)]
+            return _shift(estimates[: len(self.before)], estimates[len(self.before) :], rate_a_ms * sum(times))
+
+        return {key: shift_of(*times) for key, times in rows.items()}
 
     def function_shifts(self, measure: Measure) -> dict[Function, FunctionShift]:
         busy = self.judged(lambda run: run.by_function(run.busy, measure))
         idle = self.judged(lambda run: run.by_function(run.idle, measure))
+        waiting = {function: replace(shift, significant=False) for function, shift in idle.items()}
         none = Shift(before=0.0, after=0.0)
         return {
             function: FunctionShift(
-                function=function,
-                busy=busy.get(function, none),
-                waiting=replace(idle.get(function, none), significant=False),
+                function=function, busy=busy.get(function, none), waiting=waiting.get(function, none)
             )
-            for function in busy | idle
+            for function in busy | waiting
         }
 
 

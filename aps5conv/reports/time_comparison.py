@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import Function
@@ -69,14 +69,17 @@ class TimeComparison:
 
     def shifts(self, measure: Measure = "self", top: int = 0) -> list[FunctionShift]:
         """The `top` largest changes in busy time either way, or all, from the largest rise to the largest fall."""
-        shifts = [shift for shift in self._shifts[measure].values() if shift.busy.before or shift.busy.after]
+        shifts = self._busy_functions(measure)
         shifts.sort(key=lambda shift: (-abs(shift.busy.ms), shift.function.spelling))
         return sorted(shifts[: top or None], key=lambda shift: -shift.busy.ms)
 
     def rises(self, ms: float = 0) -> list[Regression]:
         """The rises in busy time of more than `ms`, significant or not. Those nearest the cause come first."""
-        found = [Regression(f"{s.function.spelling} (self)", s.busy) for s in self.shifts("self")]
-        found += [Regression(f"{s.function.spelling} (inclusive)", s.busy) for s in self.shifts("inclusive")]
+        found = []
+        for measure in get_args(Measure):
+            risen = [shift for shift in self._busy_functions(measure) if shift.busy.ms > ms]
+            risen.sort(key=lambda shift: (-shift.busy.ms, shift.function.spelling))
+            found += [Regression(f"{shift.function.spelling} ({measure})", shift.busy) for shift in risen]
         found += [Regression(f"the thread {name}", shift) for name, shift in self.threads.items()]
         found.append(Regression("busy time", self.busy))
         return [rise for rise in found if rise.shift.ms > ms]
@@ -101,6 +104,9 @@ class TimeComparison:
             rise = f"{risen[0].what} rose by {risen[0].shift.ms:.1f} ms a frame"
             return Judgement(f"{rise}, which is within the noise", has_failed=False, doubt=doubt)
         return Judgement("", has_failed=False, doubt=doubt)
+
+    def _busy_functions(self, measure: Measure) -> list[FunctionShift]:
+        return [shift for shift in self._shifts[measure].values() if shift.busy.before or shift.busy.after]
 
 
 def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -> TimeComparison:

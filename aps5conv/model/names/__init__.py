@@ -89,6 +89,8 @@ def _bare(name: str) -> str:
 
 def without_clones(name: str) -> str:
     """The name of the function that the compiler split or specialised to make this one."""
+    if "." not in name and "[" not in name:
+        return name
     return _CLONE.sub("", _SHOWN_CLONE.sub("", name))
 
 
