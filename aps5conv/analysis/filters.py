@@ -161,7 +161,8 @@ def _without_waiting(profile: Profile, context: Context) -> Profile:
 
 
 def _hide(profile: Profile, functions: set[int]) -> Profile:
-    frames = [tuple(frame for frame in inside if frame.function not in functions) for inside in profile.frames]
+    left = {old: tuple(frame for frame in old if frame.function not in functions) for old in set(profile.frames)}
+    frames = [left[old] for old in profile.frames]
     return rewrite_stacks(replace(profile, frames=frames), lambda stack: tuple(filter(frames.__getitem__, stack)))
 
 

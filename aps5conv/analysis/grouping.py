@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import groupby
+from itertools import pairwise
 
 from aps5conv.analysis.rewrite import NewFrames, rewrite_frames, rewrite_functions, rewrite_locations, rewrite_stacks
 from aps5conv.model.builder import function_spelled
@@ -72,10 +72,12 @@ def _by_module(profile: Profile) -> Profile:
         return [(function, "", 0)]
 
     by_module = rewrite_frames(profile, module_of)
+    module_at = by_module.function_table
 
     def crossings(stack: Stack) -> Stack:
         """The innermost location of each run of them in one module."""
-        return tuple([*run][-1] for _, run in groupby(stack, by_module.frames.__getitem__))
+        exits = [caller for caller, called in pairwise(stack) if module_at[caller] != module_at[called]]
+        return (*exits, stack[-1])
 
     return rewrite_stacks(by_module, crossings)
 

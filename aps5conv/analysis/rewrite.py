@@ -1,7 +1,8 @@
 """The two ways in which a profile is changed. Both keep totals, waiting samples and the tables in step."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TypeVar
 
 from aps5conv.model import samples
@@ -27,7 +28,7 @@ def rewrite_locations(profile: Profile, keys: Sequence[K], frames_for: Callable[
     """
     used = profile.used_locations()
     new = {key: frames_for(key) for key in dict.fromkeys(keys[location] for location in used)}
-    functions = sorted({function for frames in new.values() for function, _, _ in frames}, key=_canonical)
+    functions = _in_canonical_order({function for frames in new.values() for function, _, _ in frames})
     index_of = {function: index for index, function in enumerate(functions)}
     indexed = {
         key: tuple([Frame(index_of[function], file, line) for function, file, line in inside])
@@ -55,5 +56,10 @@ def without_unused(profile: Profile) -> Profile:
     return rewrite_functions(profile, profile.functions)
 
 
-def _canonical(function: Function) -> tuple[object, ...]:
-    return str(function.module), function.start or 0, function.symbol, function.kind, function.given_name
+def _in_canonical_order(functions: Iterable[Function]) -> list[Function]:
+    text_of = cache(str)  # Modules are few, and slow to spell.
+
+    def key(function: Function) -> tuple[object, ...]:
+        return text_of(function.module), function.start or 0, function.symbol, function.kind, function.given_name
+
+    return sorted(functions, key=key)
