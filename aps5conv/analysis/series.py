@@ -1,18 +1,16 @@
 """Gives times to a capture's samples, from copies of it that were taken while it grew."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from aps5conv.analysis.since import thread_key
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location, Thread
-from aps5conv.model.clock import Clock, Stack, State, Timed, Times
+from aps5conv.model.clock import Clock, Kind, Stack, State, Timed, Times
 from aps5conv.model.function import UNLISTED, Frame
 from aps5conv.run.context import Context
-
-_Key = tuple[Stack, State]
 
 
 def with_times(
@@ -23,9 +21,10 @@ def with_times(
     records = {module.name.lower(): module.records for module in window.modules if module.records}
     series = {thread_key(thread): _Series(thread) for thread in window.threads}
     if base:
-        for thread, counts in _counts(base, location_of):
+        moved = _moved(base, location_of)
+        for thread in base.threads:
             if thread_key(thread) in series:
-                series[thread_key(thread)].start_from(thread, counts)
+                series[thread_key(thread)].start_from(thread, moved)
     start, total = clock.start_s, base.total if base else 0
     for end, copy in copies:
         place = copy.paths[0] if copy.paths else copy.title
@@ -34,8 +33,9 @@ def with_times(
         if copy.total < total or is_another_build:
             what = "a module's identity changed" if is_another_build else f"the total fell from {total} to {copy.total}"
             raise Error(f"{what} at this snapshot", advice, path=place)
-        for thread, counts in _counts(copy, location_of):
-            if thread_key(thread) in series and not series[thread_key(thread)].advance(start, end, thread, counts):
+        moved = _moved(copy, location_of)
+        for thread in copy.threads:
+            if thread_key(thread) in series and not series[thread_key(thread)].advance(start, end, thread, moved):
                 raise Error("a count fell at this snapshot", advice, path=place)
         start, total = end, copy.total
 
@@ -63,16 +63,25 @@ def _location_keys(capture: Capture) -> Iterator[Hashable]:
             yield names[module or 0], rva, is_return, index in capture._guessed
 
 
-def _counts(copy: Capture, location_of: dict[Hashable, int]) -> Iterator[tuple[Thread, Counter[_Key]]]:
-    """Each thread with its counts on the window's table. A location that the window lacks is -1."""
-    moved = [location_of.get(key, -1) for key in _location_keys(copy)].__getitem__
-    for thread in copy.threads:
-        counts: Counter[_Key] = Counter()
-        for stack, count in thread.stacks.items():
-            counts[tuple(map(moved, stack)), "working"] += count
-        for location, count in (thread.returns or {}).items():
-            counts[(moved(location),), "returns"] += count
-        yield thread, counts
+def _moved(copy: Capture, location_of: dict[Hashable, int]) -> list[int]:
+    """For each location of a copy, the window's. One that the window lacks is -1."""
+    return [location_of.get(key, -1) for key in _location_keys(copy)]
+
+
+@dataclass(slots=True, eq=False)
+class _Row:
+    """One row of a thread, through all copies. It is quicker to look up than its stack."""
+
+    stack: Stack
+    state: State
+    left: int = 0
+    """What the window holds of it that has no time yet."""
+
+
+class _Rows(dict[Kind, _Row]):
+    def __missing__(self, kind: Kind) -> _Row:
+        self[kind] = row = _Row(*kind)
+        return row
 
 
 class _Series:
@@ -80,50 +89,59 @@ class _Series:
 
     def __init__(self, window: Thread) -> None:
         self._window = window
-        self._left: Counter[_Key] = Counter({(stack, "working"): count for stack, count in window.stacks.items()})
-        """What the window holds that has no time yet."""
-        self._left.update({((location,), "returns"): count for location, count in (window.returns or {}).items()})
-        self._known: dict[_Key, int] = {}
+        self._rows = _Rows()
+        for stack, count in window.stacks.items():
+            self._rows[stack, "working"].left = count
+        for location, count in (window.returns or {}).items():
+            self._rows[(location,), "returns"].left = count
+        self._known: dict[_Row, int] = {}
         self._total = 0
-        self._rows: list[Timed] = []
+        self._times = Times()
         self._gains: list[tuple[float, float, int]] = []
         """Each stretch, with what the thread's total gained in it."""
 
-    def start_from(self, thread: Thread, counts: Counter[_Key]) -> None:
-        self._known, self._total = dict(counts), thread.total
+    def start_from(self, thread: Thread, moved: Sequence[int]) -> None:
+        self._known, self._total = self._counts(thread, moved), thread.total
 
-    def advance(self, start: float, end: float, thread: Thread, counts: Counter[_Key]) -> bool:
+    def advance(self, start: float, end: float, thread: Thread, moved: Sequence[int]) -> bool:
         """False if a count fell since the previous copy."""
+        counts = self._counts(thread, moved)
         may_lack_rows = thread.is_partial or self._window.is_partial
         if thread.total < self._total or not (may_lack_rows or counts.keys() >= self._known.keys()):
             return False
-        for key, count in counts.items():
-            gain = count - self._known.get(key, 0)
+        for row, count in counts.items():
+            gain = count - self._known.get(row, 0)
             if gain < 0 and not may_lack_rows:
                 return False
-            if (gain := min(gain, self._left[key])) > 0:
-                self._left[key] -= gain
-                self._rows.append(Timed(start, end, key[0], gain, key[1]))
+            if (gain := min(gain, row.left)) > 0:
+                row.left -= gain
+                self._times.append(Timed(start, end, row.stack, gain, row.state))
         self._known.update(counts)
         self._gains.append((start, end, thread.total - self._total))
         self._total = thread.total
         return True
 
     def finish(self, clock: Clock, unlisted_location: int) -> Thread:
-        thread = self._window
-        # What no copy accounts for could have been sampled at any time.
-        rows = self._rows + [
-            Timed(clock.start_s, clock.end_s, s, n, state) for (s, state), n in self._left.items() if n
-        ]
+        thread, times = self._window, self._times
+        for row in self._rows.values():
+            if row.left:  # What no copy accounts for could have been sampled at any time.
+                times.append(Timed(clock.start_s, clock.end_s, row.stack, row.left, row.state))
         if unlisted := samples.unlisted(thread):
             thread = samples.with_unlisted(thread, unlisted_location)
-            rows += _spread(unlisted, (unlisted_location,), self._gains, rows)
-        return replace(thread, times=Times(rows))
+            for filling in _spread(unlisted, (unlisted_location,), self._gains, times):
+                times.append(filling)
+        return replace(thread, times=times)
+
+    def _counts(self, thread: Thread, moved: Sequence[int]) -> dict[_Row, int]:
+        counts: dict[_Row, int] = defaultdict(int)
+        for stack, count in thread.stacks.items():
+            counts[self._rows[tuple([moved[location] for location in stack]), "working"]] += count
+        for location, count in (thread.returns or {}).items():
+            counts[self._rows[(moved[location],), "returns"]] += count
+        return counts
 
 
-def _spread(
-    unlisted: int, stack: Stack, gains: Sequence[tuple[float, float, int]], rows: Iterable[Timed]
-) -> Iterator[Timed]:
+def _spread(unlisted: int, stack: Stack, gains: Sequence[tuple[float, float, int]], rows: Times) -> list[Timed]:
     """Unlisted samples fill the stretches whose rows hold less than they gained.
 
     An address that enters a list brings its earlier samples along, so it is the earliest stretches that are short.
@@ -132,7 +150,9 @@ def _spread(
     for row in rows:
         if row.state != "returns":
             listed[row.end_s] += row.samples
+    fillings = []
     for start, end, gain in gains:
         if (count := min(unlisted, gain - listed[end])) > 0:
-            yield Timed(start, end, stack, count)
+            fillings.append(Timed(start, end, stack, count))
             unlisted -= count
+    return fillings

@@ -107,8 +107,9 @@ def _check_times(thread: Thread, clock: Clock | None) -> None:
     _require(times._lies_within(clock.start_s, clock.end_s), "a sample's time is outside its clock")
     _require(not times._has_empty_rows(), "a timed row has no samples")
     timed: Counter[Stack] = Counter()
+    states = get_args(State)
     for (stack, state), count in times._totals().items():
-        _require(state in get_args(State), "a timed row has an unknown state")
+        _require(state in states, "a timed row has an unknown state")
         if stack and state != "returns":
             timed[stack] += count
         elif stack and thread.returns is not None:
