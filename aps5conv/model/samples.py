@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from aps5conv.model.capture import Thread
 from aps5conv.model.clock import Clock, Kind, Stack, State, Timed, Times
+from aps5conv.model.stacks import add_up
 
 K = TypeVar("K")
 
@@ -74,7 +75,13 @@ def without_waiting(thread: Thread) -> Thread:
 
 def busy(thread: Thread) -> dict[Stack, int]:
     """The samples in which a thread surely worked."""
-    return _minus(_minus(thread.stacks, thread.waiting or {}), thread.undecided or {})
+    return _minus(thread.stacks, idle(thread))
+
+
+def idle(thread: Thread) -> dict[Stack, int]:
+    """The others, in which it waited or may have."""
+    both = add_up([thread.waiting or {}, thread.undecided or {}])
+    return {stack: min(count, thread.stacks.get(stack, 0)) for stack, count in both.items()}
 
 
 def with_states(

@@ -1,7 +1,7 @@
 """What each function costs a frame in each run of a profile."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from aps5conv.model import samples
@@ -68,22 +68,28 @@ def costs_of(profile: Profile, undecided_modules: Iterable[str] = ()) -> list[Ru
         for thread in run.threads:
             cost = run.frame_ms_a_sample(thread) or 0
             costs.ms_a_sample = max(costs.ms_a_sample, cost)
-            working = samples.busy(thread)
-            if doubted:
-                working = {s: n for s, n in working.items() if profile.locations[s[-1]].module not in doubted}
-            busy, idle = project(working, table), 0
+            name, idle = _lasting_name(thread, profile), 0
+            idle_stacks = project(_idle_stacks(thread, profile, doubted), table)
             for stack, count in project(thread.stacks, table).items():
                 # Nothing is known of unlisted samples, so they may be waits too.
-                worked = 0 if profile.functions[stack[-1]] == UNLISTED else busy.get(stack, 0)
+                worked = 0 if profile.functions[stack[-1]] == UNLISTED else count - idle_stacks.get(stack, 0)
                 if worked:
                     costs.busy[stack] += worked * cost
-                    costs.busy_by_thread[_lasting_name(thread, profile)] += worked * cost
+                    costs.busy_by_thread[name] += worked * cost
                 if count > worked:
                     costs.idle[stack] += (count - worked) * cost
                     idle += count - worked
             costs.undecided_ms += (idle - thread.waiting_total) * cost
         found.append(costs)
     return found
+
+
+def _idle_stacks(thread: Thread, profile: Profile, doubted: Set[int]) -> dict[Stack, int]:
+    """The samples that wait or may, and all that end in the modules with these indexes."""
+    idle = samples.idle(thread)
+    if doubted:
+        idle |= {stack: n for stack, n in thread.stacks.items() if profile.locations[stack[-1]].module in doubted}
+    return idle
 
 
 def _lasting_name(thread: Thread, profile: Profile) -> str:

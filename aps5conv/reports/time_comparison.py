@@ -70,6 +70,9 @@ class TimeComparison:
     def shifts(self, measure: Measure = "self", top: int = 0) -> list[FunctionShift]:
         """The `top` largest changes in busy time either way, or all, from the largest rise to the largest fall."""
         shifts = self._busy_functions(measure)
+        if 0 < top < len(shifts):  # Only the rows that may be shown are spelled.
+            least = sorted(abs(shift.busy.ms) for shift in shifts)[-top]
+            shifts = [shift for shift in shifts if abs(shift.busy.ms) >= least]
         shifts.sort(key=lambda shift: (-abs(shift.busy.ms), shift.function.spelling))
         return sorted(shifts[: top or None], key=lambda shift: -shift.busy.ms)
 
