@@ -40,9 +40,16 @@ def main(arguments: Sequence[str]) -> int:
 def run() -> NoReturn:
     """The program's entry point, which may change the process as a library must not."""
     gc.disable()  # A run makes millions of tuples and hardly a cycle, so collecting would only cost time.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
+    _end_as_on_ctrl_c()
     if isinstance(sys.stderr, io.TextIOWrapper):  # On Windows a pipe would get the ANSI code page.
         sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = main(sys.argv[1:])
     gc.freeze()  # Spares the collection that Python makes as it exits.
     sys.exit(status)
+
+
+def _end_as_on_ctrl_c() -> None:
+    """When the process is told to end or its terminal closes, no temporary file and no symbolizer may be left."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is ignored under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -124,6 +124,17 @@ def test_watch_runs_until_interrupted(write, run):
     assert run("watch", "in.txt", "--into", "snaps").failed_with("another watch")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")
+def test_watch_under_nohup_outlasts_its_terminal(write):
+    command = ["nohup", sys.executable, "-m", "aps5conv", "watch", "in.txt", "--into", "snaps"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("watching") for line in process.stderr)
+        process.send_signal(signal.SIGHUP)
+        write(SMALL["stacks"])
+        assert any(line.startswith("saved") for line in process.stderr)
+        process.terminate()
+
+
 @pytest.mark.parametrize(
     ("window", "total", "used"), [("60:140", 80, "61 s"), ("0:85", 80, "sampler's start"), ("95:", 60, "101 s")]
 )

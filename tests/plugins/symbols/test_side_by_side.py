@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -92,16 +93,20 @@ def test_any_process_can_complain(run, write, cores, when_asked_about_inner):
     assert "says: a complaint" in run(capture, "--unverified", "--inline").err
 
 
-def test_an_interrupted_run_leaves_no_process_and_no_file(write, when_asked_about_inner, tmp_path):
+@pytest.mark.parametrize("signal_name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_an_interrupted_run_leaves_no_process_and_no_file(write, when_asked_about_inner, tmp_path, signal_name):
+    number = signal.Signals[signal_name]
     sign, temporary = tmp_path / "pid", tmp_path / "temporary"
     temporary.mkdir()
     when_asked_about_inner(f'echo $$ > "{sign}.new"; mv "{sign}.new" "{sign}"; exec sleep 600')
     capture = write(f"{unpack('codeview').name}+{INNER:#x} 1\n")
     command = [sys.executable, "-m", "aps5conv", capture, "--unverified", "--inline"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(temporary)}) as process:
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    heed_it = partial(signal.signal, number, signal.SIG_DFL)  # The tests may run in the background, or under nohup.
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment, preexec_fn=heed_it) as process:
         while not sign.exists() and process.poll() is None:
             time.sleep(0.01)
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(number)
         assert b"interrupted" in process.communicate(timeout=60)[1]
     with pytest.raises(ProcessLookupError):
         os.kill(int(sign.read_text()), 0)
