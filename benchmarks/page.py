@@ -18,7 +18,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from run import HERE, measure
+from run import HERE, generated, measure
 
 TOOLS = Path(os.environ.get("APS5CONV_TOOLS", HERE.parent / ".ci" / "work" / "tools"))
 PROMISED_FOR, MOST_MB, MOST_MS_TO_DRAW, MOST_MS_TO_ANSWER = "80,000 stacks", 5, 1000, 100
@@ -76,10 +76,7 @@ def main() -> None:
 
     captures = {}
     for stacks in arguments.stacks:
-        folder = arguments.work / f"b{stacks}"
-        if not (folder / "cpu.txt").exists():
-            subprocess.run([sys.executable, HERE / "make_large.py", folder, "--stacks", str(stacks)], check=True)
-        captures[f"{stacks:,} stacks"] = folder / "cpu.collapsed.txt"
+        captures[f"{stacks:,} stacks"] = generated(arguments.work / f"b{stacks}", stacks) / "cpu.collapsed.txt"
     for samples in arguments.samples:
         path = captures[f"{samples:,} timed samples"] = arguments.work / f"timed{samples}.txt"
         if not path.exists():

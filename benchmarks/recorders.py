@@ -16,7 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from run import HERE, measure
+from run import HERE, generated, measure
 
 APS5CONV = [sys.executable, "-m", "aps5conv"]
 SAMPLES, SNAPSHOTS, DEPTH = 60_000, 10, 17
@@ -87,8 +87,7 @@ def trace_events(folder: Path, scale: int) -> Path:
 def snapshots(folder: Path, scale: int) -> Path:
     """Copies of a usual capture, in each of which every stack has gained one sample."""
     path = folder / "run" / f"watched-{scale}"
-    if not (folder / "run" / "cpu.txt").exists():
-        run(sys.executable, HERE / "make_large.py", folder / "run", "--stacks", 8000)
+    generated(folder / "run", 8000)
     if not path.exists():
         path.mkdir()
         lines = (folder / "run" / "cpu.collapsed.txt").read_text(encoding="utf-8").splitlines()

@@ -2,7 +2,8 @@
 
     python benchmarks/run.py [--stacks 8000 80000 800000] [--runs 7]
 
-For Linux. Needs Debian's g++-mingw-w64-x86-64-posix for the inputs, and libdevel-nytprof-perl for flamegraph.pl.
+For Linux. Needs Debian's g++-mingw-w64-x86-64-posix for the inputs, libdevel-nytprof-perl for flamegraph.pl, and
+llvm-19 for the formats source and disasm.
 """
 
 import argparse
@@ -26,6 +27,9 @@ FORMATS = (
     "markdown",
     "tree",
     "callers",
+    "waits",
+    "source",
+    "disasm",
 )
 DEBIAN_FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 
@@ -65,6 +69,34 @@ def measure(command: list[object]) -> tuple[float, float]:
     return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
 
 
+def generated(folder: Path, stacks: int, seed: int = 1) -> Path:
+    """The folder, with a capture and its modules in it."""
+    if not (folder / "cpu.txt").exists():
+        command = [sys.executable, HERE / "make_large.py", folder, "--stacks", str(stacks), "--seed", str(seed)]
+        subprocess.run(command, check=True)
+    return folder
+
+
+def print_table(commands_by_size: dict[int, dict[str, list[object]]], runs: int) -> None:
+    """A column for each number of stacks. Each has the same commands, one of which is the floor."""
+    for command in commands_by_size[min(commands_by_size)].values():
+        measure(command)
+    cells: dict[str, list[str]] = {}
+    for commands in commands_by_size.values():
+        # Each round runs every command once, so that a busy moment on the machine falls on them all.
+        # The fastest run would favour the floor, since only a short command fits into a quiet moment.
+        rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(runs)]
+        seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
+        for name in commands:
+            peak = max(each[name][1] for each in rounds)
+            cell = f"{seconds[name]:.2f} s, {seconds[name] / seconds['floor']:.1f}x, {peak:.0f} MB"
+            cells.setdefault(name, []).append(cell)
+    print("| | " + " | ".join(f"{stacks:,} stacks" for stacks in commands_by_size) + " |")
+    print("|---|" + "--:|" * len(commands_by_size))
+    for name, row in cells.items():
+        print(f"| {name} | {' | '.join(row)} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--stacks", type=int, nargs="+", default=[8000, 80000, 800000], help="distinct stacks")
@@ -74,28 +106,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not find_flamegraph():
         print("flamegraph.pl is missing, and left out", file=sys.stderr)
-
-    cells: dict[str, list[str]] = {}
-    for stacks in arguments.stacks:
-        folder = arguments.work / f"b{stacks}"
-        if not (folder / "cpu.txt").exists():
-            subprocess.run([sys.executable, HERE / "make_large.py", folder, "--stacks", str(stacks)], check=True)
-        commands = commands_for(folder, arguments.formats)
-        if stacks == arguments.stacks[0]:
-            for command in commands.values():
-                measure(command)
-        # Each round runs every command once, so that a busy moment on the machine falls on them all.
-        # The fastest run would favour the floor, since only a short command fits into a quiet moment.
-        rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(arguments.runs)]
-        seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
-        for name in commands:
-            peak = max(each[name][1] for each in rounds)
-            cell = f"{seconds[name]:.2f} s, {seconds[name] / seconds['floor']:.1f}x, {peak:.0f} MB"
-            cells.setdefault(name, []).append(cell)
-    print("| | " + " | ".join(f"{stacks:,} stacks" for stacks in arguments.stacks) + " |")
-    print("|---|" + "--:|" * len(arguments.stacks))
-    for name, row in cells.items():
-        print(f"| {name} | {' | '.join(row)} |")
+    folders = {stacks: generated(arguments.work / f"b{stacks}", stacks) for stacks in arguments.stacks}
+    print_table({stacks: commands_for(folder, arguments.formats) for stacks, folder in folders.items()}, arguments.runs)
 
 
 if __name__ == "__main__":
