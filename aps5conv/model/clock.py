@@ -86,9 +86,9 @@ class Times:
         cls, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack], counts: Iterable[int] | None
     ) -> Self:
         times = cls()
-        times._starts = array("d", seconds)
-        times._kind_ids, used = _renumbered(stack_ids)
-        times._kinds = [(stacks[stack_id], "working") for stack_id in used]
+        own_id = {stack_id: index for index, stack_id in enumerate(dict.fromkeys(stack_ids))}
+        times._starts, times._kind_ids = array("d", seconds), array("I", map(own_id.__getitem__, stack_ids))
+        times._kinds = [(stacks[stack_id], "working") for stack_id in own_id]
         times._samples = None if counts is None else array("q", counts)
         if not len(times._starts) == len(times._kind_ids) == len(times._samples or times._starts):
             raise ValueError("there are not as many times as stacks and counts")
@@ -102,11 +102,13 @@ class Times:
 
     def _only(self, are_kept: Iterable[bool]) -> "Times":
         kept, only = bytes(are_kept), Times()
-        only._starts = array("d", compress(self._starts, kept))
+        only._starts, only._kind_ids = (
+            array("d", compress(self._starts, kept)),
+            array("I", compress(self._kind_ids, kept)),
+        )
         only._ends = None if self._ends is None else array("d", compress(self._ends, kept))
         only._samples = None if self._samples is None else array("q", compress(self._samples, kept))
-        only._kind_ids, used = _renumbered(array("I", compress(self._kind_ids, kept)))
-        only._kinds = [self._kinds[kind_id] for kind_id in used]
+        only._kinds = list(self._kinds)
         return only
 
     @property
@@ -126,11 +128,8 @@ class Times:
         return totals
 
     def _totals_by(self, groups: Iterable[K]) -> Iterator[tuple[K, Kind, int]]:
-        """The samples of each kind in each group, given each row's group."""
-        first_id_of: dict[Kind, int] = {}  # After `_changed`, many ids may stand for one kind.
-        first_ids = [first_id_of.setdefault(kind, kind_id) for kind_id, kind in enumerate(self._kinds)]
-        pairs = zip(groups, map(first_ids.__getitem__, self._kind_ids), strict=True)
-        for (group, kind_id), samples in self._summed(pairs).items():
+        """The samples of each kind in each group, given each row's group. A pair may come more than once."""
+        for (group, kind_id), samples in self._summed(zip(groups, self._kind_ids, strict=True)).items():
             yield group, self._kinds[kind_id], samples
 
     def _summed(self, keys: Iterable[K]) -> Counter[K]:
@@ -148,12 +147,6 @@ class Times:
 
     def _has_empty_rows(self) -> bool:
         return min(self._samples or (), default=1) <= 0
-
-
-def _renumbered(ids: Sequence[int]) -> tuple["array[int]", list[int]]:
-    """The ids as indexes into a list of the distinct ones, and that list."""
-    new_id = {old: new for new, old in enumerate(dict.fromkeys(ids))}
-    return array("I", map(new_id.__getitem__, ids)), list(new_id)
 
 
 class Hitch(NamedTuple):

@@ -4,10 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 
-from aps5conv.model.clock import Clock, Kind, Stack, State, Times
+from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.profile import Profile
 
@@ -86,23 +86,20 @@ def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool =
     if not empty:
         return []
     table = profile.function_table
-
-    def of_functions(locations: Stack, state: State) -> Kind:
-        return tuple([function for location in locations for function in table[location]]), state
-
+    functions_of = cache(lambda locations: tuple(function for location in locations for function in table[location]))
     for index, thread in enumerate(profile.threads):
         times = thread.times or Times()
         if only_whole_rows:
             pairs = zip(_positions(times, empty), times._spans(), strict=True)
             times = times._only(empty[at].start_s <= start and end <= empty[at].end_s for at, (start, end) in pairs)
-        times = times._changed(of_functions)
-        for position, (stack, state), samples in times._totals_by(_positions(times, empty)):
+        for position, (locations, state), samples in times._totals_by(_positions(times, empty)):
             tally = empty[position]
             if state == "returns":
                 continue
             tally.captured[index] += samples
-            if not stack:
+            if not locations:
                 continue
+            stack = functions_of(locations)
             tally.stacks[stack] += samples
             if state == "working":
                 tally.busy[stack] += samples
