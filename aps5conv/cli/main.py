@@ -50,6 +50,12 @@ def run() -> NoReturn:
 
 def _end_as_on_ctrl_c() -> None:
     """When the process is told to end or its terminal closes, no temporary file and no symbolizer may be left."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt_once)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is ignored under nohup.
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, _interrupt_once)
+
+
+def _interrupt_once(number: int, frame: object) -> NoReturn:
+    """A closing terminal and `timeout` send their signals twice, and the second would break off the clean-up."""
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -107,7 +107,11 @@ def test_an_interrupted_run_leaves_no_process_and_no_file(write, when_asked_abou
         while not sign.exists() and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(number)
+        while signal_name != "SIGINT" and process.poll() is None:  # Only a second Ctrl-C may cut the clean-up short.
+            time.sleep(0.0002)
+            process.send_signal(number)
         assert b"interrupted" in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
     with pytest.raises(ProcessLookupError):
         os.kill(int(sign.read_text()), 0)
     assert list(temporary.iterdir()) == []

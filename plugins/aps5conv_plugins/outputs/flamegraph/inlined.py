@@ -24,8 +24,6 @@ def inlined_in_diff(comparison: "Comparison", found: "DiffTree") -> list[bool]:
     A call and an inlined copy share a box here, because the compiler may choose anew in each build.
     """
     before, after = _inlined_calls(comparison.before), _inlined_calls(comparison.after)
-    if not before and not after:
-        return [False] * len(found.tree.item)
     functions = [found.functions[item] for item in found.tree.item]
     return [
         parent >= 0 and (functions[parent], function) in (after if samples else before)
