@@ -39,7 +39,7 @@ def rewrite_locations(profile: Profile, keys: Sequence[K], frames_for: Callable[
 
 
 def rewrite_frames(profile: Profile, change: Callable[[tuple[Frame, ...]], NewFrames]) -> Profile:
-    """The same where a location's new frames follow from its old ones."""
+    """Change the frames of each location that has samples. Functions that are left without samples go."""
     return rewrite_locations(profile, profile.frames, change)
 
 

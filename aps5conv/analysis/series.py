@@ -70,7 +70,7 @@ def _moved(copy: Capture, location_of: dict[Hashable, int]) -> list[int]:
 
 @dataclass(slots=True, eq=False)
 class _Row:
-    """One row of a thread, through all copies. It is quicker to look up than its stack."""
+    """One row of a thread, through all copies. As a key it stands for itself, which is quicker than its stack."""
 
     stack: Stack
     state: State
@@ -79,6 +79,8 @@ class _Row:
 
 
 class _Rows(dict[Kind, _Row]):
+    """Looking a row up adds it. One that the window lacks has nothing left, and only its count is checked."""
+
     def __missing__(self, kind: Kind) -> _Row:
         self[kind] = row = _Row(*kind)
         return row

@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-_KERNEL_ENTRY = r"(ntdll|win32u)\.dll | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*"
-_OTHER_SYSTEM = r"(kernel32|kernelbase|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll"
-_RUNTIME = r"""(libstdc\+\+|libc\+\+(abi)?|libgcc_s\w*|libunwind|libm|ld-linux-x86-64|linux-vdso)([-.].*)?
+_KERNEL_ENTRY = r"(?ix) (ntdll|win32u)\.dll | (libc|libpthread|librt)(-[\d.]+)?\.so[.\d]* | ld-musl-.*"
+_OTHER_SYSTEM = r"(?i)(kernel32|kernelbase|user32|ws2_32|mswsock|msvcrt|ucrtbase|msvcp\d+|libwinpthread-\d+)\.dll"
+_RUNTIME = r"""(?ix) (libstdc\+\+|libc\+\+(abi)?|libgcc_s\w*|libunwind|libm|ld-linux-x86-64|linux-vdso)([-.].*)?
              | \[(kernel.*|vdso)\] | .*\.(ko|sys) | ntoskrnl\.exe | ntkr\w+\.exe | hal\.dll
              | (vcruntime\w+|gdi32(full)?|combase|ole32|advapi32|bcrypt(primitives)?|winmm)\.dll"""
 _RUNTIME_FUNCTION = r"""(?x) (std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|delete).*
@@ -16,17 +16,17 @@ _RUNTIME_FUNCTION = r"""(?x) (std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|del
 @lru_cache(1 << 12)
 def enters_the_kernel(module: str) -> bool:
     """Whether it makes system calls. A blocked thread's innermost frame is always in such a module."""
-    return bool(re.fullmatch(_KERNEL_ENTRY, module, re.I | re.X))
+    return bool(re.fullmatch(_KERNEL_ENTRY, module))
 
 
 @lru_cache(1 << 12)
 def is_system(module: str) -> bool:
-    return enters_the_kernel(module) or bool(re.fullmatch(_OTHER_SYSTEM, module, re.I))
+    return enters_the_kernel(module) or bool(re.fullmatch(_OTHER_SYSTEM, module))
 
 
 @lru_cache(1 << 12)
 def is_runtime(module: str) -> bool:
-    return bool(re.fullmatch(_RUNTIME, module, re.I | re.X))
+    return bool(re.fullmatch(_RUNTIME, module))
 
 
 def is_runtime_function(short_name: str) -> bool:

@@ -79,7 +79,7 @@ def busy(thread: Thread) -> dict[Stack, int]:
 
 
 def idle(thread: Thread) -> dict[Stack, int]:
-    """The others, in which it waited or may have."""
+    """The samples in which a thread waited, or may have. A plugin may have marked some as both."""
     both = add_up([thread.waiting or {}, thread.undecided or {}])
     return {stack: min(count, thread.stacks.get(stack, 0)) for stack, count in both.items()}
 

@@ -68,8 +68,9 @@ def costs_of(profile: Profile, undecided_modules: Iterable[str] = ()) -> list[Ru
         for thread in run.threads:
             cost = run.frame_ms_a_sample(thread) or 0
             costs.ms_a_sample = max(costs.ms_a_sample, cost)
-            name, idle = _lasting_name(thread, profile), 0
+            name = _lasting_name(thread, profile)
             idle_stacks = project(_idle_stacks(thread, profile, doubted), table)
+            idle_samples = 0
             for stack, count in project(thread.stacks, table).items():
                 # Nothing is known of unlisted samples, so they may be waits too.
                 worked = 0 if profile.functions[stack[-1]] == UNLISTED else count - idle_stacks.get(stack, 0)
@@ -78,8 +79,8 @@ def costs_of(profile: Profile, undecided_modules: Iterable[str] = ()) -> list[Ru
                     costs.busy_by_thread[name] += worked * cost
                 if count > worked:
                     costs.idle[stack] += (count - worked) * cost
-                    idle += count - worked
-            costs.undecided_ms += (idle - thread.waiting_total) * cost
+                    idle_samples += count - worked
+            costs.undecided_ms += (idle_samples - thread.waiting_total) * cost
         found.append(costs)
     return found
 

@@ -64,11 +64,12 @@ class Sides:
         rate_a_ms = spread.FALSE_ALARM_RATE / _FAMILIES / (sum(map(sum, rows.values())) or 1)
 
         @cache  # Most rows share their few samples with many others.
-        def shift_of(*times: float) -> Shift:
-            estimates = [run.estimate(ms) for run, ms in zip(runs, times, strict=True)]
-            return _shift(estimates[: len(self.before)], estimates[len(self.before) :], rate_a_ms * sum(times))
+        def shift_of(times: tuple[float, ...]) -> Shift:
+            estimate_of = {run: run.estimate(ms) for run, ms in zip(runs, times, strict=True)}
+            before, after = [estimate_of[run] for run in self.before], [estimate_of[run] for run in self.after]
+            return _shift(before, after, rate_a_ms * sum(times))
 
-        return {key: shift_of(*times) for key, times in rows.items()}
+        return {key: shift_of(tuple(times)) for key, times in rows.items()}
 
     def function_shifts(self, measure: Measure) -> dict[Function, FunctionShift]:
         busy = self.judged(lambda run: run.by_function(run.busy, measure))

@@ -74,6 +74,21 @@ def test_each_kind_of_capture_gets_times(run, write, kind):
     assert run("snaps.pb.gz", "--json", "--top", 0).json["timeline"] == found["timeline"]
 
 
+def test_callers_without_stacks_get_times_too(run, write):
+    write("# 10 samples\na.dll 0x10 10 10\na.dll 0x20 0 10\n", "snaps/00010.0.txt")
+    write("# 30 samples\na.dll 0x10 30 30\na.dll 0x20 0 13\n", "snaps/00020.0.txt")
+    run("snaps", "--to", "pprof")
+    assert run("snaps.pb.gz", "--window", "10:20", "--json").counts == {"a.dll+0x10": (20, 20), "a.dll+0x20": (0, 3)}
+
+
+def test_unlisted_samples_fill_the_earliest_stretches(run, write):
+    """Each stretch has 10 samples. The second address enters the list late, and brings 4 earlier samples along."""
+    for rounds, rows in {10: {0x10: 4}, 20: {0x10: 8}, 30: {0x10: 12, 0x20: 10}}.items():
+        listed = "".join(f"a.dll {rva:#x} {count} {count}\n" for rva, count in rows.items())
+        write(f"# {rounds} rounds\nthread 7 samples {rounds}\n{listed}", f"snaps/000{rounds}.0.txt")
+    assert [stretch["samples"] for stretch in run("snaps", "--json").json["timeline"]] == [4 + 6, 4 + 2, 4 + 10]
+
+
 GAINS = st.lists(
     st.dictionaries(
         st.sampled_from(["m;a", "m;b;a", "m;Sleep", "m;b", "ntdll.dll+0x1"]), st.integers(1, 99), min_size=1

@@ -30,6 +30,18 @@ def diff(run, write):
     return diff
 
 
+@pytest.fixture
+def compared(write):
+    """The TimeComparison of the same."""
+
+    def compared(before, after, **options):
+        (old, old_ms), (new, new_ms) = capture(before), capture(after)
+        sides = write(old, "a.txt"), write(new, "b.txt")
+        return aps5conv.diff(*sides, before_frame_ms=old_ms, after_frame_ms=new_ms, **QUIET, **options).time
+
+    return compared
+
+
 @pytest.mark.parametrize(
     ("t", "freedom", "tail"),
     [(6.314, 1, 0.05), (4.303, 2, 0.025), (3.365, 5, 0.01), (4.144, 10, 0.001), (2.326, 999, 0.01)],
@@ -90,6 +102,42 @@ def test_waiting_is_shown_apart_and_never_fails(diff):
     result = diff({"main;f": 10, "main;pace;Sleep": 6}, {"main;f": 4, "main;pace;Sleep": 12}, "--fail-above", "0ms")
     assert (result.status, result.out.splitlines()[0]) == (0, "16.0 to 16.0 ms a frame; f -6.0 ms")
     assert result.out.partition("never a regression")[2].split()[4:8] == ["+6.00", "6.00", "12.00", "Sleep"]
+
+
+def test_a_wait_is_never_significant(compared):
+    time = compared({"main;f": 10, "main;Sleep": 4}, {"main;f": 10, "main;Sleep": 18})
+    (main,) = (shift for shift in time.shifts("inclusive") if shift.function.name == "main")
+    assert (main.waiting.ms, main.waiting.significant) == (pytest.approx(14), False)
+
+
+def test_hidden_frames_leave_their_callers_time_as_idle_as_it_was(compared):
+    side = {"main": 7, "main;Sleep": 2, "main;ntdll.dll+0x10": 5}
+    time = compared(side, side, hide="Sleep|ntdll")
+    assert (time.busy.after, time.waiting.after, time.undecided.after) == pytest.approx((7, 2, 5))
+
+
+def test_system_code_that_one_side_cannot_name_is_judged_on_neither(compared):
+    time = compared({"g.exe!f": 10, "ntdll.dll!RtlAllocateHeap": 4}, {"g.exe!f": 10, "ntdll.dll+0x10": 4})
+    assert (time.busy.before, time.undecided.before) == pytest.approx((10, 4))
+    assert (time.busy.after, time.undecided.after) == pytest.approx((10, 4))
+
+
+@pytest.mark.parametrize(("top", "shown"), [(1, "a"), (2, "ab"), (3, "acb"), (4, "acdb"), (0, "acdeb")])
+def test_the_top_rows_are_the_largest_changes_either_way(compared, top, shown):
+    time = compared(dict.fromkeys("edcba", 7), {"e": 7, "d": 9, "c": 9, "b": 4, "a": 11})
+    assert "".join(shift.function.name for shift in time.shifts("self", top)) == shown
+
+
+def test_rises_are_listed_from_the_cause_outwards(compared):
+    before = {"main;physics;step": 2, "main;physics": 2, "main;draw": 3}
+    time = compared(before, {"main;physics;step": 5, "main;physics": 2.5, "main;draw": 2})
+    assert [(rise.what, round(rise.shift.ms, 1)) for rise in time.rises(1)] == [
+        ("step (self)", 3.0),
+        ("physics (inclusive)", 3.5),
+        ("step (inclusive)", 3.0),
+        ("main (inclusive)", 2.5),
+        ("busy time", 2.5),
+    ]
 
 
 def test_a_rise_spread_over_many_functions_goes_to_their_caller(diff):
@@ -154,6 +202,7 @@ def test_the_flame_graph_shows_what_vanished(run, write):
     red, _, blue = bytes.fromhex(boxes["shadow"][1].get("fill")[1:])
     assert (blue > red, boxes["shadow"].get("data-real"), "gone" in boxes["shadow"][0].text) == (True, "0", True)
     assert boxes["all"][0].text == "all\n4,000 samples"
+    assert boxes["shadow"].get("data-span") == "4000 800"  # After the others, and as wide as it was.
 
 
 def test_slower_frames_with_too_few_samples_are_not_called_good(run, write):
