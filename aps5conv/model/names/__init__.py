@@ -89,7 +89,7 @@ def _bare(name: str) -> str:
 
 def without_clones(name: str) -> str:
     """The name of the function that the compiler split or specialised to make this one."""
-    if "." not in name and "[" not in name:
+    if "." not in name and "[" not in name:  # Neither pattern can match, and they are slow on long names.
         return name
     return _CLONE.sub("", _SHOWN_CLONE.sub("", name))
 
