@@ -71,7 +71,7 @@ def answers(data):
     for chain in kept.recall(ADDRESSES).values():
         assert all(tuple(map(type, level)) == (str, str, int) for level in chain)
     kept.add({1: [SourceLine("new", "new.c", 1)]})
-    assert kept_answers().recall([1]) in ({}, {1: [("new", "new.c", 1)]})
+    assert kept_answers().recall([1]) in ({}, {1: (("new", "new.c", 1),)})
 
 
 def answers_seeds():

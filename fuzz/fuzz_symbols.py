@@ -1,4 +1,4 @@
-"""Fuzz the parsers of companions, line tables, machine code and source paths, with seeds from examples and tests.
+"""Fuzz the parsers of companions, line tables, symbolizers' answers, machine code and source paths.
 
     pip install atheris
     python fuzz/fuzz_symbols.py TARGET [-max_total_time=300] [other libFuzzer flags]
@@ -11,6 +11,7 @@ import re
 import struct
 import zlib
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import atheris
@@ -20,7 +21,7 @@ with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     from aps5conv.naming.gate import _binary
     from aps5conv.naming.source_search import SourceSearch
     from aps5conv.naming.wanted import Wanted
-    from aps5conv_plugins.symbols import breakpad, discarded, dwarf_sections, elf, nids, padding, stubs
+    from aps5conv_plugins.symbols import breakpad, discarded, dwarf_sections, elf, nids, padding, replies, stubs
 
 from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
 
@@ -50,6 +51,13 @@ def elf_code(data):
 
 def line_table(data):
     assert discarded.reach_in(dwarf_sections.unpacked(data), range(0x1000, 0x2400)) >= 0
+
+
+def symbolizer_answers(data):
+    """LLVM's lines must read together as they do apart."""
+    replies.read_addr2line(BytesIO(data))
+    apart = [chain for line in BytesIO(data) for chain in replies.read_llvm(BytesIO(line))]
+    assert repr(replies.read_llvm(BytesIO(data))) == repr(apart)
 
 
 def machine_code(data):
@@ -86,6 +94,12 @@ def line_table_seeds():
     yield struct.pack("<IIQQ", 2, 0, len(table), 1) + raw_frame
 
 
+def answers_seeds():
+    yield b"0x01\ninner\na.h:5 (discriminator 2)\nouter\na.c:20\n0x02\n??\n??:?\n"
+    yield b'{"Address":"0x1","Symbol":[{"FileName":"a.c","FunctionName":"outer","Line":20}]}\n' * 3
+    yield b'{"Error":{"Message":"no such file"}}\n'
+
+
 TARGETS = {
     "breakpad": (breakpad_file, lambda: [(DATA / "toolchains/inlined.sym").read_bytes()]),
     "debug_sections": (debug_sections, lambda: [b"a.debug\0" + struct.pack("<I", 7), lzma.compress(bytes(99))]),
@@ -95,6 +109,7 @@ TARGETS = {
     "nids": (nids.parse_list, lambda: [b"F7122MX-Csw GameAudioMix\n", '"F7122MX-Csw",a\r\n'.encode("utf-16")]),
     "registry": (stubs.parse_registry, lambda: [b'[{"nid":"a","targetOffset":"0x10","callSites":["0x1"]}]']),
     "source_path": (source_path, lambda: [b"C:\\src\\..\\inlined.c", b"../../conftest.py"]),
+    "symbolizer_answers": (symbolizer_answers, answers_seeds),
 }
 
 if __name__ == "__main__":

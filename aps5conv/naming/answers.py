@@ -42,6 +42,10 @@ class SourceLine(NamedTuple):
     line: int
 
 
+SourceLines = tuple[SourceLine, ...]
+"""All the levels at an address, outermost first."""
+
+
 def nearest_indexes(starts: Sequence[int], addresses: Sequence[int]) -> Iterator[int]:
     """The indexes of the `starts` that are the nearest at or below some address, each once. Both must be sorted.
 

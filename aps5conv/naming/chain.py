@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from operator import index
 from typing import NamedTuple, TypeVar
@@ -11,7 +12,7 @@ from aps5conv.model import libraries
 from aps5conv.model.function import Kind
 from aps5conv.model.module import ModuleReport
 from aps5conv.model.names import folded_into
-from aps5conv.naming.answers import Bounds, SourceLine, Symbol
+from aps5conv.naming.answers import Bounds, SourceLine, SourceLines, Symbol
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import SymbolSource
 from aps5conv.run.context import Context
@@ -81,8 +82,8 @@ class Chain:
                 return bounds.start, bounds.end
         return None
 
-    def inlines(self, addresses: Sequence[int]) -> dict[int, Sequence[SourceLine]]:
-        found: dict[int, Sequence[SourceLine]] = {}
+    def inlines(self, addresses: Sequence[int]) -> dict[int, SourceLines]:
+        found: dict[int, SourceLines] = {}
         for source in self._sources:
             remaining = [address for address in addresses if address not in found]
             if not source.inlines or not remaining:
@@ -251,8 +252,12 @@ def _checked_symbols(answers: Iterable[Symbol], bias: int) -> list[Symbol]:
     return [s._replace(start=s.start + bias, end=s.end + bias) for s in found] if bias else found
 
 
-def _checked_inlines(answers: Mapping[int, Sequence[SourceLine]], bias: int) -> list[tuple[int, list[SourceLine]]]:
+def _checked_inlines(answers: Mapping[int, Sequence[SourceLine]], bias: int) -> list[tuple[int, SourceLines]]:
+    @cache  # Most levels stand at many addresses.
+    def checked(symbol: str, file: str, line: int) -> SourceLine:
+        return SourceLine(str(symbol), str(file), int(line))
+
     return [
-        (address + bias, [SourceLine(str(line.symbol), str(line.file), int(line.line)) for line in lines])
+        (address + bias, tuple([checked(line.symbol, line.file, line.line) for line in lines]))
         for address, lines in answers.items()
     ]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from functools import cache
 from typing import get_args
 
 from aps5conv.base.text import printable
@@ -12,7 +13,7 @@ from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function, told_a
 from aps5conv.model.module import Module, ModuleReport, Naming
 from aps5conv.model.names import NameStyle
 from aps5conv.model.profile import Profile
-from aps5conv.naming.answers import SourceLine
+from aps5conv.naming.answers import SourceLine, SourceLines
 from aps5conv.naming.chain import Verdict
 
 
@@ -39,7 +40,7 @@ class FrameTable:
         module: Module,
         lookups: Mapping[int, int],
         verdicts: Mapping[int, Verdict],
-        inlines: Mapping[int, Sequence[SourceLine]],
+        inlines: Mapping[int, SourceLines],
     ) -> None:
         """Give frames to a module's locations. `lookups` has the address under which each one's answers stand."""
         style = self._style or "full"
@@ -88,21 +89,26 @@ class FrameTable:
         module: Module,
         lookups: Mapping[int, int],
         whole: Mapping[Verdict, int],
-        inlines: Mapping[int, Sequence[SourceLine]],
+        inlines: Mapping[int, SourceLines],
     ) -> None:
         # An inlined copy counts for the function itself, where its symbol leaves no doubt which that is.
         copies = Counter(verdict.symbol for verdict in whole)
         own = {v.symbol: function for v, function in whole.items() if v.kind == "named" and copies[v.symbol] == 1}
+
+        @cache
+        def inlined(level: SourceLine) -> Frame:
+            function = own.get(level.symbol)
+            if function is None:
+                function = self._intern(Function(level.symbol, module, None, "named", self._style or "full"))
+            return Frame(function, printable(level.file), level.line)
+
+        @cache
+        def frames_in(host: int, lines: SourceLines) -> tuple[Frame, ...]:
+            return Frame(host, printable(lines[0].file), lines[0].line), *map(inlined, lines[1:])
+
         for index in sorted(lookups, key=self._capture.locations.__getitem__):
             if lines := inlines.get(lookups[index]):
-                functions = [self._frames[index][0].function]
-                for symbol, _, _ in lines[1:]:
-                    inlined = Function(symbol, module, None, "named", self._style or "full")
-                    functions.append(own[symbol] if symbol in own else self._intern(inlined))
-                self._frames[index] = tuple(
-                    Frame(function, printable(line.file), line.line)
-                    for function, line in zip(functions, lines, strict=True)
-                )
+                self._frames[index] = frames_in(self._frames[index][0].function, lines)
 
     def _mark_as_guesses(self, locations: Sequence[int]) -> None:
         """A caller that may not have called counts apart from the function itself."""

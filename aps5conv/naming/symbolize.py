@@ -12,7 +12,7 @@ from aps5conv.model.capture import Capture, Location
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport
 from aps5conv.model.profile import Profile
 from aps5conv.naming.addresses import to_rva
-from aps5conv.naming.answers import SourceLine
+from aps5conv.naming.answers import SourceLines
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.chain import Chain, Verdict
 from aps5conv.naming.descriptors import Locator, SymbolSource
@@ -27,7 +27,7 @@ class _Answers(NamedTuple):
     """What the symbol sources said of one module, by address."""
 
     functions: Mapping[int, Verdict]
-    inlines: Mapping[int, Sequence[SourceLine]]
+    inlines: Mapping[int, SourceLines]
 
 
 def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:

@@ -14,6 +14,7 @@ from aps5conv.api import Binary, Context, Error, SourceLine
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.programs import version_of
+from aps5conv_plugins.symbols.replies import read_llvm
 from aps5conv_plugins.symbols.symbolizers import Chains, find_llvm, fresh_answers, is_addr2line, is_split
 
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
@@ -21,7 +22,7 @@ _OLDEST_LLVM_FOR_PDB_LINES = 19
 # In DWARF 5 it gives a header's code the name of the file that includes it. 2.39 and 2.43 are right.
 _ADDR2LINE_WITH_WRONG_FILES = "2.40"
 _LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
-_ANSWERING_CODE = (__name__, fresh_answers.__module__, version_of.__module__)
+_ANSWERING_CODE = (__name__, fresh_answers.__module__, read_llvm.__module__, version_of.__module__)
 _MEBIBYTE = 1 << 20
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
 
@@ -40,7 +41,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Chain
             context.warn(
                 f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later"
             )
-            found = {at: chain[:1] + [frame._replace(line=0) for frame in chain[1:]] for at, chain in found.items()}
+            found = {at: (chain[0], *(frame._replace(line=0) for frame in chain[1:])) for at, chain in found.items()}
     elif not has_dwarf:
         context.warn(f"source lines need llvm-symbolizer to read a PDB; {_INSTALL}")
     remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
@@ -78,7 +79,7 @@ def _with_missing_names(answers: Chains, addr2line: str | None, binary: Binary, 
             for address, other in _fully_named(others).items():
                 if _numbers(other) == _numbers(answers[address]):
                     levels = zip(answers[address], other, strict=True)
-                    named[address] = [own._replace(symbol=own.symbol or theirs.symbol) for own, theirs in levels]
+                    named[address] = tuple(own._replace(symbol=own.symbol or theirs.symbol) for own, theirs in levels)
     if lost := len(answers) - len(named):
         context.note(
             f"{binary.name}: lines are left out at {lost} of {len(answers)} addresses, "
@@ -149,7 +150,7 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Ch
             return fresh_answers(program, binary, addresses)
         if complaint:  # Nothing is kept, and the user hears what a run without the cache would say.
             return fresh_answers(program, binary, addresses) if known else (found, complaint)
-        answers = {address: found.get(address, []) for address in new}
+        answers = {address: found.get(address, ()) for address in new}
         kept.add(answers)
         known |= answers
     return {address: known[address] for address in addresses if known[address]}, ""

@@ -1,10 +1,12 @@
 """What one program has answered for one module, address by address, so that only new addresses are put to it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 from aps5conv.api import Binary, CacheEntry, SourceLine
+from aps5conv_plugins.symbols.replies import Chain
 
 # Every run reads them all, so beyond this many the oldest are dropped.
 MOST_ADDRESSES = 200_000
@@ -22,20 +24,21 @@ class KeptAnswers:
         self._texts: list[str] = []
         self._chains: dict[int, str] = {}
 
-    def recall(self, addresses: Sequence[int]) -> dict[int, list[SourceLine]]:
+    def recall(self, addresses: Sequence[int]) -> dict[int, Chain]:
         """The chains of those addresses that were asked about before."""
 
-        def parse(value: Any) -> dict[int, list[SourceLine]]:
+        def parse(value: Any) -> dict[int, Chain]:
             texts, chains = value["texts"], dict(zip(value["addresses"], value["chains"], strict=True))
             if type(texts) is not list or set(map(type, texts)) - {str}:
                 raise ValueError("not a list of texts")
-            known = {address: _unpacked(chains[address], texts) for address in addresses if address in chains}
+            unpacked = cache(partial(_unpacked, texts))  # Many addresses have the same chain.
+            known = {address: unpacked(chains[address]) for address in addresses if address in chains}
             self._texts, self._chains = texts, chains
             return known
 
         return self._entry.read(parse) or {}
 
-    def add(self, answers: Mapping[int, Sequence[SourceLine]]) -> None:
+    def add(self, answers: Mapping[int, Chain]) -> None:
         """Keep these beside all that `recall` found in the entry."""
         indexes = {text: index for index, text in enumerate(self._texts)}
 
@@ -45,14 +48,17 @@ class KeptAnswers:
                 self._texts.append(text)
             return indexes[text]
 
+        @cache
+        def packed(level: SourceLine) -> str:
+            return f"{index_of(level.symbol)} {index_of(level.file)} {level.line}"
+
         for address, chain in answers.items():
-            levels = (f"{index_of(symbol)} {index_of(file)} {line}" for symbol, file, line in chain)
-            self._chains[address] = " ".join(levels)
+            self._chains[address] = " ".join(map(packed, chain))
         newest = dict(islice(self._chains.items(), max(0, len(self._chains) - MOST_ADDRESSES), None))
         self._entry.write({"addresses": list(newest), "chains": list(newest.values()), "texts": self._texts})
 
 
-def _unpacked(chain: str, texts: Sequence[str]) -> list[SourceLine]:
+def _unpacked(texts: Sequence[str], chain: str) -> Chain:
     numbers = list(map(int, chain.split()))
     levels = zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True)
-    return [SourceLine(texts[symbol], texts[file], line) for symbol, file, line in levels]
+    return tuple(SourceLine(texts[symbol], texts[file], line) for symbol, file, line in levels)

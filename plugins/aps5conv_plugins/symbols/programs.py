@@ -4,41 +4,69 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Generic, NamedTuple, TypeVar, cast
 
 from aps5conv.api import Error
 
+T = TypeVar("T")
+
 _TIMEOUT_SECONDS = 300
+_PIPES_A_PROCESS = 3  # Each has a thread, so that none can fill up while another is waited for.
 # Neither debuginfod nor a symbol server may be asked: the user has not allowed it.
 _UNWANTED_VARIABLES = ("DEBUGINFOD_URLS", "LLVM_SYMBOLIZER_OPTS", "_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH")
 
 
-class Reply(NamedTuple):
-    output: str
+class Reply(NamedTuple, Generic[T]):
+    output: T
     complaint: str
     """The first line of its standard error."""
 
 
 @cache
 def version_of(program: str) -> str:
-    (reply,) = run_side_by_side([program, "--version"], [""], None)
+    (reply,) = run_side_by_side([program, "--version"], [""], None, text_of)
     return reply.output
 
 
-def run_side_by_side(command: Sequence[str], requests: Sequence[str], folder: Path | None) -> list[Reply]:
-    """A process for each request. None outlives the call, even if another fails or the run is interrupted."""
+def text_of(output: IO[bytes]) -> str:
+    return output.read().decode("utf-8", "backslashreplace")
+
+
+def run_side_by_side(
+    command: Sequence[str], requests: Sequence[str], folder: Path | None, read: Callable[[IO[bytes]], T]
+) -> list[Reply[T]]:
+    """A process for each request. None outlives the call, even if another fails or the run is interrupted.
+
+    `read` gets each one's output while it is written, in a thread of its own.
+    """
     from concurrent.futures import ThreadPoolExecutor  # Here, since a run that the cache answers may not need it.
+
+    def reply(process: subprocess.Popen[bytes], request: str) -> Reply[T]:
+        stdin, stdout, stderr = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
+        pool.submit(_send, stdin, request)
+        errors = pool.submit(stderr.read)
+        try:
+            output = read(stdout)
+        finally:  # If the program has failed, that says more than any fault in its output.
+            stdout.read()
+            complaint = errors.result().decode(errors="replace").strip()
+            if process.wait():
+                raise Error(f"{command[0]} failed: {complaint[:200]}")
+        return Reply(output, complaint.partition("\n")[0].strip()[:200])
 
     with ExitStack() as cleanup:
         processes = [cleanup.enter_context(_start(command, folder)) for _ in requests]
-        pool = cleanup.enter_context(ThreadPoolExecutor(len(processes)))
+        pool = cleanup.enter_context(ThreadPoolExecutor(_PIPES_A_PROCESS * len(processes)))
         for process in processes:
             cleanup.callback(_kill, process)  # Before the pool waits for its threads.
-        return list(pool.map(partial(_reply, command[0]), processes, requests))
+        try:
+            return list(pool.map(reply, processes, requests, timeout=_TIMEOUT_SECONDS))
+        except TimeoutError:
+            raise Error(f"{command[0]} did not finish within {_TIMEOUT_SECONDS} seconds") from None
 
 
 def _start(command: Sequence[str], folder: Path | None) -> subprocess.Popen[bytes]:
@@ -62,12 +90,6 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _reply(program: str, process: subprocess.Popen[bytes], request: str) -> Reply:
-    try:
-        output, errors = process.communicate(request.encode(), _TIMEOUT_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise Error(f"{program} did not finish within {_TIMEOUT_SECONDS} seconds") from None
-    complaint = errors.decode(errors="replace").strip()
-    if process.returncode:
-        raise Error(f"{program} failed: {complaint[:200]}")
-    return Reply(output.decode("utf-8", "backslashreplace"), complaint.partition("\n")[0].strip()[:200])
+def _send(pipe: IO[bytes], request: str) -> None:
+    with suppress(OSError), pipe:  # A program that ends before it has read all is judged by its status and output.
+        pipe.write(request.encode())

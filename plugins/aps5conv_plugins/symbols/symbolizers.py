@@ -1,6 +1,5 @@
-"""How llvm-symbolizer and addr2line are found and asked, and how their answers are read."""
+"""How llvm-symbolizer and addr2line are found and asked."""
 
-import json
 import os
 import re
 import shutil
@@ -10,8 +9,9 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from aps5conv.api import Binary, Error, SourceLine
+from aps5conv.api import Binary, Error
 from aps5conv_plugins.symbols.programs import run_side_by_side, version_of
+from aps5conv_plugins.symbols.replies import Chain, read_addr2line, read_llvm
 
 _NEWEST_LLVM = 30
 _PDB_COPY = "p"  # No longer than any path that it replaces.
@@ -19,7 +19,7 @@ _MOST_PROCESSES = 4
 FEWEST_ADDRESSES_A_PROCESS = 1000
 MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the files for itself.
 
-Chains = dict[int, list[SourceLine]]
+Chains = dict[int, Chain]
 
 
 @cache
@@ -51,7 +51,7 @@ def is_split(binary: Binary) -> bool:
 
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
-    """The chains of the addresses that have lines, outermost first, and the program's complaint."""
+    """The chains of the addresses that have lines, and the program's complaint."""
     # The program gets the bytes that were checked, not a file that may have been rebuilt since.
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
         module = Path(folder, "module")
@@ -65,31 +65,25 @@ def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tup
             chains, complaint = _ask_llvm(program, module, requests, binary)
     if len(chains) != len(addresses):
         raise Error(f"{program} answered for {len(chains)} of {len(addresses)} addresses")
-    found = {
-        address: chain[::-1]
-        for address, chain in zip(addresses, chains, strict=True)
-        if any(frame.line for frame in chain)
-    }
+    found = {address: chain for address, chain in zip(addresses, chains, strict=True) if chain}
     return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
 
 
-def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[list[SourceLine]], str]:
+def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[Chain], str]:
     # In its first answer for an inlined function that has no mangled name, it puts the enclosing symbol's.
     twice = "".join(request + request for request in requests)
-    (reply,) = run_side_by_side([program, "-afi", "-e", module.name], [twice], module.parent)
-    return _parse_addr2line(reply.output)[1::2], reply.complaint
+    (reply,) = run_side_by_side([program, "-afi", "-e", module.name], [twice], module.parent, read_addr2line)
+    return reply.output[1::2], reply.complaint
 
 
-def _ask_llvm(
-    program: str, module: Path, requests: Sequence[str], binary: Binary
-) -> tuple[list[list[SourceLine]], str]:
+def _ask_llvm(program: str, module: Path, requests: Sequence[str], binary: Binary) -> tuple[list[Chain], str]:
     command, start_in = [program, f"--obj={module}", "-i", "--no-demangle", "--output-style=JSON"], module.parent
     if binary.format == "elf" and is_split(binary):  # LLVM checks these files by their ids.
         original = Path(os.path.abspath(binary.path))
         start_in = original.parent  # The paths of .dwo files may be relative.
         command.append(f"--dwp={original}.dwp")
-    replies = run_side_by_side(command, _shares(requests, binary), start_in)
-    chains = [chain for reply in replies for chain in _parse_llvm(reply.output)]
+    replies = run_side_by_side(command, _shares(requests, binary), start_in, read_llvm)
+    chains = [chain for reply in replies for chain in reply.output]
     return chains, next((reply.complaint for reply in replies if reply.complaint), "")
 
 
@@ -103,28 +97,6 @@ def _shares(requests: Sequence[str], binary: Binary) -> list[str]:
     processes = max(1, min(os.cpu_count() or 1, _MOST_PROCESSES, worth_starting, fit_in_memory))
     cuts = [len(requests) * share // processes for share in range(processes + 1)]
     return ["".join(requests[first:last]) for first, last in pairwise(cuts)]
-
-
-def _parse_llvm(output: str) -> list[list[SourceLine]]:
-    """For each address, innermost first."""
-    chains = []
-    for answer in map(json.loads, filter(str.strip, output.split("\n"))):
-        if "Error" in answer:
-            raise Error(f"llvm-symbolizer failed: {answer['Error'].get('Message')}")
-        chains.append([SourceLine(f["FunctionName"], f["FileName"], f["Line"]) for f in answer["Symbol"]])
-    return chains
-
-
-def _parse_addr2line(output: str) -> list[list[SourceLine]]:
-    """For each address, innermost first."""
-    chains = []
-    _, *answers = re.split(r"^0x[0-9a-f]+\n", output.replace("\r\n", "\n"), flags=re.M)
-    for answer in answers:  # A line with the function, then one with `FILE:LINE`. What is unknown is `?` or `??`.
-        chain = []
-        for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", answer):
-            chain.append(SourceLine(symbol.strip("?"), file.strip("?"), 0 if line == "?" else int(line)))
-        chains.append(chain)
-    return chains
 
 
 def _pointing_at_copy(binary: Binary) -> bytes:

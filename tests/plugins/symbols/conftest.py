@@ -1,9 +1,10 @@
 import os
 import shutil
-import subprocess
 import sys
 
 import pytest
+
+from aps5conv_plugins.symbols import symbolizers
 
 
 @pytest.fixture
@@ -27,14 +28,13 @@ def functions_in(frames_in):
 @pytest.fixture
 def asked(monkeypatch):
     """How many addresses each process of a symbolizer got."""
-    counts, communicate = [], subprocess.Popen.communicate
+    counts, run_side_by_side = [], symbolizers.run_side_by_side
 
-    def counting(process, input=None, timeout=None):
-        if input:
-            counts.append(len(input.split()))
-        return communicate(process, input, timeout)
+    def counting(command, requests, *rest):
+        counts.extend(len(request.split()) for request in requests)
+        return run_side_by_side(command, requests, *rest)
 
-    monkeypatch.setattr(subprocess.Popen, "communicate", counting)
+    monkeypatch.setattr(symbolizers, "run_side_by_side", counting)
     return counts
 
 

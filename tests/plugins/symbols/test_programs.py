@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from aps5conv.api import Error
-from aps5conv_plugins.symbols.programs import run_side_by_side
+from aps5conv_plugins.symbols.programs import run_side_by_side, text_of
 
 # Neither ends before the other has started, and each writes more than a pipe holds before it has read all.
 MEET_AND_ECHO = """
@@ -35,17 +35,60 @@ fi
 (exec 3> news; echo > started; sleep 60; echo survived >&3) &
 wait
 """
+COMPLAIN_AT_LENGTH = """
+import sys
+sys.stderr.write("a warning\\n" * 100_000)
+print(len(sys.stdin.read()), end="")
+"""
+WAIT_TO_BE_READ = """
+import os, time
+print("first", flush=True)
+while not os.path.exists("read"):
+    time.sleep(0.01)
+print("second")
+"""
+
+
+def python(script):
+    return [sys.executable, "-c", script]
+
+
+def refuse(output):
+    raise Error("unreadable")
 
 
 def test_replies_are_whole_and_in_the_order_of_the_requests(tmp_path):
     long, short = "é" * 500_000, "x"
-    replies = run_side_by_side([sys.executable, "-c", MEET_AND_ECHO], [f"a{long}", f"b{short}"], tmp_path)
+    replies = run_side_by_side(python(MEET_AND_ECHO), [f"a{long}", f"b{short}"], tmp_path, text_of)
     assert replies == [(long, "from a"), (short, "from b")]
+
+
+def test_a_long_complaint_holds_nothing_up():
+    assert run_side_by_side(python(COMPLAIN_AT_LENGTH), ["x" * 500_000], None, text_of) == [("500000", "a warning")]
+
+
+def test_a_program_need_not_read_its_request():
+    assert run_side_by_side(python("print(end='done')"), ["x" * 500_000], None, text_of) == [("done", "")]
+
+
+def test_output_is_read_while_the_program_runs(tmp_path):
+    def read(output):
+        first = output.readline()
+        (tmp_path / "read").touch()
+        return (first + output.read()).split()
+
+    assert run_side_by_side(python(WAIT_TO_BE_READ), [""], tmp_path, read) == [([b"first", b"second"], "")]
+
+
+@pytest.mark.parametrize(("ending", "message"), [("None", "unreadable"), ("'no such flag'", "failed: no such flag")])
+def test_a_failure_says_more_than_unreadable_output(ending, message):
+    with pytest.raises(Error, match=message):
+        run_side_by_side(python(f"import sys; print('x' * 500_000); sys.exit({ending})"), [""], None, refuse)
 
 
 def test_a_failure_ends_the_other_processes(tmp_path):
     with pytest.raises(Error, match="failed: no such file"):
-        run_side_by_side([sys.executable, "-c", FAIL_OR_HANG], ["fail", "hang"], tmp_path)
+        run_side_by_side(python(FAIL_OR_HANG), ["fail", "hang"], tmp_path, text_of)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and named pipes")
@@ -54,6 +97,6 @@ def test_what_a_wrapper_script_started_ends_too(tmp_path):
     os.mkfifo(tmp_path / "news")
     with open(os.open(tmp_path / "news", os.O_RDONLY | os.O_NONBLOCK), "rb") as news:
         with pytest.raises(Error, match="failed: no such file"):
-            run_side_by_side(["/bin/sh", "-c", FAIL_OR_WRAP], ["fail\n", "wrap\n"], tmp_path)
+            run_side_by_side(["/bin/sh", "-c", FAIL_OR_WRAP], ["fail\n", "wrap\n"], tmp_path, text_of)
         os.set_blocking(news.fileno(), True)
         assert news.read() == b""

@@ -1,0 +1,54 @@
+"""Reads what llvm-symbolizer and addr2line answer, into a chain for each address."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import IO
+
+from aps5conv.api import Error, SourceLine
+from aps5conv_plugins.symbols.programs import text_of
+
+Chain = tuple[SourceLine, ...]
+"""The inlining at an address, outermost first. Empty if no line is known."""
+
+
+def read_llvm(output: IO[bytes]) -> list[Chain]:
+    """It writes a line of JSON for each address, which ends with the levels. Neighbours mostly have the same."""
+    level_of = cache(SourceLine)
+    chains: list[Chain] = []
+    previous_levels = b""
+    for line in output:
+        _, _, levels = line.partition(b'"Symbol":')
+        if levels and levels == previous_levels:
+            chains.append(chains[-1])
+        elif line.strip():
+            chains.append(_parse_llvm(line.decode("utf-8", "backslashreplace"), level_of))
+            previous_levels = levels
+    return chains
+
+
+def _parse_llvm(line: str, level_of: Callable[[str, str, int], SourceLine]) -> Chain:
+    try:
+        answer = json.loads(line)
+        if "Error" in answer:
+            raise Error(f"llvm-symbolizer failed: {answer['Error']['Message']}")
+        return _chain([level_of(f["FunctionName"], f["FileName"], f["Line"]) for f in answer["Symbol"]])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise Error(f"llvm-symbolizer's answer cannot be read: {line.strip()[:60]}") from None
+
+
+def read_addr2line(output: IO[bytes]) -> list[Chain]:
+    chains = []
+    _, *answers = re.split(r"^0x[0-9a-f]+\n", text_of(output).replace("\r\n", "\n"), flags=re.M)
+    for answer in answers:  # A line with the function, then one with `FILE:LINE`. What is unknown is `?` or `??`.
+        levels = []
+        for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", answer):
+            levels.append(SourceLine(symbol.strip("?"), file.strip("?"), 0 if line == "?" else int(line)))
+        chains.append(_chain(levels))
+    return chains
+
+
+def _chain(innermost_first: Sequence[SourceLine]) -> Chain:
+    has_a_line = any(level.line for level in innermost_first)
+    return tuple(reversed(innermost_first)) if has_a_line else ()
