@@ -84,14 +84,15 @@ class Chain:
 
     def inlines(self, addresses: Sequence[int]) -> dict[int, SourceLines]:
         found: dict[int, SourceLines] = {}
+        remaining = addresses
         for source in self._sources:
-            remaining = [address for address in addresses if address not in found]
             if not source.inlines or not remaining:
                 continue
             answers = dict(reversed(self._ask(source, source.inlines, remaining, _checked_inlines) or []))
             answered = {address: answers[address] for address in remaining if answers.get(address)}
             if answered:
                 self._report.sources[source.name] = self._report.sources.get(source.name, 0) + len(answered)
+                remaining = [address for address in remaining if address not in answered]
             found |= answered
         return found
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from aps5conv.analysis.filters import functions_at, matching
 from aps5conv.analysis.grouping import without_line_rows
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, Function
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
@@ -61,18 +62,21 @@ def visits_of(profile: Profile, groups: Sequence[Collection[Function]]) -> list[
         for function in functions:
             groups_with[function].append(group)
     groups_of = [groups_with.get(function, ()) for function in profile.functions]
-    groups_at: dict[int, set[int]] = {}
-    for location, inside in enumerate(profile.function_table):
-        if found := {group for index in inside for group in groups_of[index]}:
-            groups_at[location] = found
+    in_a_group = {index for index, found in enumerate(groups_of) if found}
+    groups_at = {
+        location: {group for index in inside for group in groups_of[index]}
+        for location, inside in enumerate(profile.function_table)
+        if not in_a_group.isdisjoint(inside)
+    }
 
     relevant = frozenset(groups_at)
-    narrowed: Counter[Visit] = Counter()
+    narrowed: Counter[tuple[frozenset[int], int | None]] = Counter()
     for thread in profile.threads:
         for stack, count in thread.stacks.items():
-            narrowed[Visit(relevant.intersection(stack[:-1]), stack[-1] if stack[-1] in relevant else None)] += count
+            if not relevant.isdisjoint(stack):
+                narrowed[relevant.intersection(stack[:-1]), stack[-1] if stack[-1] in relevant else None] += count
         for location, count in (thread.returns or {}).items():
-            narrowed[Visit(relevant & {location}, None)] += count
+            narrowed[relevant & {location}, None] += count
 
     visits = [Visits() for _ in groups]
     for (callers, leaf), count in narrowed.items():
@@ -95,11 +99,14 @@ def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[
         return []
     profile = without_line_rows(profile)
     functions, table = profile.functions, profile.function_table
-    as_host: Counter[int] = Counter()
+    by_inlining: Counter[Stack] = Counter()
+    for thread in profile.threads:
+        for stack, count in thread.stacks.items():
+            by_inlining[table[stack[-1]]] += count
+    as_host = {inside[0] for inside in by_inlining}
     own: Counter[int] = Counter()
-    for leaf, count in leaves_of(profile).items():
-        as_host[table[leaf][0]] += count
-        for index in set(table[leaf]):
+    for inside, count in by_inlining.items():
+        for index in set(inside):
             own[index] += count
 
     def with_code(indexes: Iterable[int]) -> list[int]:
@@ -143,12 +150,3 @@ def _without_more_blind_addresses(functions: Iterable[Function], profile: Profil
         elif function.module not in seen:
             seen.add(function.module)
             yield function
-
-
-def leaves_of(profile: Profile) -> Counter[int]:
-    """Self samples by location."""
-    leaves: Counter[int] = Counter()
-    for thread in profile.threads:
-        for stack, count in thread.stacks.items():
-            leaves[stack[-1]] += count
-    return leaves

@@ -10,7 +10,6 @@ from aps5conv.model import samples
 from aps5conv.model.function import Frame, Function
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import short_names
-from aps5conv.reports.annotation import leaves_of
 from aps5conv.reports.owners import Owners
 
 Owner = tuple[Function, Function | None]
@@ -44,7 +43,7 @@ class SideLines:
         self._names = short_names(frame.file for frames in profile.frames for frame in frames if frame.file)
         self._files = {name: file for file, name in sorted(self._names.items())}
         self._own: dict[Function, Counter[_Place]] = defaultdict(Counter)
-        for location, count in leaves_of(profile).items():
+        for location, count in _leaves_of(profile).items():
             leaf = profile.frames[location][-1]
             self._own[profile.functions[leaf.function]][self._place(leaf)] += count
         self._self_ms: dict[tuple[Function, _Place], float] = defaultdict(float)
@@ -100,3 +99,12 @@ def line_to_blame(owner: Owner, change_ms: float, sides: Sequence[SideLines]) ->
         return None
     least_change = costs[place] - max(cheaper.owned_ms(owner).values(), default=0)
     return dearer.line_of(owner[0], place, costs[place]) if least_change >= abs(change_ms) / 2 else None
+
+
+def _leaves_of(profile: Profile) -> Counter[int]:
+    """Self samples by location."""
+    leaves: Counter[int] = Counter()
+    for thread in profile.threads:
+        for stack, count in thread.stacks.items():
+            leaves[stack[-1]] += count
+    return leaves
