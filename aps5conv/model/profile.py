@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from aps5conv.base.ranking import largest
 from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.clock import Stack
 from aps5conv.model.frame_times import FrameTimes, pooled
@@ -140,14 +141,10 @@ class Profile(Capture):
         if measure == "inclusive" and not self.has_inclusive:
             return []
         counts = self._totals.of(measure)
-        ranked = [index for index, count in enumerate(counts) if count and self.functions[index] != UNLISTED]
-        if 0 < top < len(ranked):  # Only the rows that may be shown are demangled.
-            least = sorted((counts[index] for index in ranked), reverse=True)[top - 1]
-            ranked = [index for index in ranked if counts[index] >= least]
-        ranked.sort(key=lambda index: (-counts[index], self.functions[index].spelling))
+        sampled = [index for index, count in enumerate(counts) if count and self.functions[index] != UNLISTED]
         interval, per_frame = self.sampling.interval_ms, self._ms_per_frame(measure)
         rows = []
-        for index in ranked[: top or None]:
+        for index in largest(sampled, top, counts.__getitem__, lambda index: self.functions[index].spelling):
             ms = counts[index] * interval if interval else None
             rows.append(Row(self.functions[index], counts[index], ms, per_frame.get(index)))
         return rows

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
+from aps5conv.base.ranking import largest
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Measure, Profile
@@ -70,11 +71,8 @@ class TimeComparison:
     def shifts(self, measure: Measure = "self", top: int = 0) -> list[FunctionShift]:
         """The `top` largest changes in busy time either way, or all, from the largest rise to the largest fall."""
         shifts = self._busy_functions(measure)
-        if 0 < top < len(shifts):  # Only the rows that may be shown are spelled.
-            least = sorted(abs(shift.busy.ms) for shift in shifts)[-top]
-            shifts = [shift for shift in shifts if abs(shift.busy.ms) >= least]
-        shifts.sort(key=lambda shift: (-abs(shift.busy.ms), shift.function.spelling))
-        return sorted(shifts[: top or None], key=lambda shift: -shift.busy.ms)
+        shown = largest(shifts, top, lambda shift: abs(shift.busy.ms), lambda shift: shift.function.spelling)
+        return sorted(shown, key=lambda shift: -shift.busy.ms)
 
     def rises(self, ms: float = 0) -> list[Regression]:
         """The rises in busy time of more than `ms`, significant or not. Those nearest the cause come first."""
