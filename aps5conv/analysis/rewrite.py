@@ -57,9 +57,11 @@ def without_unused(profile: Profile) -> Profile:
 
 
 def _in_canonical_order(functions: Iterable[Function]) -> list[Function]:
+    """Every field counts, or the order of a set would show in the output."""
     text_of = cache(str)  # Modules are few, and slow to spell.
 
     def key(function: Function) -> tuple[object, ...]:
-        return text_of(function.module), function.start or 0, function.symbol, function.kind, function.given_name
+        symbol, module, start, kind, style, given_name = function
+        return text_of(module), start or 0, symbol, kind, given_name, style, start is None
 
     return sorted(functions, key=key)
