@@ -50,7 +50,7 @@ def elf_code(data):
 
 
 def line_table(data):
-    assert discarded.reach_in(dwarf_sections.unpacked(data), range(0x1000, 0x2400)) >= 0
+    assert discarded.reach_in(dwarf_sections.unpacked(data), range(0x1000, 0x2400), is_golds=True) >= 0
 
 
 def symbolizer_answers(data):

@@ -90,6 +90,15 @@ def test_with_gold_it_need_not_start_at_zero(frames_in):
 
 
 @needs_tools
+def test_with_gold_it_may_start_in_live_code(frames_in):
+    compile_lines("dead", ['__asm__(".text; .fill 4000, 1, 0x90");', *function("dead", 500, "hidden")])
+    compile_lines("m", [*function("under", 1800), *function("beyond", 5)], "-ffunction-sections")
+    output_of("gcc", "-shared", "-fuse-ld=gold", "-Wl,--gc-sections", "dead.o", "m.o", "-o", "m.so")
+    start_of_beyond = min(at for at, name, _ in instructions("m.so") if name == "beyond")
+    assert_lines_begin_at(start_of_beyond, frames_in)
+
+
+@needs_tools
 @pytest.mark.needs("ld.lld")
 def test_a_function_that_lld_folded_counts_as_discarded(frames_in):
     compile_lines("m", [*function("small", 5), *function("large", 1800)])
@@ -191,6 +200,22 @@ def test_only_live_sequences_of_one_extent_are_twins():
     assert reach_in(unit(empty) + unit(long)) == 0
     marked_as_dead = start_at(2**64 - 1) + b"\x08" + END
     assert reach_in(unit(marked_as_dead) + unit(marked_as_dead)) == 0
+
+
+@pytest.mark.parametrize(
+    ("extents", "reach"),
+    [
+        pytest.param([(0, 9), (9, 20), (30, 40)], None, id="apart"),
+        pytest.param([(0, 9), (5, 5)], None, id="one is empty"),
+        pytest.param([(0, 9), (8, 20), (20, 40)], 20, id="in part"),
+        pytest.param([(5, 9), (0, 20), (30, 40)], 20, id="one inside"),
+        pytest.param([(0, 9), (0, 20), (30, 40)], 20, id="with one start"),
+        pytest.param([(0, 30), (5, 9), (20, 40), (50, 60)], 40, id="one over two"),
+    ],
+)
+def test_with_gold_it_reaches_as_far_as_sequences_overlap(extents, reach):
+    table = unit(b"".join(start_at(LIVE.start + start) + bytes([2, end - start]) + END for start, end in extents))
+    assert discarded.reach_in(table, LIVE, is_golds=True) == (LIVE.start + reach if reach else 0)
 
 
 @pytest.mark.parametrize(
