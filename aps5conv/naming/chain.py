@@ -254,11 +254,8 @@ def _checked_symbols(answers: Iterable[Symbol], bias: int) -> list[Symbol]:
 
 
 def _checked_inlines(answers: Mapping[int, Sequence[SourceLine]], bias: int) -> list[tuple[int, SourceLines]]:
-    @cache  # Most levels stand at many addresses.
-    def checked(symbol: str, file: str, line: int) -> SourceLine:
-        return SourceLine(str(symbol), str(file), int(line))
-
+    level = cache(SourceLine)  # Most stand at many addresses.
     return [
-        (address + bias, tuple([checked(line.symbol, line.file, line.line) for line in lines]))
+        (address + bias, tuple([level(str(line.symbol), str(line.file), int(line.line)) for line in lines]))
         for address, lines in answers.items()
     ]

@@ -198,6 +198,8 @@ def test_only_live_sequences_of_one_extent_are_twins():
     empty, long = start_at(0x90000) + END, start_at(0x90000) + b"\x08" + END
     assert reach_in(unit(long) + unit(long)) == 17
     assert reach_in(unit(empty) + unit(long)) == 0
+    as_long = start_at(0x90000) + b"\x02\x11" + END
+    assert discarded.reach_in(unit(long) + unit(as_long), LIVE, is_golds=True) == 17
     marked_as_dead = start_at(2**64 - 1) + b"\x08" + END
     assert reach_in(unit(marked_as_dead) + unit(marked_as_dead)) == 0
 

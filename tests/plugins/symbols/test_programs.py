@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from aps5conv.api import Error
+from aps5conv_plugins.symbols import programs
 from aps5conv_plugins.symbols.programs import run_side_by_side, text_of
 
 # Neither ends before the other has started, and each writes more than a pipe holds before it has read all.
@@ -47,6 +48,12 @@ while not os.path.exists("read"):
     time.sleep(0.01)
 print("second")
 """
+# Its child has all three pipes, is in a session of its own, and lives until it is let go.
+ESCAPE = """
+import subprocess, sys
+wait = "import os, time\\nwhile not os.path.exists('let go'): time.sleep(0.01)"
+subprocess.run([sys.executable, "-c", wait], start_new_session=True)
+"""
 
 
 def python(script):
@@ -84,6 +91,16 @@ def test_output_is_read_while_the_program_runs(tmp_path):
 def test_a_failure_says_more_than_unreadable_output(ending, message):
     with pytest.raises(Error, match=message):
         run_side_by_side(python(f"import sys; print('x' * 500_000); sys.exit({ending})"), [""], None, refuse)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sessions")
+def test_a_child_that_cannot_be_ended_is_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(programs, "_TIMEOUT_SECONDS", 0.5)
+    try:
+        with pytest.raises(Error, match="did not finish"):
+            run_side_by_side(python(ESCAPE), ["x" * 500_000], tmp_path, text_of)
+    finally:
+        (tmp_path / "let go").touch()
 
 
 def test_a_failure_ends_the_other_processes(tmp_path):
