@@ -13,6 +13,7 @@ import pytest
 from purepdb import PDB
 
 from aps5conv.api import CacheEntry
+from aps5conv.naming import cache
 from aps5conv.naming.headers.pdb import identity_of
 from aps5conv_plugins.symbols import inline_cache
 from tests.support.corpus import LIBS
@@ -231,6 +232,16 @@ def test_a_changed_file_or_program_is_asked_again(frames_in, wrap_llvm):
     assert frames_in(module, INNER, inline=True)[0][1] == ("centre", 10)
     wrap_llvm('{} "$@" | sed s/centre/newer/')
     assert frames_in(module, INNER, inline=True)[0][1] == ("newer", 10)
+
+
+@needs_llvm
+@pytest.mark.parametrize("changed", ["inline", "inline_cache", "programs", "replies", "symbolizers"])
+def test_changed_code_asks_again(frames_in, asked, monkeypatch, changed):
+    module, text_of = unpack("codeview"), cache._text_of_module
+    frames_in(module, INNER, inline=True)
+    monkeypatch.setattr(cache, "_text_of_module", lambda name: b"" if name.endswith(changed) else text_of(name))
+    frames_in(module, INNER, inline=True)
+    assert asked == [1, 1]
 
 
 @needs_llvm
