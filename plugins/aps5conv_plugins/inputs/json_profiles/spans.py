@@ -78,7 +78,7 @@ class Sweep:
         self._budget = budget
         self._nodes: list[tuple[int | None, int]] = []
         self._child = cache(self._new_node)
-        self._stack = cache(Tree(self._nodes.__getitem__, budget).stack)
+        self._tree = Tree(self._nodes.__getitem__, budget)
 
     def pieces(self, spans: Iterable[Span]) -> Iterator[Piece]:
         """Of one thread, in order of time."""
@@ -87,13 +87,14 @@ class Sweep:
         moments = [(start, True, index) for index, (start, _, _, _) in enumerate(calls)]
         moments += [(-end, False, -index) for index, (_, end, _, _) in enumerate(calls)]
         moments.sort()
+        stack_at = cache(self._tree.stack)
         running: list[int] = []
         path: list[int | None] = [None]
         previous = 0
         for at, begins, index in moments:
             if at > previous or not running:
                 if (node := path[-1]) is not None:
-                    yield Piece(previous, at, self._stack(node))
+                    yield Piece(previous, at, stack_at(node))
                 previous = at
             entering = [index] if begins else self._leave(-index, running, path)
             for call in entering:

@@ -101,7 +101,7 @@ class _Trace:
             parent = frames[id].get("parent")
             return None if parent is None else str(parent), self._location(frames[id].get("name"))
 
-        stack_at = cache(Tree(node_at, self._budget).stack)
+        stack_at = Tree(node_at, self._budget).stack
         sampled = []
         for key, own in _by_thread(samples).items():
             rows = sorted((_number(sample["ts"], "a time"), str(sample["sf"])) for sample in own)

@@ -11,7 +11,7 @@ MOST_FRAMES = 50_000_000
 
 
 class Budget:
-    """How many more frames one file's stacks may be expanded to."""
+    """How many more frames one file's stacks may be expanded to. Each thread pays for its own, as the writers will."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -20,7 +20,7 @@ class Budget:
     def spend(self, frames: int) -> None:
         self._left -= frames
         if self._left < 0:
-            problem = f"its different stacks hold more than the limit of {MOST_FRAMES:,} frames"
+            problem = f"its threads' different stacks hold more than the limit of {MOST_FRAMES:,} frames"
             raise self.source.error(None, problem, "record a shorter run")
 
 
@@ -34,6 +34,7 @@ class Tree:
         """For each node some stack that goes through it, and how much of that stack is the node's."""
 
     def stack(self, node: Hashable | None) -> Stack:
+        """Ask once for each thread that has it."""
         new: dict[Hashable, int | None] = {}
         while node not in self._known:
             if node in new:
@@ -41,7 +42,7 @@ class Tree:
             parent, new[node] = self._node_at(node)
             node = parent
         through, depth = self._known[node]
-        stack = through[:depth] + tuple(item for item in reversed(new.values()) if item is not None)
+        stack = through[:depth] + tuple([item for item in reversed(new.values()) if item is not None])
         self._budget.source.check_depth(None, len(stack))
         self._budget.spend(len(stack))
         for each, item in reversed(new.items()):

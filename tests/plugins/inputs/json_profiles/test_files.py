@@ -155,3 +155,21 @@ def test_a_chain_that_expands_past_the_limit_is_refused(run, write, monkeypatch)
     assert run(saved(write, cpuprofile([999, 999], [1, 1], nodes))).status == 0
     assert run(saved(write, cpuprofile(range(1000), [1] * 1000, nodes))).failed_with("limit of 100,000 frames")
     assert run(saved(write, [event("X", "f", ts, 1000) for ts in range(1000)])).failed_with("limit of 100,000 frames")
+
+
+def nested_calls(threads):
+    return [event("X", "f", ts, 1000 - 2 * ts, tid) for tid in range(threads) for ts in range(400)]
+
+
+def nested_samples(threads):
+    frames = {id: {"name": "f", "parent": id - 1 if id else None} for id in range(400)}
+    samples = [{"tid": tid, "ts": id, "sf": id} for tid in range(threads) for id in frames]
+    return {"traceEvents": [], "stackFrames": frames, "samples": samples}
+
+
+@pytest.mark.parametrize("trace", [nested_calls, nested_samples])
+def test_threads_that_share_their_stacks_each_count_towards_the_limit(run, write, monkeypatch, trace):
+    """Each thread's stacks hold 1 + 2 + ... + 400 = 80,200 frames."""
+    monkeypatch.setattr(tree, "MOST_FRAMES", 100_000)
+    assert run(saved(write, trace(1))).status == 0
+    assert run(saved(write, trace(2))).failed_with("limit of 100,000 frames")
