@@ -107,7 +107,7 @@ class CaptureBuilder:
 
     def named(self, location: Location, frames: Sequence[Frame], *, is_guessed_caller: bool = False) -> int:
         """A location whose frames are known, outermost first. It is never looked up in a binary."""
-        known = tuple(frame._replace(file=printable(frame.file)) if frame.file else frame for frame in frames)
+        known = tuple(map(_with_printable_file, frames))
         count = len(self._locations)
         index = self._location_ids.setdefault((location, known, is_guessed_caller), count)
         if index == count:
@@ -188,6 +188,12 @@ class CaptureBuilder:
             _guessed=frozenset(self._guessed),
             reports={modules[index]: report for index, report in self._reports.items()},
         )
+
+
+def _with_printable_file(frame: Frame) -> Frame:
+    if not frame.file or frame.file.isprintable():
+        return frame
+    return frame._replace(file=printable(frame.file))
 
 
 def function_spelled(name: str) -> Function:

@@ -29,11 +29,15 @@ class FrameTable:
     def keep_given(self, locations: Sequence[int]) -> None:
         """Take over the frames that came with the capture."""
         functions, frames = self._capture.functions, self._capture.frames
-        used = {frame.function for index in locations for frame in frames[index]}
+        distinct = {tuple(frames[index]) for index in locations}
+        used = {frame.function for inside in distinct for frame in inside}
         in_order = sorted(used, key=lambda index: str(functions[index]))
         new = {old: self._intern(restyled(functions[old], self._style)) for old in in_order}
+        moved = {
+            inside: tuple([Frame(new[function], file, line) for function, file, line in inside]) for inside in distinct
+        }
         for index in locations:
-            self._frames[index] = tuple(Frame(new[function], file, line) for function, file, line in frames[index])
+            self._frames[index] = moved[tuple(frames[index])]
 
     def name(
         self,

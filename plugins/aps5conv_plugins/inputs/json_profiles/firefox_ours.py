@@ -93,13 +93,14 @@ class _Reader:
         self._builder, self._tables, self._source = builder, tables, source
         self._function_at, self._files = function_at, files
         self._location = cache(self._new_location)
+        self._stack = cache(lambda frames: tuple(map(self._location, tables.grouped(frames))))
         self.threads = Threads(builder)
 
     def add(self, thread: Thread, samples: Any, scale: int, clock: Clock | None, stretches: list[Any]) -> None:
         stack_ids, nodes = interned(samples["stack"])
         counts = parts.counts_of(parts.weights_in(samples, self._source), scale, len(stack_ids))
         in_frames = self._tables.stacks(nodes)
-        stacks = [tuple(map(self._location, self._tables.grouped(stack))) for stack in in_frames]
+        stacks = list(map(self._stack, in_frames))
         waits = [bool(stack) and self._tables.frames[stack[-1]].category == _WAITING for stack in in_frames]
         if clock is None:
             totals = added_up(zip(((id,) for id in stack_ids), counts or repeat(1), strict=False))

@@ -3,12 +3,12 @@
 from aps5conv.api import Capture, Context, Source
 from aps5conv_plugins import pprof_format
 from aps5conv_plugins.inputs.pprof.foreign import read_foreign
-from aps5conv_plugins.inputs.pprof.message import parse
+from aps5conv_plugins.inputs.pprof.message import take
 from aps5conv_plugins.inputs.pprof.saved import read_saved
 
 
 def read_pprof(source: Source, context: Context) -> Capture:
-    message = None if source.is_cut_off else parse(source.data)
+    message = None if source.is_cut_off else take(source)
     if message is None:
         raise source.error(None, "this is no pprof profile, or one that is cut off", "copy the file again")
     try:

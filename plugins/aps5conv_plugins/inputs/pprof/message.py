@@ -3,10 +3,15 @@
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
+
+from aps5conv.api import Source
+
+_parsed: WeakKeyDictionary[Source, Any] = WeakKeyDictionary()
 
 
 def profile_class() -> Any:
@@ -30,3 +35,14 @@ def parse(data: bytes) -> Any:
     except (DecodeError, UnicodeDecodeError):
         return None
     return message if message.sample_type and message.string_table[:1] == [""] else None
+
+
+def is_in(source: Source) -> bool:
+    """Only parsing can tell, so the message is kept for `take`."""
+    message = _parsed[source] = parse(source.data)
+    return message is not None
+
+
+def take(source: Source) -> Any:
+    """The source's profile, or None. It is the caller's to change."""
+    return _parsed.pop(source) if source in _parsed else parse(source.data)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal
 
 from aps5conv.api import (
@@ -17,11 +18,10 @@ from aps5conv.api import (
     Origin,
     Sampling,
     Source,
-    Stack,
-    Thread,
     Unit,
 )
 from aps5conv_plugins import pprof_time
+from aps5conv_plugins.inputs.pprof.saved_samples import threads_and_stacks
 from aps5conv_plugins.pprof_format import Extras
 
 _LINE_ROW = re.compile(r".*?:(?:-?[0-9]+|\?) \((.*)\)")
@@ -33,8 +33,7 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
     modules = _modules(builder, message, strings, extras)
     functions = _functions(builder, message, strings, extras, modules)
     locations = _locations(builder, message, modules, functions, extras)
-    stacks = [tuple(map(locations.__getitem__, sample.location_id))[::-1] for sample in message.sample]
-    threads = _threads(message, strings, extras, stacks)
+    threads, stacks = threads_and_stacks(message, strings, extras, locations)
     clock = pprof_time.decode(extras["time"], threads, stacks) if "time" in extras else None
     origin = Origin(**extras.get("origin", {}), is_saved=True)
     if origin.is_cut_off or origin.lacks_samples:
@@ -115,50 +114,16 @@ def _locations(
     """Our index for each location's id."""
     bases = {mapping.id: mapping.memory_start for mapping in message.mapping}
     returns, guessed = _returns(message, extras), set(extras.get("guessed_callers", ()))
+    frame_at = cache(lambda function_id, line: Frame(*functions[function_id], line))
     locations = {}
     for entry in message.location:
-        rva = None
-        if entry.mapping_id and entry.address:
-            rva = (entry.address - bases[entry.mapping_id]) % (1 << 64)
-        frames = [Frame(*functions[line.function_id], line.line) for line in reversed(entry.line)]
+        id, mapping_id, address = entry.id, entry.mapping_id, entry.address
+        rva = (address - bases[mapping_id]) % (1 << 64) if mapping_id and address else None
+        frames = [frame_at(line.function_id, line.line) for line in reversed(entry.line)]
         if frames:
-            location = Location(modules.get(entry.mapping_id), rva, entry.id in returns)
-            locations[entry.id] = builder.named(location, frames, is_guessed_caller=entry.id in guessed)
+            location = Location(modules.get(mapping_id), rva, id in returns)
+            locations[id] = builder.named(location, frames, is_guessed_caller=id in guessed)
     return locations
-
-
-def _threads(message: Any, strings: list[str], extras: Extras, stacks: list[Stack]) -> list[Thread]:
-    threads = {label: Thread(**fields, waiting={}) for label, fields in extras["threads"].items()}
-    for thread in threads.values():
-        thread.returns = {} if thread.is_flat and extras["has_inclusive"] else None
-        thread.undecided = {} if "time" in extras else None  # Version 1 leaves it for the core to work out.
-    # The core works unlisted samples out from the total, unless they have times. All else that is flat has a module.
-    unlisted = {entry.id for entry in message.location if not entry.mapping_id}
-    if "time" in extras and extras["time"]["clock"]:
-        unlisted.clear()
-    for sample, stack in zip(message.sample, stacks, strict=True):
-        labels = {strings[label.key]: strings[label.str] for label in sample.label}
-        thread = threads[labels["thread"]]
-        if thread.is_flat and sample.location_id[0] in unlisted:
-            continue
-        own = sample.value[0]
-        _add(thread.stacks, stack, own)
-        if labels.get("state") == "waiting" and thread.waiting is not None:
-            _add(thread.waiting, stack, own)
-        if labels.get("state") == "undecided" and thread.undecided is not None:
-            _add(thread.undecided, stack, own)
-        if thread.returns is not None and (returns := sample.value[1] - own):
-            thread.returns[stack[0]] = thread.returns.get(stack[0], 0) + returns
-    if any(not thread.is_flat and thread.total != sum(thread.stacks.values()) for thread in threads.values()):
-        raise ValueError("a thread's samples do not add up")
-    return list(threads.values())
-
-
-def _add(stacks: dict[Stack, int], stack: Stack, count: int) -> None:
-    if count < 0 or not stack:
-        raise ValueError("a sample has a negative count, or no stack")
-    if count:
-        stacks[stack] = stacks.get(stack, 0) + count
 
 
 def _grouping_in_version_1(capture: Capture) -> Literal["function", "module", "address"]:
