@@ -1,7 +1,8 @@
 """When samples were taken. Times are seconds on the capture's own clock, which is the one that `--window` uses."""
 
 from array import array
-from collections import Counter
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -70,14 +71,15 @@ class Times:
 
     def __iter__(self) -> Iterator[Timed]:
         stacks, states = [stack for stack, _ in self._kinds], [state for _, state in self._kinds]
-        return map(
-            Timed,
+        rows = zip(
             self._starts,
             self._ends or self._starts,
             map(stacks.__getitem__, self._kind_ids),
             self._samples or repeat(1),
             map(states.__getitem__, self._kind_ids),
+            strict=False,
         )
+        return map(tuple.__new__, repeat(Timed), rows)  # Timed's own constructor is written in Python, and slower.
 
     # The core's side, which works on whole columns.
 
@@ -121,10 +123,15 @@ class Times:
     def _middles(self) -> Iterable[float]:
         return self._starts if self._ends is None else ((start + end) / 2 for start, end in self._spans())
 
-    def _totals(self) -> Counter[Kind]:
-        totals: Counter[Kind] = Counter()
+    def _positions(self, starts: Sequence[float]) -> Iterator[int]:
+        """For each row, the last of these stretches that starts by its middle, or else the first."""
+        return map(bisect_right, repeat(starts[1:]), self._middles())
+
+    def _totals(self) -> dict[Kind, int]:
+        totals: dict[Kind, int] = {}
         for kind_id, samples in self._summed(self._kind_ids).items():
-            totals[self._kinds[kind_id]] += samples
+            kind = self._kinds[kind_id]
+            totals[kind] = totals.get(kind, 0) + samples
         return totals
 
     def _totals_by(self, groups: Iterable[K]) -> Iterator[tuple[K, Kind, int]]:
@@ -132,10 +139,10 @@ class Times:
         for (group, kind_id), samples in self._summed(zip(groups, self._kind_ids, strict=True)).items():
             yield group, self._kinds[kind_id], samples
 
-    def _summed(self, keys: Iterable[K]) -> Counter[K]:
+    def _summed(self, keys: Iterable[K]) -> dict[K, int]:
         if self._samples is None:
             return Counter(keys)
-        sums: Counter[K] = Counter()
+        sums: dict[K, int] = defaultdict(int)
         for key, samples in zip(keys, self._samples, strict=True):
             sums[key] += samples
         return sums

@@ -44,6 +44,13 @@ class ModuleRow(NamedTuple):
     """The part of `own` that is in functions with a certain name."""
 
 
+class Pool(NamedTuple):
+    """The counts of some threads together. Workers run the same code, so that this is often far less to go through."""
+
+    stacks: Mapping[Stack, int]
+    returns: Mapping[int, int]
+
+
 @dataclass(kw_only=True, eq=False)
 class Profile(Capture):
     """A capture in which every used location has frames, and every function is used. Treat it as read-only.
@@ -100,8 +107,7 @@ class Profile(Capture):
 
     def function_stacks(self, thread: Thread | None = None) -> dict[Stack, int]:
         """Samples by stack of indexes into `functions`, for one thread or all."""
-        threads = [thread] if thread else self.threads
-        return add_up(project(each.stacks, self._function_table) for each in threads)
+        return project(thread.stacks if thread else self._pool.stacks, self._function_table)
 
     def totals(self, thread: Thread | None = None) -> Totals:
         """Samples by index into `functions`, for one thread or all.
@@ -111,7 +117,7 @@ class Profile(Capture):
         """
         if thread is None or len(self.threads) == 1:
             return Totals(list(self._totals.own), list(self._totals.inclusive))
-        return tally([thread], self._function_table, len(self.functions))
+        return tally(_pool_of([thread]), self._function_table, len(self.functions))
 
     def maybe_waiting(self, thread: Thread | None = None) -> int:
         """Samples that do not count as waiting, but lie in system code that could not be named."""
@@ -180,8 +186,12 @@ class Profile(Capture):
         ]
 
     @cached_property
+    def _pool(self) -> Pool:
+        return _pool_of(self.threads)
+
+    @cached_property
     def _totals(self) -> Totals:
-        return tally(self.threads, self._function_table, len(self.functions))
+        return tally(self._pool, self._function_table, len(self.functions))
 
     @cached_property
     def _unnamed_system_code(self) -> set[int]:
@@ -209,9 +219,7 @@ class Profile(Capture):
         if "_totals" in vars(self) or self.is_flat:
             return self._totals.inclusive[function]
         places = {location for location, inside in enumerate(self._function_table) if function in inside}
-        return sum(
-            count for thread in self.threads for stack, count in thread.stacks.items() if not places.isdisjoint(stack)
-        )
+        return sum(count for stack, count in self._pool.stacks.items() if not places.isdisjoint(stack))
 
     def _ms_per_frame(self, measure: Measure) -> dict[int, float]:
         """By index into `functions`. Empty if the frame time is not known."""
@@ -222,26 +230,30 @@ class Profile(Capture):
         times: dict[int, float] = defaultdict(float)
         for cost, threads in threads_by_cost.items():
             is_all = len(threads) == len(self.threads)
-            totals = self._totals if is_all else tally(threads, self._function_table, len(self.functions))
+            totals = self._totals if is_all else tally(_pool_of(threads), self._function_table, len(self.functions))
             for index, count in enumerate(totals.of(measure)):
                 times[index] += cost * count
         return times
 
 
-def tally(threads: Sequence[Thread], table: Sequence[Stack], size: int) -> Totals:
+def _pool_of(threads: Sequence[Thread]) -> Pool:
+    stacks = threads[0].stacks if len(threads) == 1 else add_up(thread.stacks for thread in threads)
+    return Pool(stacks, add_up(thread.returns or {} for thread in threads))
+
+
+def tally(pool: Pool, table: Sequence[Stack], size: int) -> Totals:
     """Totals for the `size` items that `table` maps locations to."""
     own, inclusive = [0] * size, [0] * size
-    for thread in threads:
-        for callers, leaves in by_callers(thread.stacks, table):
-            above, in_all = set(callers), sum(leaves.values())
-            for item in above:
-                inclusive[item] += in_all
-            for leaf, count in leaves.items():
-                if leaf or callers:
-                    own[(leaf or callers)[-1]] += count
-                for item in set(leaf) - above:
-                    inclusive[item] += count
-        for location, count in (thread.returns or {}).items():
-            for item in set(table[location]):
+    for callers, leaves in by_callers(pool.stacks, table):
+        above, in_all = set(callers), sum(leaves.values())
+        for item in above:
+            inclusive[item] += in_all
+        for leaf, count in leaves.items():
+            if leaf or callers:
+                own[(leaf or callers)[-1]] += count
+            for item in set(leaf) - above:
                 inclusive[item] += count
+    for location, count in pool.returns.items():
+        for item in set(table[location]):
+            inclusive[item] += count
     return Totals(own, inclusive)

@@ -1,8 +1,12 @@
 """Operations on counted stacks, whatever their items stand for."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from aps5conv.model.clock import Stack
+
+K = TypeVar("K")
 
 
 def project(stacks: Mapping[Stack, int], table: Sequence[Stack]) -> dict[Stack, int]:
@@ -39,14 +43,14 @@ def _entries(items: Stack, table: Sequence[Stack]) -> Stack:
     return tuple(entries)
 
 
-def add_up(many: Iterable[Mapping[Stack, int]]) -> dict[Stack, int]:
-    total: dict[Stack, int] = {}
-    for stacks in many:
+def add_up(many: Iterable[Mapping[K, int]]) -> dict[K, int]:
+    total: dict[K, int] = {}
+    for counts in many:
         if not total:
-            total.update(stacks)
+            total.update(counts)
             continue
-        for stack, count in stacks.items():
-            total[stack] = total.get(stack, 0) + count
+        for key, count in counts.items():
+            total[key] = total.get(key, 0) + count
     return total
 
 
@@ -88,18 +92,18 @@ class CallTree:
 
     def widest_first(self) -> tuple[list[int], list[int]]:
         """The nodes depth first, but with the widest sibling first; and the depth of each, from 0."""
-        children: dict[int, list[int]] = {-1: []}
-        totals = self.totals()
-        for node in sorted(range(len(totals)), key=lambda node: (totals[node], -node)):
-            children.setdefault(self.parent[node], []).append(node)
-        order, depths = [], []
-        pending = [(root, 0) for root in children[-1]]
+        children: dict[int, list[int]] = defaultdict(list)
+        for node in sorted(range(len(self.own)), key=self.totals().__getitem__, reverse=True):
+            children[self.parent[node]].append(node)
+        order, pending = [], children[-1][::-1]
         while pending:
-            node, depth = pending.pop()
+            node = pending.pop()
             order.append(node)
-            depths.append(depth)
-            pending += [(child, depth + 1) for child in children.get(node, ())]
-        return order, depths
+            pending += reversed(children.get(node, ()))
+        depths = [-1] * (len(order) + 1)  # The extra cell is index -1, the roots' parent.
+        for node, parent in enumerate(self.parent):
+            depths[node] = depths[parent] + 1
+        return order, [depths[node] for node in order]
 
     def _summed(self, values: Mapping[Stack, float]) -> list[float]:
         """The same for another measure of its stacks."""

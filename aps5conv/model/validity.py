@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from operator import itemgetter
 from typing import Any, get_args
@@ -106,7 +106,7 @@ def _check_times(thread: Thread, clock: Clock | None) -> None:
     times = thread.times or Times()
     _require(times._lies_within(clock.start_s, clock.end_s), "a sample's time is outside its clock")
     _require(not times._has_empty_rows(), "a timed row has no samples")
-    timed: Counter[Stack] = Counter()
+    timed: dict[Stack, int] = defaultdict(int)
     states = get_args(State)
     for (stack, state), count in times._totals().items():
         _require(state in states, "a timed row has an unknown state")
@@ -166,9 +166,12 @@ def _check_functions(capture: Capture) -> None:
     for frame in frames:
         _require(isinstance(frame.file, str) and _is_whole(frame.line), "a frame's file or line is wrong")
     for function in capture.functions:
-        _require(isinstance(function.symbol, str), f"a function's symbol is {function.symbol!r}")
-        _require(isinstance(function.module, Module | None), f"a function's module is {function.module!r}")
-        _require(function.kind in KINDS, f"a function's kind is {function.kind!r}")
+        if not isinstance(function.symbol, str):  # A message for each of so many would take longer than the check.
+            raise InvalidCaptureError(f"a function's symbol is {function.symbol!r}")
+        if not isinstance(function.module, Module | None):
+            raise InvalidCaptureError(f"a function's module is {function.module!r}")
+        if function.kind not in KINDS:
+            raise InvalidCaptureError(f"a function's kind is {function.kind!r}")
         if function.kind in ("address", "unnamed"):
             _require(_is_whole(function.start), "a function has neither a name nor a start")
     for module in capture.modules:

@@ -71,12 +71,11 @@ def visits_of(profile: Profile, groups: Sequence[Collection[Function]]) -> list[
 
     relevant = frozenset(groups_at)
     narrowed: Counter[tuple[frozenset[int], int | None]] = Counter()
-    for thread in profile.threads:
-        for stack, count in thread.stacks.items():
-            if not relevant.isdisjoint(stack):
-                narrowed[relevant.intersection(stack[:-1]), stack[-1] if stack[-1] in relevant else None] += count
-        for location, count in (thread.returns or {}).items():
-            narrowed[relevant & {location}, None] += count
+    for stack, count in profile._pool.stacks.items():
+        if not relevant.isdisjoint(stack):
+            narrowed[relevant.intersection(stack[:-1]), stack[-1] if stack[-1] in relevant else None] += count
+    for location, count in profile._pool.returns.items():
+        narrowed[relevant & {location}, None] += count
 
     visits = [Visits() for _ in groups]
     for (callers, leaf), count in narrowed.items():
@@ -100,9 +99,8 @@ def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[
     profile = without_line_rows(profile)
     functions, table = profile.functions, profile.function_table
     by_inlining: Counter[Stack] = Counter()
-    for thread in profile.threads:
-        for stack, count in thread.stacks.items():
-            by_inlining[table[stack[-1]]] += count
+    for stack, count in profile._pool.stacks.items():
+        by_inlining[table[stack[-1]]] += count
     as_host = {inside[0] for inside in by_inlining}
     own: Counter[int] = Counter()
     for inside, count in by_inlining.items():

@@ -1,16 +1,15 @@
 """A profile's samples by thread, slice of time and call path, for a viewer that adds up whichever the user chooses."""
 
 import math
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
 from typing import Literal
 
 from aps5conv.model.capture import Thread
-from aps5conv.model.clock import Clock, Stack
+from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.profile import Profile
 from aps5conv.model.stacks import CallTree
@@ -69,8 +68,9 @@ def breakdown(profile: Profile, with_lines: Profile) -> Breakdown:
     slices = _slices(profile, profile.clock, found) if profile.clock and found else []
     parts: list[Part] = []
     captured = []
+    starts, in_doubt = [each.start_s for each in slices], _leaves_in_doubt(profile)
     for index, thread in enumerate(profile.threads):
-        counts = _ThreadCounts(profile, thread, tree, slices)
+        counts = _ThreadCounts(thread, tree, starts, in_doubt)
         captured.append(counts.captured)
         parts += counts.parts(index)
     return Breakdown(
@@ -92,17 +92,15 @@ class _Tree:
             tuple(2 * function + (1 if level else 0) for level, function in enumerate(inside))
             for inside in profile.function_table
         ]
-        samples: Counter[Stack] = Counter()
-        for thread in profile.threads:
-            samples.update(thread.stacks)
-            samples.update({(location,): 0 for location in thread.returns or ()})
+        pool = profile._pool
+        samples = {(location,): 0 for location in pool.returns} | dict(pool.stacks)
 
         @cache  # Many stacks differ only in their leaf.
         def path_of(callers: Stack) -> Stack:
             return tuple(chain.from_iterable(map(table.__getitem__, callers)))
 
         paths = {stack: path_of(stack[:-1]) + table[stack[-1]] for stack in samples}
-        widths: Counter[Stack] = Counter()
+        widths: dict[Stack, int] = defaultdict(int)
         for stack, count in samples.items():
             widths[paths[stack]] += count
         tree = CallTree(widths)
@@ -114,44 +112,46 @@ class _Tree:
 
 
 class _ThreadCounts:
-    def __init__(self, profile: Profile, thread: Thread, tree: _Tree, slices: Sequence[Slice]) -> None:
-        self._profile, self._thread, self._node_of = profile, thread, tree.node_of
-        self._counts: dict[tuple[int, Kind], Counter[int]] = defaultdict(Counter)
-        self.captured = [0] * len(slices)
+    def __init__(self, thread: Thread, tree: _Tree, starts: Sequence[float], leaves_in_doubt: Set[int]) -> None:
+        """`starts` are those of the slices."""
+        self._thread, self._node_of = thread, tree.node_of
+        self._leaves_in_doubt = set() if thread.never_waits else leaves_in_doubt
+        self._counts: dict[tuple[int, Kind], dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        self.captured = [0] * len(starts)
         for stack, count in thread.stacks.items():
-            waited = (thread.waiting or {}).get(stack, 0)
-            self._counts[_NO_SLICE, self._kind_unless_waiting(stack)][self._node_of[stack]] += count - waited
+            node, waited = self._node_of[stack], thread.waiting.get(stack, 0) if thread.waiting else 0
+            self._counts[_NO_SLICE, self._kind_unless_waiting(stack)][node] += count - waited
             if waited:
-                self._counts[_NO_SLICE, "waiting"][self._node_of[stack]] += waited
+                self._counts[_NO_SLICE, "waiting"][node] += waited
         for location, count in (thread.returns or {}).items():
             self._counts[_NO_SLICE, "returns"][self._node_of[location,]] += count
-        if slices:
-            self._move_into(slices)
+        if starts and thread.times:
+            self._move_into_slices(thread.times, starts)
 
     def parts(self, thread: int) -> Iterator[Part]:
         for (index, kind), counts in sorted(self._counts.items()):
-            if in_order := {node: count for node, count in sorted(counts.items()) if count}:
+            if in_order := {node: counts[node] for node in sorted(counts) if counts[node]}:
                 yield Part(thread=thread, slice=index, kind=kind, counts=in_order)
 
-    def _move_into(self, slices: Sequence[Slice]) -> None:
-        """A row goes to the slice that holds its middle."""
-        starts = [each.start_s for each in slices]
-        for row in self._thread.times or ():
-            index = max(0, bisect_right(starts, row.middle_s) - 1)
-            if row.state != "returns":
-                self.captured[index] += row.samples
-            if not row.stack or (row.state == "returns" and self._thread.returns is None):
+    def _move_into_slices(self, times: Times, starts: Sequence[float]) -> None:
+        for index, (stack, state), samples in times._totals_by(times._positions(starts)):
+            if state != "returns":
+                self.captured[index] += samples
+            if not stack or (state == "returns" and self._thread.returns is None):
                 continue
-            kind = row.state if row.state in ("waiting", "returns") else self._kind_unless_waiting(row.stack)
-            node = self._node_of[row.stack]
-            self._counts[index, kind][node] += row.samples
-            self._counts[_NO_SLICE, kind][node] -= row.samples
+            kind = state if state in ("waiting", "returns") else self._kind_unless_waiting(stack)
+            node = self._node_of[stack]
+            self._counts[index, kind][node] += samples
+            self._counts[_NO_SLICE, kind][node] -= samples
 
     def _kind_unless_waiting(self, stack: Stack) -> Kind:
-        """As `Profile.maybe_waiting` has it."""
-        leaf = self._profile.frames[stack[-1]][0].function
-        is_in_doubt = leaf in self._profile._unnamed_system_code and not self._thread.never_waits
-        return "perhaps waiting" if is_in_doubt else "working"
+        return "perhaps waiting" if stack[-1] in self._leaves_in_doubt else "working"
+
+
+def _leaves_in_doubt(profile: Profile) -> set[int]:
+    """The locations whose samples `Profile.maybe_waiting` counts."""
+    unnamed = profile._unnamed_system_code
+    return {location for location, frames in enumerate(profile.frames) if frames and frames[0].function in unnamed}
 
 
 def _slices(profile: Profile, clock: Clock, found: Timeline) -> list[Slice]:

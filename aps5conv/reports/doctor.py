@@ -76,7 +76,7 @@ def _modules(profile: Profile, settings: Settings) -> list[ModuleFinding]:
             continue
         table.append((row_of[function.module],))
         (named_addresses if profile._has_a_true_name(function) else other_addresses)[function.module] += 1
-    inclusive = tally(profile.threads, table, len(rows)).inclusive
+    inclusive = tally(profile._pool, table, len(rows)).inclusive
     total = profile.total
 
     findings = []

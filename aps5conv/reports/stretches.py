@@ -1,11 +1,12 @@
 """Cuts a timed profile into stretches, and counts what ran in each."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import chain
+from typing import Any
 
 from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
@@ -13,6 +14,11 @@ from aps5conv.model.profile import Profile
 
 _MOST_STRETCHES = 200
 _STRETCHES_OF_INSTANTS = 60
+
+
+def _counts() -> dict[Any, int]:
+    """Most keys are new, and for those a Counter runs Python code."""
+    return defaultdict(int)
 
 
 @dataclass(eq=False)
@@ -23,10 +29,10 @@ class Tally:
     end_s: float
     label: str = ""
     frames: FrameTimes | None = None
-    stacks: Counter[Stack] = field(default_factory=Counter)
-    busy: Counter[Stack] = field(default_factory=Counter)
+    stacks: dict[Stack, int] = field(default_factory=_counts)
+    busy: dict[Stack, int] = field(default_factory=_counts)
     waiting: int = 0
-    captured: Counter[int] = field(default_factory=Counter)
+    captured: dict[int, int] = field(default_factory=_counts)
     """By index into the profile's `threads`, with what the filters dropped."""
     ticks_a_second: float = 0.0
     """Where that is known, and threads are sampled only while they run."""
@@ -85,14 +91,14 @@ def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool =
     """Fill in stretches that are in order. A row goes to the one that holds its middle."""
     if not empty:
         return []
-    table = profile.function_table
+    table, starts = profile.function_table, [tally.start_s for tally in empty]
     functions_of = cache(lambda locations: tuple(function for location in locations for function in table[location]))
     for index, thread in enumerate(profile.threads):
         times = thread.times or Times()
         if only_whole_rows:
-            pairs = zip(_positions(times, empty), times._spans(), strict=True)
+            pairs = zip(times._positions(starts), times._spans(), strict=True)
             times = times._only(empty[at].start_s <= start and end <= empty[at].end_s for at, (start, end) in pairs)
-        for position, (locations, state), samples in times._totals_by(_positions(times, empty)):
+        for position, (locations, state), samples in times._totals_by(times._positions(starts)):
             tally = empty[position]
             if state == "returns":
                 continue
@@ -113,8 +119,3 @@ def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool =
         for tally in empty:
             tally.frames = frame_times.between(tally.start_s, tally.end_s)
     return list(empty)
-
-
-def _positions(times: Times, stretches: Sequence[Tally]) -> Iterator[int]:
-    """For each row, the last stretch that starts before its middle, or else the first."""
-    return map(partial(bisect_right, [tally.start_s for tally in stretches[1:]]), times._middles())
