@@ -25,7 +25,10 @@ def _expand_into(plain: bytearray, data: bytes, size: int) -> None:
         *runs, last_run = map(len, f"{_U32(data, at)[0]:032b}".split("1"))
         at += 4
         for literals in runs:
-            if literals:
+            if literals == 1:  # As most runs are, and a slice would take longer.
+                plain.append(data[at])
+                at += 1
+            elif literals:
                 plain += data[at : at + literals]
                 at += literals
             match = data[at] | data[at + 1] << 8
@@ -37,8 +40,11 @@ def _expand_into(plain: bytearray, data: bytes, size: int) -> None:
                     at += 1
                 else:
                     length, spare_nibble = length + spare_nibble, -1
-                if length == 25:
-                    length, at = _long_length(data, at)
+                if length == 25 and data[at] < 255:
+                    length += data[at]
+                    at += 1
+                elif length == 25:
+                    length, at = _long_length(data, at + 1)
                     length = min(length, max(0, size - len(plain)))
             start = len(plain) - distance
             if start < 0:
@@ -52,9 +58,7 @@ def _expand_into(plain: bytearray, data: bytes, size: int) -> None:
 
 
 def _long_length(data: bytes, at: int) -> tuple[int, int]:
-    """A match's length of 25 or more, and where the next item is."""
-    if data[at] < 255:
-        return data[at] + 25, at + 1
-    if length := _U16(data, at + 1)[0]:
-        return length + 3, at + 3
-    return _U32(data, at + 3)[0] + 3, at + 7
+    """A match's length where one byte could not hold it, and where the next item is."""
+    if length := _U16(data, at)[0]:
+        return length + 3, at + 2
+    return _U32(data, at + 2)[0] + 3, at + 6
