@@ -7,6 +7,8 @@ INPUT_BYTES = GIB
 STREAMED_BYTES = 64 * GIB
 LINE_CHARACTERS = 16 << 20
 STACK_DEPTH = 100_000
+# With what is inlined, on average over all stacks. It holds only once they have so many frames in all.
+FRAMES_AN_ADDRESS, FRAMES_ALWAYS_ALLOWED = 100, 1_000_000
 # The browser viewers hold counts as doubles, which are exact up to here.
 SAMPLES = 1 << 53
 MODULE_BYTES = GIB

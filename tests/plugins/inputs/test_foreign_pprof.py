@@ -134,3 +134,16 @@ def test_a_modules_name_ignores_case(load, write):
         message.location.add(id=number, mapping_id=number, address=(number << 16) + 0x10)
         message.sample.add(location_id=[number], value=[number])
     assert counts(load(write(message.SerializeToString()))) == {"Core.dll+0x10": (3, 3)}
+
+
+@pytest.mark.parametrize(
+    ("levels", "calls", "is_refused"),
+    [(100, 10_001, False), (101, 10_001, True), (1000, 1000, False), (1000, 1001, True)],
+)
+def test_inlined_frames_may_not_multiply_without_limit(run, write, levels, calls, is_refused):
+    place = ">".join(["f"] * levels)
+    result = run(write(with_stacks({";".join([place] * calls): 1}), "deep.pb"))
+    if is_refused:
+        assert result.failed_with("over the limit of 100 for each address")
+    else:
+        assert result.out.startswith("1 sample")
