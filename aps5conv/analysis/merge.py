@@ -91,6 +91,8 @@ def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence
             table.append(builder.guessed_caller(module, location.rva))
         else:
             table.append(builder.address(module, location.rva, location.is_return))
+    if table == list(range(len(table))):  # As it is for the first capture that a builder gets.
+        return list(capture.threads)
     return [samples.remap(thread, lambda stack: tuple(map(table.__getitem__, stack))) for thread in capture.threads]
 
 
