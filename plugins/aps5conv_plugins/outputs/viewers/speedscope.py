@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
@@ -11,6 +11,8 @@ from typing import NamedTuple
 from aps5conv.api import Context, Profile, Stack, Thread, Unit, project
 from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.tables import sampled_lines
+
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class _Row(NamedTuple):
@@ -54,14 +56,16 @@ def _profiles(profile: Profile) -> Iterator[str]:
     """speedscope shows one at a time."""
     threads = [pair for pair in zip(profile.thread_labels(), profile.threads, strict=True) if pair[1].stacks]
     unit, ms_a_count = profile.unit, profile.sampling.interval_ms
+    table = profile.function_table
+    functions_of = cache(lambda stack: tuple([function for location in stack for function in table[location]]))
     if len(threads) != 1:
         yield _sampled(viewer_notes.ALL_THREADS, _by_stack(profile.function_stacks(), {}), unit, ms_a_count)
     for label, thread in threads:
         if thread.times is None:
-            waiting = project(thread.waiting or {}, profile.function_table)
+            waiting = project(thread.waiting or {}, table)
             yield _sampled(label, _by_stack(profile.function_stacks(thread), waiting), unit, ms_a_count, thread)
         else:
-            yield _in_time_order(label, thread, profile)
+            yield _in_time_order(label, thread, profile, functions_of)
     for label, thread in threads:
         if cost := profile.frame_ms_a_sample(thread):
             yield _sampled(f"{label}: one mean frame", _by_stack(profile.function_stacks(thread), {}), unit, cost)
@@ -78,10 +82,8 @@ def _by_stack(counts: Mapping[Stack, int], waiting: Mapping[Stack, int]) -> list
     return rows
 
 
-def _in_time_order(name: str, thread: Thread, profile: Profile) -> str:
+def _in_time_order(name: str, thread: Thread, profile: Profile, functions_of: Callable[[Stack], Stack]) -> str:
     """Within a stretch the order is not known, so equal stacks stand together there."""
-    table = profile.function_table
-    functions_of = cache(lambda stack: tuple(function for location in stack for function in table[location]))
     timed = sorted(
         (start, end, functions_of(stack), state == "waiting", samples)
         for start, end, stack, samples, state in thread.times or ()
@@ -133,7 +135,3 @@ def _sampled(name: str, rows: list[_Row], unit: Unit, ms_a_count: float | None, 
         _compact(stacks) if thread is None or thread.times is None else f"[{','.join(map(cache(_compact), stacks))}]"
     )
     return f'{_compact(head)[:-1]},"samples":{samples}}}'
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), check_circular=False)
