@@ -8,10 +8,12 @@ from aps5conv_plugins.inputs.json_profiles.checked import DamagedError
 
 # A chain of N nodes can stand for N stacks of N / 2 frames each, so a small file could fill any memory.
 MOST_FRAMES = 50_000_000
+# Writers work thread by thread, so a deeper stack counts again for each. A pool's many usual ones must not.
+USUAL_DEPTH = 200
 
 
 class Budget:
-    """How many more frames one file's stacks may be expanded to. Each thread pays for its own, as the writers will."""
+    """How many more frames one file's stacks may be expanded to."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -20,7 +22,7 @@ class Budget:
     def spend(self, frames: int) -> None:
         self._left -= frames
         if self._left < 0:
-            problem = f"its threads' different stacks hold more than the limit of {MOST_FRAMES:,} frames"
+            problem = f"its different stacks hold more than the limit of {MOST_FRAMES:,} frames"
             raise self.source.error(None, problem, "record a shorter run")
 
 
@@ -32,9 +34,17 @@ class Tree:
         self._node_at, self._budget = node_at, budget
         self._known: dict[Hashable | None, tuple[Stack, int]] = {None: ((), 0)}
         """For each node some stack that goes through it, and how much of that stack is the node's."""
+        self._stacks: dict[Hashable | None, Stack] = {}
 
     def stack(self, node: Hashable | None) -> Stack:
         """Ask once for each thread that has it."""
+        if node not in self._stacks:
+            self._stacks[node] = self._expand(node)
+        elif len(self._stacks[node]) > USUAL_DEPTH:
+            self._budget.spend(len(self._stacks[node]))
+        return self._stacks[node]
+
+    def _expand(self, node: Hashable | None) -> Stack:
         new: dict[Hashable, int | None] = {}
         while node not in self._known:
             if node in new:

@@ -157,19 +157,20 @@ def test_a_chain_that_expands_past_the_limit_is_refused(run, write, monkeypatch)
     assert run(saved(write, [event("X", "f", ts, 1000) for ts in range(1000)])).failed_with("limit of 100,000 frames")
 
 
-def nested_calls(threads):
-    return [event("X", "f", ts, 1000 - 2 * ts, tid) for tid in range(threads) for ts in range(400)]
+def nested_calls(threads, depth):
+    return [event("X", "f", ts, 1000 - 2 * ts, tid) for tid in range(threads) for ts in range(depth)]
 
 
-def nested_samples(threads):
-    frames = {id: {"name": "f", "parent": id - 1 if id else None} for id in range(400)}
+def nested_samples(threads, depth):
+    frames = {id: {"name": "f", "parent": id - 1 if id else None} for id in range(depth)}
     samples = [{"tid": tid, "ts": id, "sf": id} for tid in range(threads) for id in frames]
     return {"traceEvents": [], "stackFrames": frames, "samples": samples}
 
 
 @pytest.mark.parametrize("trace", [nested_calls, nested_samples])
-def test_threads_that_share_their_stacks_each_count_towards_the_limit(run, write, monkeypatch, trace):
-    """Each thread's stacks hold 1 + 2 + ... + 400 = 80,200 frames."""
+def test_only_deep_stacks_count_towards_the_limit_again_for_each_thread(run, write, monkeypatch, trace):
+    """The stacks up to a depth of 200 hold 20,100 frames, and those from there to 400 hold 60,100."""
     monkeypatch.setattr(tree, "MOST_FRAMES", 100_000)
-    assert run(saved(write, trace(1))).status == 0
-    assert run(saved(write, trace(2))).failed_with("limit of 100,000 frames")
+    assert run(saved(write, trace(threads=10, depth=200))).status == 0
+    assert run(saved(write, trace(threads=1, depth=400))).status == 0
+    assert run(saved(write, trace(threads=2, depth=400))).failed_with("limit of 100,000 frames")
