@@ -7,8 +7,10 @@ INPUT_BYTES = GIB
 STREAMED_BYTES = 64 * GIB
 LINE_CHARACTERS = 16 << 20
 STACK_DEPTH = 100_000
-# With what is inlined, on average over all stacks. It holds only once they have so many frames in all.
-FRAMES_AN_ADDRESS, FRAMES_ALWAYS_ALLOWED = 100, 1_000_000
+# The mean number of frames that an address in a stack stands for, with what is inlined at it.
+FRAMES_AN_ADDRESS = 100
+# A capture with no more frames than this in all may have any mean.
+FRAMES_ALWAYS_ALLOWED = 1_000_000
 # The browser viewers hold counts as doubles, which are exact up to here.
 SAMPLES = 1 << 53
 MODULE_BYTES = GIB

@@ -70,8 +70,7 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
         raise source.error(None, problem, "leave out --value")
     if capture.total > limits.SAMPLES:
         raise source.error(None, f"the total count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
-    source.check_depth(None, max(max(map(len, thread.stacks), default=0) for thread in capture.threads))
-    _check_inlining(source, capture)
+    _check_depths(source, capture)
     for thread in capture.threads:
         if thread.is_flat and (listed := sum(thread.stacks.values())) > thread.total:
             context.warn(f"{source.name}: self counts add up to {listed}, more than the total of {thread.total}")
@@ -97,13 +96,20 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
     return capture
 
 
-def _check_inlining(source: Source, capture: Capture) -> None:
-    """A file lists an address's frames once and uses them in any number of places, so a small one could fill memory."""
-    if max(map(len, capture.frames), default=0) <= limits.FRAMES_AN_ADDRESS:
+def _check_depths(source: Source, capture: Capture) -> None:
+    """A file lists an address's frames once and uses them in any number of places, so a small one could fill memory.
+
+    In a saved profile they came from `--inline`, and do not count: it must open whatever that added.
+    """
+    deepest = max(max(map(len, thread.stacks), default=0) for thread in capture.threads)
+    source.check_depth(None, deepest)
+    most_levels = 1 if capture.origin.is_saved else max(map(len, capture.frames), default=1)
+    if most_levels <= limits.FRAMES_AN_ADDRESS and most_levels * deepest <= limits.STACK_DEPTH:
         return
     stacks = [stack for thread in capture.threads for stack in thread.stacks]
-    frames = sum(len(capture.frames[location]) or 1 for stack in stacks for location in stack)
-    if frames > max(limits.FRAMES_ALWAYS_ALLOWED, limits.FRAMES_AN_ADDRESS * sum(map(len, stacks))):
+    depths = [sum(len(capture.frames[location]) or 1 for location in stack) for stack in stacks]
+    source.check_depth(None, max(depths, default=0))
+    if sum(depths) > max(limits.FRAMES_ALWAYS_ALLOWED, limits.FRAMES_AN_ADDRESS * sum(map(len, stacks))):
         problem = f"its inlined frames are over the limit of {limits.FRAMES_AN_ADDRESS} for each address, on average"
         raise source.error(None, problem, "have it written again without inlined frames")
 

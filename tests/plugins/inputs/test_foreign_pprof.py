@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from aps5conv.base import limits
 from aps5conv_plugins.inputs.pprof.message import profile_class
 from tests.support import viewers
 from tests.support.corpus import LINUX, ROOT, counts
@@ -136,14 +137,32 @@ def test_a_modules_name_ignores_case(load, write):
     assert counts(load(write(message.SerializeToString()))) == {"Core.dll+0x10": (3, 3)}
 
 
+def inlining(levels):
+    return ">".join(["f"] * levels)
+
+
+def test_inlined_frames_count_towards_a_stacks_depth(run, write):
+    deepest = ";".join([inlining(50)] * 2000)
+    assert run(write(with_stacks({deepest: 1}), "deep.pb")).status == 0
+    assert run(write(with_stacks({f"{deepest};g": 1}), "deep.pb")).failed_with("limit of 100,000 frames")
+
+
 @pytest.mark.parametrize(
     ("levels", "calls", "is_refused"),
-    [(100, 10_001, False), (101, 10_001, True), (1000, 1000, False), (1000, 1001, True)],
+    [(999, 999, False), (999, 1001, True), (198, 6000, False), (200, 6000, True)],
+    ids=["under a million", "over a million", "a mean of 99.5", "a mean of 100.5"],
 )
 def test_inlined_frames_may_not_multiply_without_limit(run, write, levels, calls, is_refused):
-    place = ">".join(["f"] * levels)
-    result = run(write(with_stacks({";".join([place] * calls): 1}), "deep.pb"))
+    stacks = {f"{inlining(levels)};leaf{number}": 1 for number in range(calls)}
+    result = run(write(with_stacks(stacks), "many.pb"))
     if is_refused:
         assert result.failed_with("over the limit of 100 for each address")
     else:
-        assert result.out.startswith("1 sample")
+        assert result.out.startswith(f"{calls} samples")
+
+
+def test_a_saved_profile_opens_whatever_is_inlined_in_it(run, write, monkeypatch):
+    run(write(with_stacks({inlining(5): 3}), "theirs.pb"), "-o", "ours.pb.gz")
+    monkeypatch.setattr(limits, "STACK_DEPTH", 4)
+    assert run("theirs.pb").failed_with("limit of 4 frames")
+    assert run("ours.pb.gz", "--json").counts == {"f": (3, 3)}
