@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from aps5conv.base.text import printable
 from aps5conv.model import samples
@@ -37,6 +38,7 @@ class CaptureBuilder:
         self._frames: dict[int, tuple[Frame, ...]] = {}
         self._guessed: set[int] = set()
         self._threads: dict[object, Thread] = {}
+        self._printable = cache(printable)  # Paths are long and few.
 
     def module(self, name: str) -> int:
         index = self._module_of_spelling.get(name)
@@ -107,7 +109,7 @@ class CaptureBuilder:
 
     def named(self, location: Location, frames: Sequence[Frame], *, is_guessed_caller: bool = False) -> int:
         """A location whose frames are known, outermost first. It is never looked up in a binary."""
-        known = tuple(map(_with_printable_file, frames))
+        known = tuple([frame._replace(file=self._printable(frame.file)) if frame.file else frame for frame in frames])
         count = len(self._locations)
         index = self._location_ids.setdefault((location, known, is_guessed_caller), count)
         if index == count:
@@ -188,12 +190,6 @@ class CaptureBuilder:
             _guessed=frozenset(self._guessed),
             reports={modules[index]: report for index, report in self._reports.items()},
         )
-
-
-def _with_printable_file(frame: Frame) -> Frame:
-    if not frame.file or frame.file.isprintable():
-        return frame
-    return frame._replace(file=printable(frame.file))
 
 
 def function_spelled(name: str) -> Function:

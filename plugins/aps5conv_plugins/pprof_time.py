@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
-from aps5conv.api import CaptureBuilder, Clock, FrameSpan, FrameTimes, Hitch, Profile, Stack, Thread, Timed, Times
+from aps5conv.api import Clock, FrameSpan, FrameTimes, Hitch, Profile, Stack, Thread, Timed, Times
 
 _STATES: Final = ("working", "waiting", "undecided", "returns")
 _DROPPED = -1
@@ -31,7 +31,6 @@ def encode(profile: Profile, sample_of: Mapping[Stack, int]) -> dict[str, Any]:
 def decode(saved: Mapping[str, Any], threads: Sequence[Thread], stacks: Sequence[Stack]) -> Clock | None:
     """Fills in the threads. `stacks` has each sample's."""
     frames = list(map(_decode_frames, saved["frames"]))
-    stacks = [*stacks, ()]  # The last is at _DROPPED.
     for thread, fields in zip(threads, saved["threads"], strict=True):
         thread.run, thread.frame_ms = int(fields["run"]), fields["frame_ms"]
         if fields["frames"] is not None:
@@ -83,13 +82,12 @@ def _as_stretches(times: Times, sample_of: Mapping[Stack, int]) -> list[list[Any
     return list(stretches.values())
 
 
-def _decode_times(saved: Any, stacks: Sequence[Stack]) -> Times | None:
+def _decode_times(saved: Any, stacks: Sequence[Stack]) -> Times:
     if isinstance(saved, dict):
-        scratch = Thread()  # Only a builder makes times from whole columns, and it also sets a thread's totals.
-        CaptureBuilder().add_instants(scratch, saved["seconds"], saved["samples"], stacks)
-        return scratch.times
+        pairs = zip(saved["seconds"], saved["samples"], strict=True)
+        return Times(Timed(time, time, () if sample == _DROPPED else stacks[sample], 1) for time, sample in pairs)
     times = Times()
     for start, end, *numbers in saved:
         for sample, count, state in zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True):
-            times.append(Timed(start, end, stacks[sample], count, _STATES[state]))
+            times.append(Timed(start, end, () if sample == _DROPPED else stacks[sample], count, _STATES[state]))
     return times

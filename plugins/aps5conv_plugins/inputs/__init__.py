@@ -172,9 +172,9 @@ def _is_pprof(source: Source) -> bool:
         return False
     if _starts_perf_data(start) or _starts_a_trace(start):  # These may be too large to hold.
         return False
-    from aps5conv_plugins.inputs.pprof.message import is_in
+    from aps5conv_plugins.inputs.pprof.message import keep_if_parsed
 
-    return is_in(source)
+    return keep_if_parsed(source)
 
 
 def _is_json_profile(name: str, source: Source) -> bool:

@@ -37,8 +37,8 @@ def parse(data: bytes) -> Any:
     return message if message.sample_type and message.string_table[:1] == [""] else None
 
 
-def is_in(source: Source) -> bool:
-    """Only parsing can tell, so the message is kept for `take`."""
+def keep_if_parsed(source: Source) -> bool:
+    """Whether the source is a profile. Only parsing can tell, so the message is kept for `take`."""
     message = _parsed[source] = parse(source.data)
     return message is not None
 
