@@ -54,6 +54,12 @@ def test_lz77_comes_back(pieces):
     assert expand(lz77(plain), len(plain)) == plain
 
 
+@pytest.mark.parametrize("length", [9, 10, 24, 25, 279, 280])
+def test_lz77_on_each_side_of_where_a_length_needs_more_room(length):
+    plain = b"a" + b"a" * length + b"bc"
+    assert expand(lz77(plain), len(plain)) == plain
+
+
 def test_lz77_stops_at_the_size():
     assert expand(lz77(b"a" * 70_000 + b"b"), 70_001) == b"a" * 70_000 + b"b"
     assert expand(bytes.fromhex("ffffff7f 61 0700 0f ff 0000 ffffffff"), 5) == b"aaaaa"

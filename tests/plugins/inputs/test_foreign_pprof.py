@@ -166,3 +166,11 @@ def test_a_saved_profile_opens_whatever_is_inlined_in_it(run, write, monkeypatch
     monkeypatch.setattr(limits, "STACK_DEPTH", 4)
     assert run("theirs.pb").failed_with("limit of 4 frames")
     assert run("ours.pb.gz", "--json").counts == {"f": (3, 3)}
+
+
+def test_a_file_name_loses_its_control_characters(load, write):
+    message = profile_class().FromString(with_stacks({"draw": 1}))
+    message.function[0].filename = len(message.string_table)
+    message.string_table.append("dr\x1baw.c")
+    profile = load(write(message.SerializeToString(), "named.pb"))
+    assert [frame.file for frames in profile.frames for frame in frames] == ["draw.c"]
