@@ -19,7 +19,7 @@ from pathlib import Path
 from run import HERE, generated, measure
 
 APS5CONV = [sys.executable, "-m", "aps5conv"]
-SAMPLES, SNAPSHOTS, DEPTH = 60_000, 10, 17
+SAMPLES, STACKS, SNAPSHOTS, DEPTH = 60_000, 8000, 10, 17
 
 
 def perf_data(folder: Path, scale: int) -> Path:
@@ -57,6 +57,14 @@ def converted(to: str) -> Callable[[Path, int], Path]:
     return make
 
 
+def saved(folder: Path, scale: int) -> Path:
+    path = folder / f"saved-{scale}.pb.gz"
+    if not path.exists():
+        capture = generated(folder / f"b{scale * STACKS}", scale * STACKS) / "cpu.collapsed.txt"
+        run(*APS5CONV, capture, "--to", "pprof", "-o", path, "--quiet")
+    return path
+
+
 def cpuprofile(folder: Path, scale: int) -> Path:
     chance, nodes = random.Random(1), []
     for number in range(1, 5001):
@@ -87,7 +95,7 @@ def trace_events(folder: Path, scale: int) -> Path:
 def snapshots(folder: Path, scale: int) -> Path:
     """Copies of a usual capture, in each of which every stack has gained one sample."""
     path = folder / "run" / f"watched-{scale}"
-    generated(folder / "run", 8000)
+    generated(folder / "run", STACKS)
     if not path.exists():
         path.mkdir()
         lines = (folder / "run" / "cpu.collapsed.txt").read_text(encoding="utf-8").splitlines()
@@ -108,6 +116,7 @@ INPUTS = {
     "cpuprofile": cpuprofile,
     "trace": trace_events,
     "snapshots": snapshots,
+    "pprof": saved,
 }
 
 
