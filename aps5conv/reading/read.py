@@ -99,7 +99,7 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
 def _check_depths(source: Source, capture: Capture) -> None:
     """A file lists an address's frames once and uses them in any number of places, so a small one could fill memory.
 
-    In a saved profile they came from `--inline`, and do not count: it must open whatever that added.
+    A saved profile's inlined frames do not count: it must open, however many `--inline` added.
     """
     deepest = max(max(map(len, thread.stacks), default=0) for thread in capture.threads)
     source.check_depth(None, deepest)

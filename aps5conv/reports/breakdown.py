@@ -119,7 +119,8 @@ class _ThreadCounts:
         self._counts: dict[tuple[int, Kind], dict[int, int]] = defaultdict(lambda: defaultdict(int))
         self.captured = [0] * len(starts)
         for stack, count in thread.stacks.items():
-            node, waited = self._node_of[stack], thread.waiting.get(stack, 0) if thread.waiting else 0
+            node = self._node_of[stack]
+            waited = thread.waiting.get(stack, 0) if thread.waiting else 0
             self._counts[_NO_SLICE, self._kind_unless_waiting(stack)][node] += count - waited
             if waited:
                 self._counts[_NO_SLICE, "waiting"][node] += waited

@@ -87,7 +87,7 @@ class Sweep:
         moments = [(start, True, index) for index, (start, _, _, _) in enumerate(calls)]
         moments += [(-end, False, -index) for index, (_, end, _, _) in enumerate(calls)]
         moments.sort()
-        stack_at = cache(self._tree.stack)
+        stack_at = cache(self._tree.stack)  # A thread comes back to its stacks, and is to pay for each once.
         running: list[int] = []
         path: list[int | None] = [None]
         previous = 0
