@@ -109,7 +109,7 @@ class CaptureBuilder:
 
     def named(self, location: Location, frames: Sequence[Frame], *, is_guessed_caller: bool = False) -> int:
         """A location whose frames are known, outermost first. It is never looked up in a binary."""
-        known = tuple([frame._replace(file=self._printable(frame.file)) if frame.file else frame for frame in frames])
+        known = tuple([self._with_printable_file(frame) if frame.file else frame for frame in frames])
         count = len(self._locations)
         index = self._location_ids.setdefault((location, known, is_guessed_caller), count)
         if index == count:
@@ -190,6 +190,10 @@ class CaptureBuilder:
             _guessed=frozenset(self._guessed),
             reports={modules[index]: report for index, report in self._reports.items()},
         )
+
+    def _with_printable_file(self, frame: Frame) -> Frame:
+        file = self._printable(frame.file)
+        return frame if file == frame.file else frame._replace(file=file)
 
 
 def function_spelled(name: str) -> Function:

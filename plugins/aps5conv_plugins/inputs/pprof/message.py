@@ -46,3 +46,14 @@ def keep_if_parsed(source: Source) -> bool:
 def take(source: Source) -> Any:
     """The source's profile, or None. It is the caller's to change."""
     return _parsed.pop(source) if source in _parsed else parse(source.data)
+
+
+def what_is_left(sample: Any, *fields: str) -> bytes:
+    """Takes these fields out of a sample, and returns the rest as a key.
+
+    Thousands of samples differ only in those, and protobuf is slow to hand out each label and value.
+    """
+    for field in fields:
+        sample.ClearField(field)
+    rest: bytes = sample.SerializeToString()
+    return rest

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from aps5conv.api import Stack, Thread
+from aps5conv_plugins.inputs.pprof.message import what_is_left
 from aps5conv_plugins.pprof_format import Extras
 
 
@@ -28,9 +29,7 @@ def threads_and_stacks(
         ids = sample.location_id[::-1]
         stack = tuple(map(locations.__getitem__, ids))
         stacks.append(stack)
-        # Thousands of samples differ only in their stacks, and protobuf is slow to hand out each label and value.
-        sample.ClearField("location_id")
-        rest = sample.SerializeToString()
+        rest = what_is_left(sample, "location_id")
         if rest not in counts_of:
             counts_of[rest] = _counts(sample, strings, threads)
         thread, own, returns, state = counts_of[rest]
