@@ -28,7 +28,7 @@ def find(program):
 def output_of(*command, **environment):
     """What a program prints. Anything on its standard error is a failure."""
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, env=os.environ | environment)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
 
 

@@ -174,3 +174,29 @@ def test_a_file_name_loses_its_control_characters(load, write):
     message.string_table.append("dr\x1baw.c")
     profile = load(write(message.SerializeToString(), "named.pb"))
     assert [frame.file for frames in profile.frames for frame in frames] == ["draw.c"]
+
+
+def with_an_id_twice(table):
+    message = profile_class().FromString(with_stacks({"main;draw": 1}))
+    message.mapping.add(id=1)
+    getattr(message, table).add(id=1)
+    return message.SerializeToString()
+
+
+@pytest.mark.parametrize("table", ["mapping", "function", "location"])
+def test_an_id_with_two_meanings_is_refused(run, write, table):
+    assert run(write(with_an_id_twice(table), "bad.pb")).failed_with(f"two {table}s have one id")
+
+
+@pytest.mark.needs("pprof")
+@pytest.mark.parametrize("table", ["mapping", "function", "location"])
+def test_pprof_refuses_such_an_id_too(write, table):
+    with pytest.raises(AssertionError, match=f"multiple {table}s with same id"):
+        viewers.run_pprof(write(with_an_id_twice(table), "bad.pb"), "-top", "-symbolize=none")
+
+
+def test_two_saved_profiles_joined_into_one_file_are_refused(run, write):
+    run(write("main;draw 3\n"), "-o", "one.pb.gz")
+    run(write("start;load;read 4\n"), "-o", "two.pb.gz")
+    joined = write(Path("one.pb.gz").read_bytes() + Path("two.pb.gz").read_bytes(), "both.pb.gz")
+    assert run(joined).failed_with("if several files were joined into it, give each as an argument")

@@ -11,6 +11,7 @@ from aps5conv_plugins.inputs.pprof.values import choose_values
 
 
 def read_foreign(source: Source, message: Any, context: Context) -> Capture:
+    _check_ids(source, message)
     builder, strings = CaptureBuilder(), list(message.string_table)
     values = choose_values(source, message, strings, context)
     try:
@@ -30,6 +31,14 @@ def read_foreign(source: Source, message: Any, context: Context) -> Capture:
         stacks = thread_of[labels].stacks
         stacks[stack] = stacks.get(stack, 0) + count
     return builder.build(Sampling(interval_ms=values.interval_ms), unit=values.unit)
+
+
+def _check_ids(source: Source, message: Any) -> None:
+    """As pprof does. Two files end to end parse as one, whose samples would get each other's names."""
+    for what, table in (("mapping", message.mapping), ("function", message.function), ("location", message.location)):
+        if len({entry.id for entry in table}) < len(table):
+            fix = "if several files were joined into it, give each as an argument"
+            raise source.error(None, f"the pprof profile is damaged (two {what}s have one id)", fix)
 
 
 def _thread(builder: CaptureBuilder, sample: Any, strings: list[str]) -> Thread:
