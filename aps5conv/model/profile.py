@@ -121,15 +121,15 @@ class Profile(Capture):
 
     def maybe_waiting(self, thread: Thread | None = None) -> int:
         """Samples that do not count as waiting, but lie in system code that could not be named."""
-        unnamed = self._unnamed_system_code
-        if not unnamed:
+        in_doubt = self._leaves_in_doubt
+        if not in_doubt:
             return 0
         return sum(
             count - (each.waiting or {}).get(stack, 0)
             for each in ([thread] if thread else self.threads)
             if not each.never_waits
             for stack, count in each.stacks.items()
-            if self.frames[stack[-1]][0].function in unnamed
+            if stack[-1] in in_doubt
         )
 
     def frame_ms_a_sample(self, thread: Thread) -> float | None:
@@ -194,12 +194,16 @@ class Profile(Capture):
         return tally(self._pool, self._function_table, len(self.functions))
 
     @cached_property
-    def _unnamed_system_code(self) -> set[int]:
-        return {
+    def _leaves_in_doubt(self) -> set[int]:
+        """The locations in system code that could not be named, where a thread may be waiting."""
+        unnamed = {
             index
             for index, function in enumerate(self.functions)
             if function.kind == "address" and function.module and function.module.is_system
         }
+        if not unnamed:
+            return set()
+        return {location for location, frames in enumerate(self.frames) if frames and frames[0].function in unnamed}
 
     def _has_a_true_name(self, function: Function) -> bool:
         """In a game's module or a host library that has only exports, a name of that form is a hash."""

@@ -68,9 +68,9 @@ def breakdown(profile: Profile, with_lines: Profile) -> Breakdown:
     slices = _slices(profile, profile.clock, found) if profile.clock and found else []
     parts: list[Part] = []
     captured = []
-    starts, in_doubt = [each.start_s for each in slices], _leaves_in_doubt(profile)
+    starts = [each.start_s for each in slices]
     for index, thread in enumerate(profile.threads):
-        counts = _ThreadCounts(thread, tree, starts, in_doubt)
+        counts = _ThreadCounts(thread, tree, starts, profile._leaves_in_doubt)
         captured.append(counts.captured)
         parts += counts.parts(index)
     return Breakdown(
@@ -147,12 +147,6 @@ class _ThreadCounts:
 
     def _kind_unless_waiting(self, stack: Stack) -> Kind:
         return "perhaps waiting" if stack[-1] in self._leaves_in_doubt else "working"
-
-
-def _leaves_in_doubt(profile: Profile) -> set[int]:
-    """The locations whose samples `Profile.maybe_waiting` counts."""
-    unnamed = profile._unnamed_system_code
-    return {location for location, frames in enumerate(profile.frames) if frames and frames[0].function in unnamed}
 
 
 def _slices(profile: Profile, clock: Clock, found: Timeline) -> list[Slice]:
