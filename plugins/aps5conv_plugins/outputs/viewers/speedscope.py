@@ -12,6 +12,7 @@ from aps5conv.api import Context, Profile, Stack, Thread, Unit, project
 from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.tables import sampled_lines
 
+_ROWS_A_CHUNK = 1000
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -37,10 +38,10 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         viewer_notes.KEY: viewer_notes.of_profile(profile, names, **_about_frames(profile)),
     }
     yield _compact(head)[:-1] + ',"profiles":['
-    for index, each in enumerate(_profiles(profile)):
+    for index, chunks in enumerate(_profiles(profile)):
         if index:
             yield ","
-        yield each
+        yield from chunks
     yield "]}\n"
 
 
@@ -52,7 +53,7 @@ def _about_frames(profile: Profile) -> dict[str, list[int]]:
     return {"inlined": sorted(inlined), "with_many_lines": sorted(index for index in lines if lines[index] > 1)}
 
 
-def _profiles(profile: Profile) -> Iterator[str]:
+def _profiles(profile: Profile) -> Iterator[Iterator[str]]:
     """speedscope shows one at a time."""
     threads = [pair for pair in zip(profile.thread_labels(), profile.threads, strict=True) if pair[1].stacks]
     unit, ms_a_count = profile.unit, profile.sampling.interval_ms
@@ -82,7 +83,9 @@ def _by_stack(counts: Mapping[Stack, int], waiting: Mapping[Stack, int]) -> list
     return rows
 
 
-def _in_time_order(name: str, thread: Thread, profile: Profile, functions_of: Callable[[Stack], Stack]) -> str:
+def _in_time_order(
+    name: str, thread: Thread, profile: Profile, functions_of: Callable[[Stack], Stack]
+) -> Iterator[str]:
     """Within a stretch the order is not known, so equal stacks stand together there."""
     timed = sorted(
         (start, end, functions_of(stack), state == "waiting", samples)
@@ -114,7 +117,9 @@ def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
     return None
 
 
-def _sampled(name: str, rows: list[_Row], unit: Unit, ms_a_count: float | None, thread: Thread | None = None) -> str:
+def _sampled(
+    name: str, rows: list[_Row], unit: Unit, ms_a_count: float | None, thread: Thread | None = None
+) -> Iterator[str]:
     """With a thread, the profile is that thread's own, and no other view of samples that the file has already."""
     weights = [row.samples * ms_a_count if ms_a_count else unit.number(row.samples) for row in rows]
     own_unit = unit.name if unit.name in ("nanoseconds", "bytes") else "none"
@@ -129,9 +134,16 @@ def _sampled(name: str, rows: list[_Row], unit: Unit, ms_a_count: float | None, 
     if thread:
         waiting = [index for index, row in enumerate(rows) if row.waits]
         head[viewer_notes.KEY] = viewer_notes.of_thread(thread, weight=ms_a_count or unit.number(1), waiting=waiting)
-    stacks = [row.stack for row in rows]
-    # In time order a stack comes again and again, and is spelled once.
-    samples = (
-        _compact(stacks) if thread is None or thread.times is None else f"[{','.join(map(cache(_compact), stacks))}]"
-    )
-    return f'{_compact(head)[:-1]},"samples":{samples}}}'
+    yield _compact(head)[:-1] + ',"samples":['
+    yield from _stacks(rows, come_again=thread is not None and thread.times is not None)
+    yield "]}"
+
+
+def _stacks(rows: list[_Row], come_again: bool) -> Iterator[str]:
+    """In chunks, since in time order they are many times the size of the profile. There each is spelled once."""
+    spelled = cache(_compact)
+    for first in range(0, len(rows), _ROWS_A_CHUNK):
+        if first:
+            yield ","
+        stacks = [row.stack for row in rows[first : first + _ROWS_A_CHUNK]]
+        yield ",".join(map(spelled, stacks)) if come_again else _compact(stacks)[1:-1]
