@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Location, Source, Stack
@@ -56,14 +56,17 @@ class _Stacks:
         self._module = cache(lambda lib: None if lib is None else libraries.module(checked.item(libs, lib, "library")))
         self._definitions = {each: self._definitions_in(each) for each in dict.fromkeys(tables)}
         self._names = Names(builder, (each for own in self._definitions.values() for each in own))
-        self._location = cache(self._new_location)
+        self._callers = {each: cache(partial(self._new_location, each, is_caller=True)) for each in self._definitions}
+        self._leaf = cache(partial(self._new_location, is_caller=False))
+        self._stack = cache(self._new_stack)
 
     def of(self, tables: Tables, nodes: list[Any]) -> list[Stack]:
-        as_caller = cache(lambda group: self._location(tables, group, True))
-        return [
-            (*map(as_caller, groups[:-1]), self._location(tables, groups[-1], False)) if groups else ()
-            for groups in map(tables.grouped, tables.stacks(nodes))
-        ]
+        """Threads that share a stack share its tuple, which the budget relies on."""
+        return [self._stack(tables, frames) if frames else () for frames in tables.stacks(nodes)]
+
+    def _new_stack(self, tables: Tables, frames: Stack) -> Stack:
+        *callers, leaf = tables.grouped(frames)
+        return (*map(self._callers[tables], callers), self._leaf(tables, leaf))
 
     def _definitions_in(self, tables: Tables) -> list[Definition]:
         """For each frame."""

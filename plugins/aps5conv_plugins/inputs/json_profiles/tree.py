@@ -8,8 +8,8 @@ from aps5conv_plugins.inputs.json_profiles.checked import DamagedError
 
 # A chain of N nodes can stand for N stacks of N / 2 frames each, so a small file could fill any memory.
 MOST_FRAMES = 50_000_000
-# Writers work thread by thread, so a deeper stack counts again for each. A pool's many usual ones must not.
-USUAL_DEPTH = 200
+# A stack that another thread has too takes no more memory here, but writers work thread by thread.
+_SHARED_FRAMES_AS_ONE = 10
 
 
 class Budget:
@@ -40,8 +40,8 @@ class Tree:
         """Ask once for each thread that has it."""
         if node not in self._stacks:
             self._stacks[node] = self._expand(node)
-        elif len(self._stacks[node]) > USUAL_DEPTH:
-            self._budget.spend(len(self._stacks[node]))
+        else:
+            self._budget.spend(len(self._stacks[node]) // _SHARED_FRAMES_AS_ONE)
         return self._stacks[node]
 
     def _expand(self, node: Hashable | None) -> Stack:

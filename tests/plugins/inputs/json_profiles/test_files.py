@@ -21,6 +21,7 @@ from tests.plugins.inputs.json_profiles.documents import (
     saved,
     speedscope,
     stacks_of,
+    table,
 )
 
 each_format = pytest.mark.parametrize("name", EACH_FORMAT)
@@ -167,10 +168,22 @@ def nested_samples(threads, depth):
     return {"traceEvents": [], "stackFrames": frames, "samples": samples}
 
 
-@pytest.mark.parametrize("trace", [nested_calls, nested_samples])
-def test_only_deep_stacks_count_towards_the_limit_again_for_each_thread(run, write, monkeypatch, trace):
-    """The stacks up to a depth of 200 hold 20,100 frames, and those from there to 400 hold 60,100."""
+def nested_in_firefox(threads, depth):
+    document = firefox(version=60, stack=range(depth))
+    document["shared"]["stackTable"] = table(frame=[0] * depth, prefix=[None, *range(depth - 1)])
+    document["threads"] *= threads
+    return document
+
+
+@pytest.mark.parametrize("document", [nested_calls, nested_samples, nested_in_firefox])
+def test_a_shared_stack_counts_a_tenth_for_each_further_thread(run, write, monkeypatch, document):
+    """The stacks up to a depth of 400 hold 80,200 frames, and their tenths, rounded down, 7,840."""
     monkeypatch.setattr(tree, "MOST_FRAMES", 100_000)
-    assert run(saved(write, trace(threads=10, depth=200))).status == 0
-    assert run(saved(write, trace(threads=1, depth=400))).status == 0
-    assert run(saved(write, trace(threads=2, depth=400))).failed_with("limit of 100,000 frames")
+    assert run(saved(write, document(threads=3, depth=400))).status == 0
+    assert run(saved(write, document(threads=4, depth=400))).failed_with("limit of 100,000 frames")
+
+
+def test_threads_hold_a_shared_stack_once(load, write):
+    profile = load(saved(write, nested_in_firefox(threads=5, depth=20)))
+    assert len(profile.threads) == 5
+    assert len({id(stack) for thread in profile.threads for stack in thread.stacks}) == 20
