@@ -18,12 +18,15 @@ class AddressSpace:
     def __init__(self) -> None:
         self._starts: list[int] = []
         self._mappings: list[Mapping] = []
+        self._shares_its_lists = False
         self.known: dict[Hashable, int] = {}
         """For the reader to note what it has worked out from the mappings. It is emptied whenever they change."""
 
     def copy(self) -> "AddressSpace":
+        """It costs nothing until either changes, which most forked processes do not before they exec or end."""
         copied = AddressSpace()
-        copied._starts, copied._mappings = list(self._starts), list(self._mappings)
+        copied._starts, copied._mappings = self._starts, self._mappings
+        self._shares_its_lists = copied._shares_its_lists = True
         return copied
 
     def map(self, mapping: Mapping) -> None:
@@ -49,6 +52,8 @@ class AddressSpace:
                 new = [head._replace(end=start), *new]
             if tail.end > end:
                 new = [*new, tail._replace(start=end, offset=tail.offset + end - tail.start)]
+        if self._shares_its_lists:
+            self._starts, self._mappings, self._shares_its_lists = list(self._starts), list(self._mappings), False
         self._mappings[first:last] = new
         self._starts[first:last] = [mapping.start for mapping in new]
         self.known.clear()

@@ -269,6 +269,18 @@ def test_an_address_space_is_as_a_table_of_every_address(changes):
         assert (found and (found.module, found.offset + at - found.start)) == table.get(at)
 
 
+def test_a_fork_and_its_parent_do_not_see_each_others_later_mappings():
+    parent = AddressSpace()
+    parent.map(Mapping(0, 10, 0))
+    child, sibling = parent.copy(), parent.copy()
+    parent.map(Mapping(10, 20, 1))
+    child.unmap(0, 5)
+    grandchild = child.copy()
+    child.map(Mapping(20, 30, 2))
+    spaces = parent, child, sibling, grandchild
+    assert [[at for at in (0, 5, 10, 20) if space.at(at)] for space in spaces] == [[0, 5, 10], [5, 20], [0, 5], [5]]
+
+
 @pytest.mark.parametrize(("flags", "warnings"), [(0, 1), (1 << 15, 0)], ids=["lost", "dropped by --filter"])
 def test_only_samples_that_were_wanted_are_lost(read, said, flags, warnings):
     read(work(), perf.sample(1, 7, SHADE), perf.record(13, (5).to_bytes(24, "little"), flags))
