@@ -89,7 +89,15 @@ def test_dropped_frames_are_those_that_pprof_drops(load, write, drop, keep):
     assert counts(load(path)) == viewers.pprof(path, "-symbolize=none")
 
 
-@pytest.mark.parametrize("pattern", ["(a+)+b", ".*a.*a.*a.*b", "(a|a)" * 30, "a?" * 30, "[[:alpha:]]", "("])
+def test_a_pattern_may_have_many_plain_alternatives(load, write, said):
+    pattern = "|".join([*(f"(std::)?alloc{number}::.*" for number in range(300)), ".*::new_.*"])
+    profile = load(write(with_stacks({"main;std::alloc7::grow": 1, "main;pool::new_block": 2}, pattern)))
+    assert (counts(profile), said) == ({"main": (3, 3)}, [])
+
+
+@pytest.mark.parametrize(
+    "pattern", ["(a+)+b", ".*a.*a.*a.*b", "(a|a)" * 30, "a?" * 30, "|".join([".*.*b"] * 65), "[[:alpha:]]", "("]
+)
 def test_a_pattern_that_could_hang_or_be_misread_is_not_used(load, write, said, pattern):
     assert len(load(write(with_stacks({f"main;{'a' * 40}": 1}, pattern))).functions) == 2
     assert "drop_frames" in said[0]

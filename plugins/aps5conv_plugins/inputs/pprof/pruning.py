@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 
 _LONGEST_PATTERN, _LONGEST_NAME = 20_000, 500
-_MOST_REPEATS, _MOST_CHOICES = 2, 64
+_MOST_CHOICES = 64
+_MOST_WAYS = _MOST_CHOICES * _LONGEST_NAME**2
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?:|\)[*+{]|.", re.S)
 _BEFORE_THE_ARGUMENTS = re.compile(r"(?:\(anonymous namespace\)|operator\(\)|[^(])*")
 
@@ -49,26 +50,26 @@ def _compiled(pattern: str) -> re.Pattern[str] | None:
 
 
 def _may_take_long(pattern: str) -> bool:
-    """Go's matcher never backtracks, and Python's does. So each alternative may have only a few ways to match."""
-    depth = repeats = 0
-    ways = [1]  # For the alternative, and each group that is open in it.
+    """Go's matcher never backtracks, and Python's does. So a pattern may have only so many ways to match a name."""
+    ended = 0  # The ways of the earlier alternatives.
+    ways = [1]  # For this alternative, and each group that is open in it.
+    lengths = 1  # The ways in which its repeats can share a name.
     for token in _TOKEN.findall(pattern):
         if token in (")*", ")+", "){") or (token[0] == "\\" and token[1:].isdigit()):
             return True
         if token in ("(", "(?:"):
-            depth += 1
             ways.append(1)
-        elif token == ")" and depth:
-            depth -= 1
+        elif token == ")" and len(ways) > 1:
             ways[-2:] = [ways[-2] * ways[-1]]
-        elif token == "|" and depth:
+        elif token == "|" and len(ways) > 1:
             ways[-1] += 1
         elif token == "|":
-            ways, repeats = [1], 0
+            ended += ways[0] * lengths
+            ways, lengths = [1], 1
         elif token == "?":
             ways[-1] *= 2
         elif token in ("*", "+", "{"):
-            repeats += 1
-        if repeats > _MOST_REPEATS or ways[-1] > _MOST_CHOICES:
+            lengths *= _LONGEST_NAME
+        if ways[-1] > _MOST_CHOICES or ended + ways[0] * lengths > _MOST_WAYS:
             return True
     return False
