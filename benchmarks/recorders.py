@@ -6,6 +6,7 @@ For Linux. Needs gcc, Debian's linux-perf, and what run.py needs. samply is left
 """
 
 import argparse
+import gzip
 import json
 import random
 import shutil
@@ -65,6 +66,17 @@ def saved(folder: Path, scale: int) -> Path:
     return path
 
 
+def foreign(folder: Path, scale: int) -> Path:
+    """The saved profile as another program would have written it, without aps5conv's comment."""
+    from aps5conv_plugins.inputs.pprof.message import parse  # Here, so that only the process that makes inputs grows.
+
+    message = parse(gzip.decompress(saved(folder, scale).read_bytes()))
+    message.string_table[message.comment.pop()] = ""
+    path = folder / f"foreign-{scale}.pb.gz"
+    path.write_bytes(gzip.compress(message.SerializeToString(), compresslevel=1))
+    return path
+
+
 def cpuprofile(folder: Path, scale: int) -> Path:
     chance, nodes = random.Random(1), []
     for number in range(1, 5001):
@@ -117,6 +129,7 @@ INPUTS = {
     "trace": trace_events,
     "snapshots": snapshots,
     "pprof": saved,
+    "foreign-pprof": foreign,
 }
 
 
