@@ -131,17 +131,17 @@ class Etl:
         body += self.pack("6IPP", mode, buffers, 1, self.pointer_size, lost_events, megahertz, 0, 0) + bytes(176)
         body += struct.pack("<QQQII", 1, frequency, 1, clock, lost_buffers) + wide("NT Kernel Logger") + wide("a.etl")
         event = self._kernel_event(0, 0, 0, body, header=32)
-        return buffer(event + bytes(-len(event) % 8), 0, 512)
+        return buffer(event + bytes(-len(event) % 8), 0, 512, kind=4)
 
     def file(self, size=4096, compressed=False, flags=0, **header):
         buffers = list(self.buffers(size, compressed, flags))
         return self.header(1 + len(buffers), **header) + b"".join(buffers)
 
 
-def buffer(events, cpu=0, size=4096, compressed=False, flags=0, filled=None):
+def buffer(events, cpu=0, size=4096, compressed=False, flags=0, filled=None, kind=0):
     body = lz77(events) if compressed else events.ljust(size - 72, b"\xff")
     filled, flags = filled or 72 + len(events), flags | 0x20 | (0x40 if compressed else 0)
-    return struct.pack("<III28xHHIIH18x", 72 + len(body), filled, filled, cpu, 1, 3, filled, flags) + body
+    return struct.pack("<III28xHHIIHH16x", 72 + len(body), filled, filled, cpu, 1, 3, filled, flags, kind) + body
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):

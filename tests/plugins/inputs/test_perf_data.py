@@ -208,6 +208,26 @@ def test_a_file_that_is_cut_off_is_read_as_far_as_it_is_whole(run, write):
     assert run(write(killed, "perf.data"), "--json").json["samples"] == 2
 
 
+def without_its_size(data):
+    """As a killed perf leaves it."""
+    return data[:48] + bytes(8) + data[56:]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        perf.perf_file(perf.sample(1, 7, SHADE)),
+        perf.perf_file(perf.sample(1, 7, SHADE), build_ids=BUILD_IDS, features=[20]),
+        without_its_size(perf.perf_file(perf.sample(1, 7, SHADE))),
+        b"PERFILE2" + (16).to_bytes(8, "little") + perf.record(64, perf.attributes()) + perf.sample(1, 7, SHADE),
+    ],
+    ids=["plain", "with features", "killed", "piped"],
+)
+def test_two_recordings_end_to_end_are_refused(run, write, first):
+    assert run(write(first, "one.data"), "--json").json["samples"] == 1
+    assert run(write(first + first, "two.data")).failed_with("two.data", "several recordings", "a file of its own")
+
+
 def test_lost_records_are_a_warning(read, said):
     read(work(), perf.sample(1, 7, SHADE), perf.lost(12), perf.lost(3))
     assert "perf lost 15 records" in said[0]

@@ -58,6 +58,8 @@ def _is_a_trace(name: str) -> bool:
 
 
 def _listed(archive: zipfile.ZipFile, source: Source) -> Iterator[Member]:
+    if not any(entry.header_offset == 0 for entry in archive.infolist()):  # zipfile finds only the last archive.
+        raise source.error(None, "it holds several zip archives, end to end", "give each as a file of its own")
     for entry in archive.infolist():
         if _is_a_trace(entry.filename):
             _check_method(entry, source)

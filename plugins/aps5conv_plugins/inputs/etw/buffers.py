@@ -7,7 +7,8 @@ from typing import IO, NamedTuple
 from aps5conv.api import Error, Source
 from aps5conv_plugins.inputs.etw import lz77
 
-_HEADER = struct.Struct("<I36xH6xIH18x")  # The size in the file, the processor, the size of what is filled, and flags.
+_HEADER = struct.Struct("<I36xH6xIHH16x")  # The size in the file, the processor, the size that is filled, flags, type.
+_TYPE_OF_THE_FIRST = 4
 _LOST_SOME, _WIDE_PROCESSOR, _COMPRESSED = 0x06, 0x20, 0x40
 _LARGEST_BUFFER = 64 << 20
 # Real traces expand about sixfold.
@@ -23,7 +24,8 @@ class Buffer(NamedTuple):
     processor: int
     events: bytes
     is_whole: bool
-    follows_a_loss: bool
+    follows_a_loss: bool = False
+    heads_a_file: bool = False
 
 
 class Allowance:
@@ -49,9 +51,9 @@ def buffers_of(file: IO[bytes], source: Source, allowance: Allowance) -> Iterato
     offset = 0
     while header := file.read(_HEADER.size):
         if len(header) < _HEADER.size or not any(header):  # Zeros are room that was set aside and never written.
-            yield Buffer(offset, 0, 0, b"", is_whole=False, follows_a_loss=False)
+            yield Buffer(offset, 0, 0, b"", is_whole=False)
             return
-        size, processor, filled, flags = _HEADER.unpack(header)
+        size, processor, filled, flags, kind = _HEADER.unpack(header)
         if min(size, filled) < _HEADER.size or max(size, filled) > _LARGEST_BUFFER:
             raise damaged(source, offset)
         allowance.spend(max(size, filled))
@@ -64,5 +66,5 @@ def buffers_of(file: IO[bytes], source: Source, allowance: Allowance) -> Iterato
             problem = f"the buffer at byte {offset:,} is damaged, or is compressed with something other than plain LZ77"
             raise source.error(None, problem, REWRITE)
         processor &= 0x7FF if flags & _WIDE_PROCESSOR else 0xFF
-        yield Buffer(offset, size, processor, events, is_whole, bool(flags & _LOST_SOME))
+        yield Buffer(offset, size, processor, events, is_whole, bool(flags & _LOST_SOME), kind == _TYPE_OF_THE_FIRST)
         offset += size

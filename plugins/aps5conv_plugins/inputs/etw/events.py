@@ -64,6 +64,10 @@ def events_in(buffer: Buffer, wanted: Container[Kind]) -> Iterator[Event]:
         at += (size + 7) & ~7
 
 
+def begins_a_trace(buffer: Buffer) -> bool:
+    return buffer.heads_a_file and any(events_in(buffer, {_LOG_HEADER}))
+
+
 def log_header_in(buffer: Buffer, source: Source) -> LogHeader:
     """Windows calls it TRACE_LOGFILE_HEADER."""
     event = next(events_in(buffer, {_LOG_HEADER}), None)

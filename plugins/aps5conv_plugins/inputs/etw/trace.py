@@ -9,7 +9,7 @@ from uuid import UUID
 
 from aps5conv.api import Source
 from aps5conv_plugins.inputs.etw.buffers import Buffer, damaged
-from aps5conv_plugins.inputs.etw.events import Kind, LogHeader, events_in, log_header_in, wide_text
+from aps5conv_plugins.inputs.etw.events import Kind, LogHeader, begins_a_trace, events_in, log_header_in, wide_text
 from aps5conv_plugins.inputs.etw.images import Images
 from aps5conv_plugins.inputs.etw.stacks import Side, Stacks
 from aps5conv_plugins.inputs.etw.threads import Change, Lives
@@ -146,6 +146,9 @@ def read_trace(buffers: Iterable[Buffer], source: Source) -> Trace | None:
     trace, whole, stops_short = None, 0, False
     for buffer in buffers:
         try:
+            if trace and whole >= trace.header.buffers and begins_a_trace(buffer):
+                problem = f"a second trace begins at byte {buffer.offset:,}"
+                raise source.error(None, problem, "give each as a file of its own")
             trace = trace or Trace(log_header_in(buffer, source))
             trace.read(buffer, source)
         except struct.error:

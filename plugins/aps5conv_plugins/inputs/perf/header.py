@@ -13,7 +13,7 @@ from typing import BinaryIO
 from aps5conv.api import Error, Source
 from aps5conv_plugins.inputs.perf.events import Event
 
-_MAGIC = b"PERFILE2"
+MAGIC = b"PERFILE2"
 _UNREAD_MAGIC = {b"PERFFILE": "is from before perf 3.4", b"2ELIFREP": "is big-endian"}
 _START = struct.Struct("<8sQ")
 _SECTIONS = struct.Struct("<QQQQQ16x32s")
@@ -36,6 +36,10 @@ def refusal(source: Source, what: str) -> Error:
     return source.error(None, f"this recording {what}, which aps5conv does not read", f"run `{command}` and give that")
 
 
+def second_recording(source: Source) -> Error:
+    return source.error(None, "it holds several recordings, end to end", "give each as a file of its own")
+
+
 class Header:
     """In a pipe all of this comes as records, which the reader hands to the `add` methods."""
 
@@ -47,10 +51,10 @@ class Header:
         self.host_name = ""
         self._file, self._source = file, source
         self.file_size = file.seek(0, os.SEEK_END)
-        magic = source.start[: len(_MAGIC)]
+        magic = source.start[: len(MAGIC)]
         if magic in _UNREAD_MAGIC:
             raise refusal(source, _UNREAD_MAGIC[magic])
-        if magic != _MAGIC:
+        if magic != MAGIC:
             raise source.error(None, "this is not what perf record writes", "leave out --from")
         _, size = _START.unpack(self._read(0, _START.size))
         self.records_start, self.records_end = _START.size, self.file_size
@@ -118,19 +122,30 @@ class Header:
             self._source.cut_off(None)
             return
         self.records_end = start + size
-        features = [bit for bit in range(8 * len(flags)) if flags[bit // 8] >> bit % 8 & 1]
+        end = self._read_features([bit for bit in range(8 * len(flags)) if flags[bit // 8] >> bit % 8 & 1])
+        if end + len(MAGIC) <= self.file_size and self._read(end, len(MAGIC)) == MAGIC:
+            raise second_recording(self._source)
+
+    def _read_features(self, features: list[int]) -> int:
+        """They follow the records. Returns where the last one ends."""
+        end = self.records_end
         for index, feature in enumerate(features):
             self._refuse_if_unread(feature)
-            if feature in (_BUILD_IDS, _HOST_NAME, _EVENT_NAMES):
-                self._read_feature(feature, self.records_end + index * _SECTION.size)
+            is_needed = feature in (_BUILD_IDS, _HOST_NAME, _EVENT_NAMES)
+            section = self._whole_section(self.records_end + index * _SECTION.size)
+            if section is not None:
+                end = max(end, section.stop)
+                if is_needed:
+                    self.add_feature(feature, self._read(section.start, len(section)))
+            elif is_needed:
+                self._source.cut_off(None)
+        return end
 
-    def _read_feature(self, feature: int, entry_at: int) -> None:
-        if entry_at + _SECTION.size <= self.file_size:
-            at, size = _SECTION.unpack(self._read(entry_at, _SECTION.size))
-            if at + size <= self.file_size:
-                self.add_feature(feature, self._read(at, size))
-                return
-        self._source.cut_off(None)
+    def _whole_section(self, entry_at: int) -> range | None:
+        if entry_at + _SECTION.size > self.file_size:
+            return None
+        at, size = _SECTION.unpack(self._read(entry_at, _SECTION.size))
+        return range(at, at + size) if at + size <= self.file_size else None
 
     def _read(self, at: int, size: int) -> bytes:
         if at + size > self.file_size or size > _LARGEST_SECTION:

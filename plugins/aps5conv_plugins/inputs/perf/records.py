@@ -9,12 +9,14 @@ from typing import Any, BinaryIO
 
 from aps5conv.api import Context, Source
 from aps5conv_plugins.inputs.perf.events import Event
-from aps5conv_plugins.inputs.perf.header import DamagedError, Header, refusal
+from aps5conv_plugins.inputs.perf.header import MAGIC, DamagedError, Header, refusal, second_recording
 
 MMAP, COMM, EXIT, FORK, MMAP2 = 1, 3, 4, 7, 10
 _LOST, _THROTTLED, _SAMPLE, _LOST_SAMPLES, _DEFERRED_CALLERS = 2, 5, 9, 13, 22
 _ATTRIBUTES, _TRACING_DATA, _BUILD_ID, _END_OF_ROUND, _HARDWARE_TRACE, _FEATURE = 64, 66, 67, 68, 71, 80
 _COMPRESSED, _COMPRESSED_AND_PADDED = 81, 83
+_ANOTHER_FILE = int.from_bytes(MAGIC[:4], "little")
+"""The type that a file's first bytes would be, where a pipe or a killed perf left no end to the records before them."""
 _WERE_FILTERED_OUT = 1 << 15
 """On lost samples, that the user's own --filter dropped them."""
 
@@ -80,6 +82,8 @@ class Records:
         while at + 8 <= len(data):
             kind, misc, size = head(data, at)
             end = at + size
+            if kind == _ANOTHER_FILE:
+                raise second_recording(self._source)
             if end > len(data):
                 break
             if kind == _SAMPLE and events:
