@@ -54,8 +54,9 @@ class Calls:
         self._interruptions = set(map(builder.label, _INTERRUPTIONS))
 
     def tree(self, profile: Any) -> Tree:
-        nodes = {node["id"]: node for node in profile["nodes"]}
-        parents = {child: node["id"] for node in profile["nodes"] for child in node.get("children") or ()}
+        nodes = _by_id([(node["id"], node) for node in profile["nodes"]], "definitions")
+        calls = [(child, id) for id, node in nodes.items() for child in node.get("children") or ()]
+        parents = _by_id(calls, "callers")
 
         def node_at(id: Any) -> tuple[Any, int | None]:
             if id not in nodes:
@@ -115,6 +116,15 @@ def capture_of(threads: Threads, profiles: Sequence[Sampled], start_us: float, v
         unit, interval_ms = Unit(), sampled_us / 1000 / steps if sampled_us else None
     threads.set_rate(unit, interval_ms)
     return threads.build(unit, interval_ms, Clock(start_s=0, end_s=(end_us - start_us) / 1e6))
+
+
+def _by_id(pairs: list[tuple[Any, Any]], what: str) -> dict[Any, Any]:
+    """An id may be repeated, but not with another meaning: nothing would say which one a sample has."""
+    table: dict[Any, Any] = {}
+    for id, value in pairs:
+        if table.setdefault(id, value) != value:
+            raise checked.DamagedError(f"node {id!r:.40} has two {what}")
+    return table
 
 
 def _definition(node: Any) -> Definition:

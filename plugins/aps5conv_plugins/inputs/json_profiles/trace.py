@@ -1,11 +1,12 @@
 """Trace events: calls with their durations, or the samples that some tracers put among them."""
 
 import json
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Frame, Location, Source, Thread
 from aps5conv_plugins.inputs.json_profiles import checked
@@ -20,6 +21,12 @@ ThreadKey = tuple[Hashable, Hashable]
 _UNNAMED = "(unnamed)"
 _TIME_OF = itemgetter("ts")
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+class _Begun(NamedTuple):
+    time: float
+    thread: ThreadKey
+    profile: Any
 
 
 def read(root: Any, source: Source, context: Context) -> Capture:
@@ -133,23 +140,34 @@ class _Trace:
 
 
 def _v8_profiles(events: list[Any]) -> list[tuple[ThreadKey, Any]]:
-    """Chrome writes one whole, or in chunks. Those come from another thread, and have the id of the first."""
+    """Chrome writes one whole, or in chunks. Those come from another thread, and have the id of the first.
+
+    An id may be used again, by a later profile of the thread or in traces that were put together.
+    """
     parts = [event for event in events if event.get("name") in ("CpuProfile", "Profile", "ProfileChunk")]
-    profiles: dict[Hashable, tuple[ThreadKey, Any]] = {}
+    begun: dict[Hashable, list[_Begun]] = defaultdict(list)
     for event in sorted(parts, key=lambda event: (event["name"] == "ProfileChunk", event.get("ts", 0))):
         data = (event.get("args") or {}).get("data") or {}
-        id = event.get("pid"), event.get("id", event.get("tid"))
-        if event["name"] == "CpuProfile" and "cpuProfile" in data:
-            profiles[id] = _key(event), data["cpuProfile"]
-        elif event["name"] == "Profile" and event.get("ph") == "P":
-            start = data.get("startTime", event["ts"])
-            profiles[id] = _key(event), {"startTime": start, "nodes": [], "samples": [], "timeDeltas": []}
-        elif event["name"] == "ProfileChunk" and id in profiles:
-            _, profile = profiles[id]
+        with_its_id, time = begun[event.get("pid"), event.get("id", event.get("tid"))], event.get("ts", 0)
+        if profile := _profile_begun_by(event, data):
+            if with_its_id and with_its_id[-1].profile["startTime"] == profile["startTime"]:  # Written again.
+                with_its_id.pop()
+            with_its_id.append(_Begun(time, _key(event), profile))
+        elif event["name"] == "ProfileChunk" and with_its_id:
+            latest = bisect_right(with_its_id, time, lo=1, key=attrgetter("time")) - 1
+            profile = with_its_id[latest].profile
             profile["nodes"] += data.get("cpuProfile", {}).get("nodes", [])
             profile["samples"] += data.get("cpuProfile", {}).get("samples", [])
             profile["timeDeltas"] += data.get("timeDeltas", [])
-    return [(key, profile) for key, profile in profiles.values() if profile["samples"]]
+    return [(thread, profile) for each in begun.values() for _, thread, profile in each if profile["samples"]]
+
+
+def _profile_begun_by(event: Any, data: Any) -> Any:
+    if event["name"] == "CpuProfile":
+        return data.get("cpuProfile")
+    if event["name"] == "Profile" and event.get("ph") == "P":
+        return {"startTime": data.get("startTime", event["ts"]), "nodes": [], "samples": [], "timeDeltas": []}
+    return None
 
 
 def _by_thread(events: list[Any]) -> dict[ThreadKey, list[Any]]:

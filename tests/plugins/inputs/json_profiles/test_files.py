@@ -105,6 +105,8 @@ def test_other_json_is_refused(run, write):
         (firefox(weight=[1]), "differ in length"),
         (firefox(weight_type="watts"), "watts"),
         (cpuprofile(nodes=[node(2, "a", [3]), node(3, "b", [2])]), "its own caller"),
+        (cpuprofile(nodes=[node(2, "a"), node(3, "b"), node(2, "c")]), "node 2 has two definitions"),
+        (cpuprofile(nodes=[node(1, "a", [2, 3]), node(2, "b", [3]), node(3, "c")]), "node 3 has two callers"),
         (cpuprofile([9], [1]), "no node 9"),
         (cpuprofile([2, 2], [1, 2e15]), "its times go from"),
         (speedscope(sampled([[0]], [float("nan")])), "a weight is nan"),

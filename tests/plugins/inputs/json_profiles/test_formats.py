@@ -225,6 +225,28 @@ def test_chromes_profile_in_chunks(read):
     assert in_microseconds(read(events, value="events")) == {"Task": 40}
 
 
+def whole_profile(start, name):
+    profile = cpuprofile([2, 2], [0, 10], [node(2, name)]) | {"startTime": start}
+    return [event("I", "CpuProfile", start + 20, args={"data": {"cpuProfile": profile}})]
+
+
+def chunked_profile(start, name):
+    data = {"cpuProfile": {"nodes": [node(2, name)], "samples": [2, 2]}, "timeDeltas": [0, 10]}
+    return [
+        event("P", "Profile", start, id="0x1"),
+        event("P", "ProfileChunk", start + 20, id="0x1", args={"data": data}),
+    ]
+
+
+@pytest.mark.parametrize("events_of", [whole_profile, chunked_profile])
+def test_a_later_profile_may_have_an_earlier_ones_id(read, events_of):
+    assert in_microseconds(read(events_of(500, "late") + events_of(100, "early"))) == {"early": 10, "late": 10}
+
+
+def test_a_profile_that_is_written_twice_counts_once(read):
+    assert in_microseconds(read(whole_profile(100, "main") * 2)) == {"main": 10}
+
+
 def test_a_traces_own_samples(read):
     frames = {"1": {"name": "main"}, "2": {"name": "work", "parent": 1}}
     samples = [{"ts": ts, "sf": leaf, "pid": 1, "tid": "2"} for ts, leaf in (("10", 2), ("13", 1), ("20", 1))]
