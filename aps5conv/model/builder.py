@@ -8,7 +8,7 @@ from functools import cache
 from aps5conv.base.text import printable
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location, Origin, Sampling, Thread
-from aps5conv.model.clock import Clock, Stack, Timed
+from aps5conv.model.clock import Clock, Stack, Timed, Times
 from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function
 from aps5conv.model.module import Identity, Module, ModuleReport
 from aps5conv.model.names import MANGLED, rust
@@ -150,7 +150,19 @@ class CaptureBuilder:
 
         Without `counts`, each is one sample.
         """
-        samples.add_instants(thread, seconds, stack_ids, stacks, counts)
+        samples.add_all(thread, Times._of_columns(seconds, None, stack_ids, stacks, counts))
+
+    def add_stretches(
+        self,
+        thread: Thread,
+        starts_s: Iterable[float],
+        ends_s: Iterable[float],
+        stack_ids: Sequence[int],
+        stacks: Sequence[Stack],
+        counts: Iterable[int],
+    ) -> None:
+        """The same for rows that each last from a start to an end."""
+        samples.add_all(thread, Times._of_columns(starts_s, ends_s, stack_ids, stacks, counts))
 
     def build(
         self,

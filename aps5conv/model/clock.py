@@ -84,15 +84,22 @@ class Times:
     # The core's side, which works on whole columns.
 
     @classmethod
-    def _of_instants(
-        cls, seconds: Iterable[float], stack_ids: Sequence[int], stacks: Sequence[Stack], counts: Iterable[int] | None
+    def _of_columns(
+        cls,
+        starts: Iterable[float],
+        ends: Iterable[float] | None,
+        stack_ids: Sequence[int],
+        stacks: Sequence[Stack],
+        counts: Iterable[int] | None,
     ) -> Self:
         times = cls()
         own_id = {stack_id: index for index, stack_id in enumerate(dict.fromkeys(stack_ids))}
-        times._starts, times._kind_ids = array("d", seconds), array("I", map(own_id.__getitem__, stack_ids))
+        times._starts, times._kind_ids = array("d", starts), array("I", map(own_id.__getitem__, stack_ids))
         times._kinds = [(stacks[stack_id], "working") for stack_id in own_id]
+        times._ends = None if ends is None else array("d", ends)
         times._samples = None if counts is None else array("q", counts)
-        if not len(times._starts) == len(times._kind_ids) == len(times._samples or times._starts):
+        columns = (times._starts, times._ends, times._samples)
+        if any(column is not None and len(column) != len(stack_ids) for column in columns):
             raise ValueError("there are not as many times as stacks and counts")
         return times
 

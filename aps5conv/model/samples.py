@@ -1,6 +1,6 @@
 """The only code that changes a thread's samples, so that its counts, waits, times and totals always stay in step."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import TypeVar
 
@@ -156,16 +156,10 @@ def _count(thread: Thread, stack: Stack, state: State, samples: int) -> None:
         _add(thread.undecided, stack, samples)
 
 
-def add_instants(
-    thread: Thread,
-    seconds: Iterable[float],
-    stack_ids: Sequence[int],
-    stacks: Sequence[Stack],
-    counts: Iterable[int] | None,
-) -> None:
-    """Give a thread that is being made all its samples at once."""
-    thread.times = Times._of_instants(seconds, stack_ids, stacks, counts)
-    thread.stacks = {stack: count for (stack, _), count in thread.times._totals().items()}
+def add_all(thread: Thread, times: Times) -> None:
+    """Give a thread that is being made all its samples at once. They are all working ones."""
+    thread.times = times
+    thread.stacks = {stack: count for (stack, _), count in times._totals().items()}
     thread.total = thread.captured = sum(thread.stacks.values())
 
 

@@ -128,3 +128,23 @@ def test_a_count_of_zero_is_no_row(load, write):
         return builder.build()
 
     assert counts(load(write("x\n"), plugins=plugin(reader(read)))) == {"once": (1, 1)}
+
+
+def test_stretches_given_as_columns(load, write):
+    def read(source, context):
+        builder = CaptureBuilder()
+        stacks = [(builder.label(name),) for name in ("never", "load", "draw")]
+        builder.add_stretches(builder.thread(), [0, 2, 4], [2, 4, 6], [2, 1, 2], stacks, [5, 7, 1])
+        return builder.build(clock=Clock(start_s=0, end_s=6))
+
+    mine = plugin(reader(read))
+    assert counts(load(write("x\n"), plugins=mine)) == {"draw": (6, 6), "load": (7, 7)}
+    assert counts(load(write("x\n"), plugins=mine, window=(2, 6))) == {"draw": (1, 1), "load": (7, 7)}
+
+
+@pytest.mark.parametrize("columns", [([0], [1, 2], [3, 4]), ([0, 1], [], [3, 4]), ([0, 1], [1, 2], [3])])
+def test_columns_must_be_of_one_length(columns):
+    starts, ends, samples = columns
+    builder = CaptureBuilder()
+    with pytest.raises(ValueError, match="not as many"):
+        builder.add_stretches(builder.thread(), starts, ends, [0, 0], [(builder.label("f"),)], samples)

@@ -4,9 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
+from operator import sub
 from typing import NamedTuple
 
-from aps5conv.api import CaptureBuilder, Stack, Thread, Timed
+from aps5conv.api import CaptureBuilder, Clock, Stack, Thread
+from aps5conv_plugins.inputs.json_profiles.rows import interned
 from aps5conv_plugins.inputs.json_profiles.tree import Budget, Tree
 
 # Long rows are cut at round times, so that a window or a timeline gets the part that lies in it.
@@ -22,10 +24,40 @@ class Span(NamedTuple):
     location: int
 
 
-class Piece(NamedTuple):
-    start: int
-    end: int
-    stack: Stack
+class Pieces(NamedTuple):
+    """A thread's stretches with one stack on top, in order of time. There may be millions, so they are columns."""
+
+    starts: list[int]
+    ends: list[int]
+    stack_ids: list[int]
+    stacks: list[Stack]
+
+    def lengths(self) -> Iterator[int]:
+        return map(sub, self.ends, self.starts)
+
+    def totals(self) -> Iterator[tuple[Stack, int]]:
+        """The time of each stack."""
+        totals = [0] * len(self.stacks)
+        for stack_id, length in zip(self.stack_ids, self.lengths(), strict=True):
+            totals[stack_id] += length
+        return zip(self.stacks, totals, strict=True)
+
+    def counted_from(self, zero: int) -> "Pieces":
+        return self._replace(starts=[start - zero for start in self.starts], ends=[end - zero for end in self.ends])
+
+    def cut_at_multiples_of(self, step: int) -> "Pieces":
+        starts, ends, stack_ids = [], [], []
+        for start, end, stack_id in zip(self.starts, self.ends, self.stack_ids, strict=True):
+            cut = start - start % step + step
+            starts.append(start)
+            stack_ids.append(stack_id)
+            while cut < end:
+                ends.append(cut)
+                starts.append(cut)
+                stack_ids.append(stack_id)
+                cut += step
+            ends.append(end)
+        return Pieces(starts, ends, stack_ids, self.stacks)
 
 
 class Pairing:
@@ -80,26 +112,31 @@ class Sweep:
         self._child = cache(self._new_node)
         self._tree = Tree(self._nodes.__getitem__, budget)
 
-    def pieces(self, spans: Iterable[Span]) -> Iterator[Piece]:
-        """Of one thread, in order of time."""
+    def pieces(self, spans: Iterable[Span]) -> Pieces:
+        """Of one thread."""
         calls = sorted((start, -end, order, location) for start, end, order, location in spans if start < end)
-        # At one instant ends come first, innermost first.
-        moments = [(start, True, index) for index, (start, _, _, _) in enumerate(calls)]
-        moments += [(-end, False, -index) for index, (_, end, _, _) in enumerate(calls)]
-        moments.sort()
-        stack_at = cache(self._tree.stack)  # A thread comes back to its stacks, and is to pay for each once.
+        # At one instant ends come first, innermost first. The sort is stable, so it keeps the order given here.
+        times = [-end for _, end, _, _ in reversed(calls)] + [start for start, _, _, _ in calls]
+        starts, ends, nodes = [], [], []
         running: list[int] = []
         path: list[int | None] = [None]
-        previous = 0
-        for at, begins, index in moments:
-            if at > previous or not running:
-                if (node := path[-1]) is not None:
-                    yield Piece(previous, at, stack_at(node))
-                previous = at
-            entering = [index] if begins else self._leave(-index, running, path)
+        previous, first_start = 0, len(calls)
+        for moment in sorted(range(len(times)), key=times.__getitem__):
+            at = times[moment]
+            if running and at > previous:
+                starts.append(previous)
+                ends.append(at)
+                nodes.append(path[-1])
+            previous = at
+            if moment >= first_start:
+                entering = [moment - first_start]
+            else:
+                entering = self._leave(first_start - 1 - moment, running, path)
             for call in entering:
                 running.append(call)
                 path.append(self._child(path[-1], calls[call][3]))
+        stack_ids, different = interned(nodes)
+        return Pieces(starts, ends, stack_ids, list(map(self._tree.stack, different)))
 
     def _leave(self, call: int, running: list[int], path: list[int | None]) -> list[int]:
         """Returns the calls that stood above it."""
@@ -116,13 +153,13 @@ class Sweep:
         return len(self._nodes) - 1
 
 
-def add_pieces(builder: CaptureBuilder, pieces_of: dict[Thread, list[Piece]], duration: int) -> None:
-    """For pieces whose times are nanoseconds from the clock's start."""
-    covered = sum(end - start for pieces in pieces_of.values() for start, end, _ in pieces)
+def add_pieces(builder: CaptureBuilder, pieces_of: dict[Thread, Pieces]) -> Clock:
+    """For pieces whose times are nanoseconds from the start of the clock, which is returned."""
+    duration = max((pieces.ends[-1] for pieces in pieces_of.values() if pieces.ends), default=0)
+    covered = sum(sum(pieces.lengths()) for pieces in pieces_of.values())
     step = 10 ** int(math.log10(max(1, duration // _LEAST_PIECES, 10 * covered // _MOST_PIECES)))
-    for thread, pieces in pieces_of.items():
-        for start, end, stack in pieces:
-            while start < end:
-                cut = min(end, start - start % step + step)
-                builder.add(thread, Timed(start / 1e9, cut / 1e9, stack, cut - start))
-                start = cut
+    for thread, whole in pieces_of.items():
+        pieces = whole.cut_at_multiples_of(step)
+        starts_s, ends_s = (start / 1e9 for start in pieces.starts), (end / 1e9 for end in pieces.ends)
+        builder.add_stretches(thread, starts_s, ends_s, pieces.stack_ids, pieces.stacks, pieces.lengths())
+    return Clock(start_s=0, end_s=duration / 1e9)

@@ -6,11 +6,11 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Source, Stack, Thread, Unit
+from aps5conv.api import Capture, CaptureBuilder, Context, Source, Stack, Thread, Unit
 from aps5conv_plugins.inputs.json_profiles import checked, speedscope_ours
 from aps5conv_plugins.inputs.json_profiles.names import Definition, Names
 from aps5conv_plugins.inputs.json_profiles.rows import BYTES, NANOSECONDS_IN, TIME, Threads, weights_of
-from aps5conv_plugins.inputs.json_profiles.spans import Pairing, Piece, Sweep, add_pieces
+from aps5conv_plugins.inputs.json_profiles.spans import Pairing, Pieces, Sweep, add_pieces
 from aps5conv_plugins.inputs.json_profiles.tree import Budget
 
 _VALUE_OF = {"none": "samples", "bytes": "bytes"} | dict.fromkeys(NANOSECONDS_IN, "time")
@@ -62,7 +62,7 @@ class _Reader:
 
     def of_weights(self, profiles: list[Any], value: str) -> Capture:
         unit = {"time": TIME, "bytes": BYTES}.get(value) or Unit.fitting(self._every_weight(profiles))
-        pieces: dict[Thread, list[Piece]] = {}
+        pieces: dict[Thread, Pieces] = {}
         for profile in profiles:
             thread, scale = self._thread(profile), NANOSECONDS_IN.get(profile["unit"], 10**unit.decimals)
             if profile["type"] == "evented":
@@ -73,15 +73,12 @@ class _Reader:
         # Samples have an order, but no times: a recorder leaves out those in which nothing ran.
         if unit != TIME or len(pieces) < len(profiles):
             for thread, own in pieces.items():
-                self._threads.add_untimed(thread, ((stack, end - start) for start, end, stack in own))
+                self._threads.add_untimed(thread, own.totals())
             return self._threads.build(unit)
-        first = min((own[0].start for own in pieces.values() if own), default=0)
-        last = max((own[-1].end for own in pieces.values() if own), default=0)
-        for thread, own in pieces.items():
-            pieces[thread] = [Piece(start - first, end - first, stack) for start, end, stack in own]
-        add_pieces(self._builder, pieces, last - first)
+        first = min((own.starts[0] for own in pieces.values() if own.starts), default=0)
+        clock = add_pieces(self._builder, {thread: own.counted_from(first) for thread, own in pieces.items()})
         self._threads.set_rate(unit, None)
-        return self._threads.build(unit, clock=Clock(start_s=0, end_s=(last - first) / 1e9))
+        return self._threads.build(unit, clock=clock)
 
     def _every_weight(self, profiles: list[Any]) -> Iterator[float]:
         for profile in profiles:
@@ -96,10 +93,10 @@ class _Reader:
         checked.same_length(profile["samples"], weights)
         return zip(map(self._stack, map(tuple, profile["samples"])), weights, strict=True)
 
-    def _pieces(self, profile: Any, scale: int) -> list[Piece]:
+    def _pieces(self, profile: Any, scale: int) -> Pieces:
         times, pairing = _times(profile), Pairing()
         if not times:
-            return []
+            return Pieces([], [], [], [])
         first = latest = times[0]
         slack, start = _ROUNDING * (max(times) - first), round(first * scale)
         for order, (event, time) in enumerate(zip(profile["events"], times, strict=True)):
@@ -115,7 +112,7 @@ class _Reader:
                 raise checked.DamagedError(f"an event's type is {event['type']!r:.40}")
         if pairing.unbegun:
             raise checked.DamagedError("a frame is closed that is not open")
-        return list(self._sweep.pieces(pairing.spans(at)))
+        return self._sweep.pieces(pairing.spans(at))
 
     def _thread(self, profile: Any) -> Thread:
         name = checked.text(profile.get("name"))

@@ -8,7 +8,7 @@ from functools import cache
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Frame, Location, Source, Thread
+from aps5conv.api import Capture, CaptureBuilder, Context, Frame, Location, Source, Thread
 from aps5conv_plugins.inputs.json_profiles import checked
 from aps5conv_plugins.inputs.json_profiles.cpuprofile import VALUES, Calls, Sampled, capture_of
 from aps5conv_plugins.inputs.json_profiles.rows import TIME, Threads, interned
@@ -84,7 +84,7 @@ class _Trace:
                 else:
                     pairing.end(event.get("name") or None, at)
             last = max(at, max((span.end for span in spans), default=0))
-            pieces[self._thread(key)] = list(sweep.pieces(spans + pairing.spans(last)))
+            pieces[self._thread(key)] = sweep.pieces(spans + pairing.spans(last))
             unended, unbegun = unended + pairing.unended, unbegun + pairing.unbegun
         if self._has_args:
             context.note(f"{self._source.name}: an event's args are part of its name; --names short leaves them out")
@@ -92,10 +92,9 @@ class _Trace:
             context.note(f"{self._source.name}: B events without an E last until their thread's end ({unended})")
         if unbegun:
             context.note(f"{self._source.name}: E events without a B are left out ({unbegun})")
-        end = max((own[-1].end for own in pieces.values() if own), default=0)
-        add_pieces(self._builder, pieces, end)
+        clock = add_pieces(self._builder, pieces)
         self.threads.set_rate(TIME, None)
-        return self.threads.build(TIME, clock=Clock(start_s=0, end_s=end / 1e9))
+        return self.threads.build(TIME, clock=clock)
 
     def of_profiles(self, profiles: list[tuple[ThreadKey, Any]]) -> list[Sampled]:
         calls = Calls(self._builder, [profile for _, profile in profiles], self._budget)
