@@ -81,6 +81,15 @@ class Times:
         )
         return map(tuple.__new__, repeat(Timed), rows)  # Timed's own constructor is written in Python, and slower.
 
+    def converted(self, convert: Callable[[Stack, State], K]) -> Iterator[tuple[float, float, K, int]]:
+        """Each row's start, its end, what `convert` makes of its stack and state, and its samples.
+
+        Rows that share those share one call, so the time does not grow with the rows times their depth.
+        """
+        results = {kind_id: convert(*self._kinds[kind_id]) for kind_id in dict.fromkeys(self._kind_ids)}
+        by_row = map(results.__getitem__, self._kind_ids)
+        return zip(self._starts, self._ends or self._starts, by_row, self._samples or repeat(1), strict=False)
+
     # The core's side, which works on whole columns.
 
     @classmethod

@@ -1,13 +1,17 @@
 """A saved profile's clock, frames and timed samples, as they are kept among its extras from version 2."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final
 
 from aps5conv.api import Clock, FrameSpan, FrameTimes, Hitch, Profile, Stack, Thread, Timed, Times
 
 _STATES: Final = ("working", "waiting", "undecided", "returns")
+_WORKING = _STATES.index("working")
 _DROPPED = -1
 _FRAME_FIELDS = ("has_each_frame", "zero", "commit", "run", "is_in_doubt")
+
+_Row = tuple[float, float, tuple[int, int], int]
+"""Its start, its end, the indexes of its sample and its state, and its count."""
 
 
 def encode(profile: Profile, sample_of: Mapping[Stack, int]) -> dict[str, Any]:
@@ -59,26 +63,29 @@ def _decode_frames(saved: dict[str, Any]) -> FrameTimes:
 
 
 def _encode_times(times: Times, sample_of: Mapping[Stack, int]) -> object:
-    return _as_instants(times, sample_of) or _as_stretches(times, sample_of)
+    def as_numbers(stack: Stack, state: str) -> tuple[int, int]:
+        return sample_of.get(stack, _DROPPED), _STATES.index(state)
+
+    return _as_instants(times.converted(as_numbers)) or _as_stretches(times.converted(as_numbers))
 
 
-def _as_instants(times: Times, sample_of: Mapping[Stack, int]) -> dict[str, list[Any]] | None:
+def _as_instants(rows: Iterable[_Row]) -> dict[str, list[Any]] | None:
     """From version 3, if every row is one working sample at an instant: the times, and the samples' indexes."""
     seconds, samples = [], []
-    for start, end, stack, count, state in times:
-        if (end, count, state) != (start, 1, "working"):
+    for start, end, (sample, state), count in rows:
+        if end != start or count != 1 or state != _WORKING:
             return None
         seconds.append(start)
-        samples.append(sample_of.get(stack, _DROPPED))
+        samples.append(sample)
     return {"seconds": seconds, "samples": samples}
 
 
-def _as_stretches(times: Times, sample_of: Mapping[Stack, int]) -> list[list[Any]]:
+def _as_stretches(rows: Iterable[_Row]) -> list[list[Any]]:
     """For each stretch its start, its end, and then three numbers a row: a sample's index, a count and a state."""
     stretches: dict[tuple[float, float], list[Any]] = {}
-    for row in times:
-        numbers = stretches.setdefault((row.start_s, row.end_s), [row.start_s, row.end_s])
-        numbers += sample_of.get(row.stack, _DROPPED), row.samples, _STATES.index(row.state)
+    for start, end, (sample, state), count in rows:
+        numbers = stretches.setdefault((start, end), [start, end])
+        numbers += sample, count, state
     return list(stretches.values())
 
 

@@ -7,7 +7,20 @@ from pathlib import Path
 import pytest
 
 import aps5conv
-from aps5conv.api import CaptureBuilder, Clock, Context, Frame, Function, Location, Origin, Sampling, Source, TextRules
+from aps5conv.api import (
+    CaptureBuilder,
+    Clock,
+    Context,
+    Frame,
+    Function,
+    Location,
+    Origin,
+    Sampling,
+    Source,
+    TextRules,
+    Timed,
+    Times,
+)
 from aps5conv.hooks import Registry
 from aps5conv.reading.watch import Watcher
 from tests.support.corpus import SMALL, counts
@@ -148,3 +161,17 @@ def test_columns_must_be_of_one_length(columns):
     builder = CaptureBuilder()
     with pytest.raises(ValueError, match="not as many"):
         builder.add_stretches(builder.thread(), starts, ends, [0, 0], [(builder.label("f"),)], samples)
+
+
+def test_a_stack_is_converted_once_for_all_its_rows():
+    times = Times(
+        [Timed(0, 1, (7, 8), 2), Timed(1, 2, (7,), 3), Timed(2, 2, (7, 8), 1), Timed(3, 4, (7,), 5, "waiting")]
+    )
+    asked = []
+
+    def convert(stack, state):
+        asked.append((stack, state))
+        return len(asked)
+
+    assert list(times.converted(convert)) == [(0, 1, 1, 2), (1, 2, 2, 3), (2, 2, 1, 1), (3, 4, 3, 5)]
+    assert asked == [((7, 8), "working"), ((7,), "working"), ((7,), "waiting")]

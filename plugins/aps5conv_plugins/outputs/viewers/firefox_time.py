@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from aps5conv.api import Profile, Stack, Thread
+from aps5conv.api import Profile, Stack, Thread, Times
 
 # Beyond this many, only the frames that are hitches get a marker.
 _MOST_FRAME_MARKERS = 200_000
@@ -45,15 +45,20 @@ class Placed(NamedTuple):
 
 def placed(thread: Thread, node_of: Callable[[Stack, bool], int], row_per_sample: bool) -> Placed:
     """A stretch's samples are spread evenly over it, function by function. Those that a filter dropped leave a gap."""
+
+    def node_or_none(stack: Stack, state: str) -> int | None:
+        if state == "returns":
+            return None
+        return node_of(stack, state == "waiting") if stack else _GAP
+
     rows: list[tuple[float, int, int]] = []
     stretches: dict[tuple[float, float], list[tuple[int, int]]] = defaultdict(list)
-    for start, end, stack, samples, state in thread.times or ():
-        if state == "returns":
+    for start, end, node, samples in (thread.times or Times()).converted(node_or_none):
+        if node is None:
             continue
-        node = node_of(stack, state == "waiting") if stack else _GAP
         if start < end or (samples > 1 and row_per_sample):
             stretches[start, end].append((node, samples))
-        elif stack:
+        elif node != _GAP:
             rows.append((1000 * start, node, samples))
     for (start, end), counts in stretches.items():
         time, step = 1000 * start, 1000 * (end - start) / sum(count for _, count in counts)

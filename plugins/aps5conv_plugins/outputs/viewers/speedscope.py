@@ -87,13 +87,14 @@ def _in_time_order(
     name: str, thread: Thread, profile: Profile, functions_of: Callable[[Stack], Stack]
 ) -> Iterator[str]:
     """Within a stretch the order is not known, so equal stacks stand together there."""
-    timed = sorted(
-        (start, end, functions_of(stack), state == "waiting", samples)
-        for start, end, stack, samples, state in thread.times or ()
-        if stack and state != "returns"
-    )
-    runs = groupby(timed, itemgetter(2, 3))
-    rows = [_Row(stack, waits, sum(map(itemgetter(4), run))) for (stack, waits), run in runs]
+
+    def shown_as(stack: Stack, state: str) -> tuple[Stack, bool] | None:
+        return (functions_of(stack), state == "waiting") if stack and state != "returns" else None
+
+    assert thread.times is not None
+    timed = sorted(row for row in thread.times.converted(shown_as) if row[2])
+    runs = groupby(timed, itemgetter(2))
+    rows = [_Row(stack, waits, sum(map(itemgetter(3), run))) for (stack, waits), run in runs]
     is_exact = profile.unit.name == "nanoseconds"  # A row of these fills its stretch.
     if not is_exact and (longest := max(row[1] - row[0] for row in timed)):
         name = f"{name} (in time order to within {longest:.1f} s)"
