@@ -11,6 +11,8 @@ STACK_DEPTH = 100_000
 FRAMES_AN_ADDRESS = 100
 # A capture with no more frames than this in all may have any mean.
 FRAMES_ALWAYS_ALLOWED = 1_000_000
+# Of all the functions, threads and modules together, a module once for each of its addresses.
+NAME_CHARACTERS = 1_000_000_000
 # The browser viewers hold counts as doubles, which are exact up to here.
 SAMPLES = 1 << 53
 MODULE_BYTES = GIB

@@ -38,7 +38,7 @@ class CaptureBuilder:
         self._frames: dict[int, tuple[Frame, ...]] = {}
         self._guessed: set[int] = set()
         self._threads: dict[object, Thread] = {}
-        self._printable = cache(printable)  # Paths are long and few.
+        self._printable = cache(printable)  # Paths and the names of threads may be long, and come again.
 
     def module(self, name: str) -> int:
         index = self._module_of_spelling.get(name)
@@ -125,13 +125,13 @@ class CaptureBuilder:
         """The thread to add samples to. For one with stacks, `build` works out the total."""
         key = (source, pid, process, id, name if id is None else "")
         if key not in self._threads:
-            name, source, process = map(printable, (name, source, process))
+            name, source, process = map(self._printable, (name, source, process))
             self._threads[key] = Thread(id=id, name=name, source=source, pid=pid, process=process)
         return self._threads[key]
 
     def separate_thread(self, id: int, name: str, *, pid: int | None = None, process: str = "") -> Thread:
         """A thread that is never joined with another of its id, for recordings in which ids are used again."""
-        thread = Thread(id=id, name=printable(name), pid=pid, process=printable(process))
+        thread = Thread(id=id, name=self._printable(name), pid=pid, process=self._printable(process))
         return self._threads.setdefault(thread, thread)
 
     def add(self, thread: Thread, row: Timed) -> None:

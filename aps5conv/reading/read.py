@@ -22,6 +22,7 @@ from aps5conv.reading.content import (
     not_a_capture,
 )
 from aps5conv.reading.descriptors import Input, usual_text_rules
+from aps5conv.reading.expansion import check_expansion
 from aps5conv.reading.source import START_BYTES, Source
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins, context_for
@@ -70,7 +71,7 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
         raise source.error(None, problem, "leave out --value")
     if capture.total > limits.SAMPLES:
         raise source.error(None, f"the total count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
-    _check_depths(source, capture)
+    check_expansion(source, capture)
     for thread in capture.threads:
         if thread.is_flat and (listed := sum(thread.stacks.values())) > thread.total:
             context.warn(f"{source.name}: self counts add up to {listed}, more than the total of {thread.total}")
@@ -94,24 +95,6 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
     )
     capture._used_locations = used_locations
     return capture
-
-
-def _check_depths(source: Source, capture: Capture) -> None:
-    """A file lists an address's frames once and uses them in any number of places, so a small one could fill memory.
-
-    A saved profile's inlined frames do not count: it must open, however many `--inline` added.
-    """
-    deepest = max(max(map(len, thread.stacks), default=0) for thread in capture.threads)
-    source.check_depth(None, deepest)
-    most_levels = 1 if capture.origin.is_saved else max(map(len, capture.frames), default=1)
-    if most_levels <= limits.FRAMES_AN_ADDRESS and most_levels * deepest <= limits.STACK_DEPTH:
-        return
-    stacks = [stack for thread in capture.threads for stack in thread.stacks]
-    depths = [sum(len(capture.frames[location]) or 1 for location in stack) for stack in stacks]
-    source.check_depth(None, max(depths, default=0))
-    if sum(depths) > max(limits.FRAMES_ALWAYS_ALLOWED, limits.FRAMES_AN_ADDRESS * sum(map(len, stacks))):
-        problem = f"its inlined frames are over the limit of {limits.FRAMES_AN_ADDRESS} for each address, on average"
-        raise source.error(None, problem, "have it written again without inlined frames")
 
 
 def has_a_header(start: bytes, path: Path, plugins: Plugins, context: Context) -> bool:

@@ -169,6 +169,34 @@ def test_inlined_frames_may_not_multiply_without_limit(run, write, levels, calls
         assert result.out.startswith(f"{calls} samples")
 
 
+def with_one_name_for_many(what, uses):
+    message = profile_class().FromString(with_stacks({"main": 1}))
+    name, thread, tid = range(len(message.string_table), len(message.string_table) + 3)
+    message.string_table.extend(["n" * 1_000_000, "thread", "tid"])
+    message.mapping.add(id=1, filename=name)
+    for number in range(2, uses + 2):
+        if what == "threads":
+            labels = [{"key": thread, "str": name}, {"key": tid, "num": number}]
+            message.sample.add(location_id=[1], value=[1], label=labels)
+        else:
+            message.location.add(id=number, mapping_id=1, address=number)
+            message.sample.add(location_id=[number], value=[1])
+    return message.SerializeToString()
+
+
+@pytest.mark.parametrize("what", ["threads", "addresses"])
+def test_a_long_name_may_not_be_used_without_limit(run, write, what):
+    assert run(write(with_one_name_for_many(what, 3), "few.pb"), "--json").json["samples"] == 4
+    assert run(write(with_one_name_for_many(what, 1001), "many.pb")).failed_with("many.pb", "1,000,000,000 characters")
+
+
+def test_a_saved_profile_opens_however_long_its_names_are(run, write, monkeypatch):
+    run(write(with_stacks({"main;draw": 3}), "theirs.pb"), "-o", "ours.pb.gz")
+    monkeypatch.setattr(limits, "NAME_CHARACTERS", 7)
+    assert run("theirs.pb").failed_with("limit of 7 characters")
+    assert run("ours.pb.gz", "--json").counts == {"draw": (3, 3), "main": (0, 3)}
+
+
 def test_a_saved_profile_opens_whatever_is_inlined_in_it(run, write, monkeypatch):
     run(write(with_stacks({inlining(5): 3}), "theirs.pb"), "-o", "ours.pb.gz")
     monkeypatch.setattr(limits, "STACK_DEPTH", 4)

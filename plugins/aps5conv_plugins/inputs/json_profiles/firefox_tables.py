@@ -48,7 +48,7 @@ class Tables:
     """Those of one thread, or those that all share."""
 
     def __init__(self, root: Any, owner: Any, budget: Budget) -> None:
-        self._root, self._owner = root, owner
+        self._root, self._owner, self._budget = root, owner, budget
         self._version = root["meta"]["preprocessedProfileVersion"]
         self._strings = (root["shared"] if self._version >= 56 else owner)["stringArray"]
         self.functions = self._functions()
@@ -128,7 +128,11 @@ class Tables:
         return frames
 
     def _string(self, index: Any) -> str:
-        return "" if index is None else checked.text(checked.item(self._strings, index, "string"))
+        if index is None:
+            return ""
+        text = checked.text(checked.item(self._strings, index, "string"))
+        self._budget.spend_on_text(len(text))
+        return text
 
 
 def tables_of(root: Any, threads: Sequence[Any], budget: Budget) -> list[Tables]:

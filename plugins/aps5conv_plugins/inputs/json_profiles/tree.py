@@ -10,20 +10,28 @@ from aps5conv_plugins.inputs.json_profiles.checked import DamagedError
 MOST_FRAMES = 50_000_000
 # A stack that another thread has too takes no more memory here, but writers work thread by thread.
 _SHARED_FRAMES_AS_ONE = 10
+# Any number of functions can name one long string, and each gets a name of its own from it.
+MOST_CHARACTERS = 1_000_000_000
 
 
 class Budget:
-    """How many more frames one file's stacks may be expanded to."""
+    """How much further one file's stacks and names may be expanded."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._left = MOST_FRAMES
+        self._left, self._characters_left = MOST_FRAMES, MOST_CHARACTERS
 
     def spend(self, frames: int) -> None:
         self._left -= frames
         if self._left < 0:
             problem = f"its different stacks hold more than the limit of {MOST_FRAMES:,} frames"
             raise self.source.error(None, problem, "record a shorter run")
+
+    def spend_on_text(self, characters: int) -> None:
+        self._characters_left -= characters
+        if self._characters_left < 0:
+            problem = f"its names, written out, are over the limit of {MOST_CHARACTERS:,} characters"
+            raise self.source.error(None, problem, "have it written again with shorter names")
 
 
 class Tree:

@@ -185,6 +185,13 @@ def test_a_shared_stack_counts_a_tenth_for_each_further_thread(run, write, monke
     assert run(saved(write, document(threads=4, depth=400))).failed_with("limit of 100,000 frames")
 
 
+def test_functions_may_not_share_a_long_name_without_limit(run, write):
+    document = firefox()
+    document["threads"][0]["stringArray"][0] = "n" * 1_000_000
+    document["threads"][0]["funcTable"] = {"name": [0] * 1001, "lineNumber": list(range(1, 1002))}
+    assert run(saved(write, document)).failed_with("in.json", "1,000,000,000 characters")
+
+
 def test_threads_hold_a_shared_stack_once(load, write):
     profile = load(saved(write, nested_in_firefox(threads=5, depth=20)))
     assert len(profile.threads) == 5
