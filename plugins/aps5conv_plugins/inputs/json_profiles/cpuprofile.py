@@ -54,9 +54,7 @@ class Calls:
         self._interruptions = set(map(builder.label, _INTERRUPTIONS))
 
     def tree(self, profile: Any) -> Tree:
-        nodes = _by_id([(node["id"], node) for node in profile["nodes"]], "definitions")
-        calls = [(child, id) for id, node in nodes.items() for child in node.get("children") or ()]
-        parents = _by_id(calls, "callers")
+        nodes, parents = _nodes_and_parents(profile["nodes"])
 
         def node_at(id: Any) -> tuple[Any, int | None]:
             if id not in nodes:
@@ -118,13 +116,19 @@ def capture_of(threads: Threads, profiles: Sequence[Sampled], start_us: float, v
     return threads.build(unit, interval_ms, Clock(start_s=0, end_s=(end_us - start_us) / 1e6))
 
 
-def _by_id(pairs: list[tuple[Any, Any]], what: str) -> dict[Any, Any]:
-    """An id may be repeated, but not with another meaning: nothing would say which one a sample has."""
-    table: dict[Any, Any] = {}
-    for id, value in pairs:
-        if table.setdefault(id, value) != value:
-            raise checked.DamagedError(f"node {id!r:.40} has two {what}")
-    return table
+def _nodes_and_parents(listed: list[Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """By id. One may be repeated, but not with another meaning: nothing would say which of them a sample has."""
+    nodes: dict[Any, Any] = {}
+    parents: dict[Any, Any] = {}
+    for node in listed:
+        id = node["id"]
+        first = nodes.setdefault(id, node)
+        if first is not node and (_definition(first), first.get("parent")) != (_definition(node), node.get("parent")):
+            raise checked.DamagedError(f"node {id!r:.40} has two definitions")
+        for child in node.get("children") or ():
+            if parents.setdefault(child, id) != id:
+                raise checked.DamagedError(f"node {child!r:.40} has two callers")
+    return nodes, parents
 
 
 def _definition(node: Any) -> Definition:

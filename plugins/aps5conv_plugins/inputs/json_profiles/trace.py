@@ -1,32 +1,23 @@
 """Trace events: calls with their durations, or the samples that some tracers put among them."""
 
 import json
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache
-from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Frame, Location, Source, Thread
 from aps5conv_plugins.inputs.json_profiles import checked
 from aps5conv_plugins.inputs.json_profiles.cpuprofile import VALUES, Calls, Sampled, capture_of
 from aps5conv_plugins.inputs.json_profiles.rows import TIME, Threads, interned
 from aps5conv_plugins.inputs.json_profiles.spans import Pairing, Span, Sweep, add_pieces
+from aps5conv_plugins.inputs.json_profiles.trace_profiles import ThreadKey, thread_key, v8_profiles
 from aps5conv_plugins.inputs.json_profiles.tree import Budget, Tree
-
-ThreadKey = tuple[Hashable, Hashable]
-"""Its process's id and its own, which may be any text."""
 
 _UNNAMED = "(unnamed)"
 _TIME_OF = itemgetter("ts")
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
-
-
-class _Begun(NamedTuple):
-    time: float
-    thread: ThreadKey
-    profile: Any
 
 
 def read(root: Any, source: Source, context: Context) -> Capture:
@@ -34,7 +25,7 @@ def read(root: Any, source: Source, context: Context) -> Capture:
         root = {"traceEvents": root}
     events, samples = root["traceEvents"], root.get("samples", []) if "stackFrames" in root else []
     trace = _Trace(events, source)
-    profiles = _v8_profiles(events)
+    profiles = v8_profiles(events, source, context)
     calls = [event for event in events if event.get("ph") in ("B", "E", "X")]
     if not (profiles or samples or calls):
         if source.is_cut_off:
@@ -48,6 +39,8 @@ def read(root: Any, source: Source, context: Context) -> Capture:
     value = source.choose_value(values, "time")
     if value == "events" or not (profiles or samples):
         return trace.of_calls(calls, context)
+    if not profiles and len({_name(sample.get("name")) for sample in samples}) > 1:
+        context.warn(f"{source.name}: its samples have different names, so they may be of unlike events; all are added")
     sampled = trace.of_profiles(profiles) if profiles else trace.of_samples(samples, root["stackFrames"])
     start = min((each.microseconds[0] for each in sampled if each.microseconds), default=0)
     return capture_of(trace.threads, sampled, start, value)
@@ -63,9 +56,9 @@ class _Trace:
         self._thread_names: dict[ThreadKey, str] = {}
         for event in events:
             if event.get("ph") == "M" and event.get("name") == "process_name":
-                self._process_names[_key(event)[0]] = _name(event.get("args", {}).get("name"))
+                self._process_names[thread_key(event)[0]] = _name(event.get("args", {}).get("name"))
             elif event.get("ph") == "M" and event.get("name") == "thread_name":
-                self._thread_names[_key(event)] = _name(event.get("args", {}).get("name"))
+                self._thread_names[thread_key(event)] = _name(event.get("args", {}).get("name"))
 
     def of_calls(self, events: list[Any], context: Context) -> Capture:
         for event in events:
@@ -138,51 +131,14 @@ class _Trace:
         return self.threads.new(tid, name, pid, process)
 
 
-def _v8_profiles(events: list[Any]) -> list[tuple[ThreadKey, Any]]:
-    """Chrome writes one whole, or in chunks. Those come from another thread, and have the id of the first.
-
-    An id may be used again, by a later profile of the thread or in traces that were put together.
-    """
-    parts = [event for event in events if event.get("name") in ("CpuProfile", "Profile", "ProfileChunk")]
-    begun: dict[Hashable, list[_Begun]] = defaultdict(list)
-    for event in sorted(parts, key=lambda event: (event["name"] == "ProfileChunk", event.get("ts", 0))):
-        data = (event.get("args") or {}).get("data") or {}
-        with_its_id, time = begun[event.get("pid"), event.get("id", event.get("tid"))], event.get("ts", 0)
-        if profile := _profile_begun_by(event, data):
-            if with_its_id and with_its_id[-1].profile["startTime"] == profile["startTime"]:  # Written again.
-                with_its_id.pop()
-            with_its_id.append(_Begun(time, _key(event), profile))
-        elif event["name"] == "ProfileChunk" and with_its_id:
-            latest = bisect_right(with_its_id, time, lo=1, key=attrgetter("time")) - 1
-            profile = with_its_id[latest].profile
-            profile["nodes"] += data.get("cpuProfile", {}).get("nodes", [])
-            profile["samples"] += data.get("cpuProfile", {}).get("samples", [])
-            profile["timeDeltas"] += data.get("timeDeltas", [])
-    return [(thread, profile) for each in begun.values() for _, thread, profile in each if profile["samples"]]
-
-
-def _profile_begun_by(event: Any, data: Any) -> Any:
-    if event["name"] == "CpuProfile":
-        return data.get("cpuProfile")
-    if event["name"] == "Profile" and event.get("ph") == "P":
-        return {"startTime": data.get("startTime", event["ts"]), "nodes": [], "samples": [], "timeDeltas": []}
-    return None
-
-
 def _by_thread(events: list[Any]) -> dict[ThreadKey, list[Any]]:
     as_written = defaultdict(list)
     for event in events:
         as_written[event.get("pid"), event.get("tid")].append(event)
     by_thread: dict[ThreadKey, list[Any]] = defaultdict(list)
     for own in as_written.values():
-        by_thread[_key(own[0])] += own
+        by_thread[thread_key(own[0])] += own
     return by_thread
-
-
-def _key(event: Any) -> ThreadKey:
-    """7 and "7" are one id."""
-    pid, tid = (id if checked.id_of(id) is None else int(id) for id in (event.get("pid"), event.get("tid")))
-    return pid, tid
 
 
 def _name(value: Any) -> str:

@@ -230,11 +230,11 @@ def whole_profile(start, name):
     return [event("I", "CpuProfile", start + 20, args={"data": {"cpuProfile": profile}})]
 
 
-def chunked_profile(start, name):
-    data = {"cpuProfile": {"nodes": [node(2, name)], "samples": [2, 2]}, "timeDeltas": [0, 10]}
+def chunked_profile(start, name, length=10, id="0x1", tid=1, **about):
+    data = {"cpuProfile": {"nodes": [node(2, name)], "samples": [2, 2]}, "timeDeltas": [0, length]}
     return [
-        event("P", "Profile", start, id="0x1"),
-        event("P", "ProfileChunk", start + 20, id="0x1", args={"data": data}),
+        event("P", "Profile", start, id=id, tid=tid, args={"data": about}),
+        event("P", "ProfileChunk", start + 20, id=id, tid=99, args={"data": data}),
     ]
 
 
@@ -245,6 +245,39 @@ def test_a_later_profile_may_have_an_earlier_ones_id(read, events_of):
 
 def test_a_profile_that_is_written_twice_counts_once(read):
     assert in_microseconds(read(whole_profile(100, "main") * 2)) == {"main": 10}
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ({"start": 105, "length": 3}, {"first": 10}),
+        ({"start": 95, "length": 30}, {"other": 30}),
+        ({"start": 105, "length": 3, "source": "Internal"}, {"other": 3}),
+        ({"start": 110, "length": 3}, {"first": 10, "other": 3}),
+        ({"start": 105, "length": 3, "tid": 2}, {"first": 10, "other": 3}),
+    ],
+    ids=["within", "longer", "the tracer's own", "after", "another thread"],
+)
+def test_a_thread_has_one_profile_at_a_time(read, other, expected):
+    events = chunked_profile(100, "first") + chunked_profile(name="other", id="0x2", **other)
+    assert in_microseconds(read(events)) == expected
+
+
+def test_chunks_whose_profile_has_lost_its_start_are_a_warning(read, said):
+    _, chunk = chunked_profile(100, "lost", id="0x2")
+    assert in_microseconds(read([chunk, *chunked_profile(500, "kept")])) == {"kept": 10}
+    assert "2 samples are left out" in said[0]
+
+
+def test_a_node_may_be_repeated_with_the_same_meaning(read):
+    nodes = [node(2, "main", [3]) | {"hitCount": 1}, node(3, "work"), node(2, "main") | {"hitCount": 2}]
+    assert in_microseconds(read(cpuprofile([3, 2], [0, 10], nodes))) == {"main;work": 10}
+
+
+def test_samples_of_unlike_events_are_a_warning(read, said):
+    samples = [{"ts": ts, "tid": 1, "sf": 1, "name": name} for ts, name in enumerate(["cycles", "cache-misses"])]
+    assert read({"traceEvents": [], "stackFrames": {"1": {"name": "f"}}, "samples": samples}).total
+    assert "unlike events" in said[0]
 
 
 def test_a_traces_own_samples(read):

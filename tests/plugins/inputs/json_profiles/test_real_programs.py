@@ -95,6 +95,13 @@ def test_node(load, write):
     assert_close(ours, theirs, [name for name in ours | theirs if "(anonymous" not in name], 1e-6)
 
 
+@pytest.mark.needs("node")
+def test_node_with_two_profilers_at_once(load, write):
+    tracing = "--trace-event-categories=disabled-by-default-v8.cpu_profiler"
+    record("node", "--cpu-prof", "--cpu-prof-name=w.cpuprofile", tracing, write(JAVASCRIPT, "w.js"))
+    assert load("node_trace.1.log").total == pytest.approx(load("w.cpuprofile").total, rel=0.4)
+
+
 @pytest.mark.parametrize(
     ("document", "scale"),
     [
