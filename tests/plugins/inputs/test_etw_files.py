@@ -137,6 +137,12 @@ def test_a_circular_file_may_have_fewer_buffers_than_were_written(run, write):
     assert run(write(etl.header(99, mode=2) + b"".join(etl.buffers()))).warnings == []
 
 
+def test_a_zip_may_begin_with_an_entry_that_was_removed(run, write):
+    old = zipped({"old.etl": TRACE})
+    unlisted = old[: old.rindex(b"PK\x01\x02")]
+    assert run(write(unlisted + zipped({"a.etl": TRACE})), "--json").counts == COUNTS
+
+
 def with_event(*arguments, **options):
     etl = sampled(1)
     etl.kernel_event(MS, *arguments, **options)
@@ -172,6 +178,7 @@ REFUSED = {
     "compression": (lambda: changed(FORMS["compressed"], 512 + 72, b"\xff" * 8), "LZ77", "xperf -merge"),
     "two traces": (lambda: TRACE * 2, f"a second trace begins at byte {len(TRACE):,}", "a file of its own"),
     "two circular traces": (lambda: sampled().file(mode=2) * 2, "a second trace begins"),
+    "a part and a whole": (lambda: TRACE[: 512 + 4096] + TRACE, "a second trace begins at byte 4,608"),
     "two zips": (lambda: zipped({"a.etl": TRACE}) * 2, "several zip archives", "a file of its own"),
     "LZ77 bomb": (lz77_bomb, "expands to more than the limit of 64 MiB"),
     "zip bomb": (lambda: zipped({"a.etl": TRACE + buffer(b"", size=1 << 20) * 70}), "limit of 64 MiB"),

@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 from aps5conv.api import Source
 
 _ZIP = b"PK\x03\x04"
+_END_RECORD, _END_RECORD_SIZE = b"PK\x05\x06", 22
 _LOCAL_HEADER = struct.Struct("<6xHH16xHH")  # Flags, method, and the lengths of the name and the extra field.
 _ENCRYPTED = 1
 _CHUNK = 1 << 16
@@ -41,6 +42,8 @@ def members_of(file: IO[bytes], source: Source) -> Iterator[Iterator[Member]]:
         return
     try:
         archive = _opened(file)
+        if archive and _follows_another(archive, file):
+            raise source.error(None, "it holds several zip archives, end to end", "give each as a file of its own")
         yield _listed(archive, source) if archive else _first_alone(file, source)
     except _ZIP_FAILURES as failure:
         raise source.error(None, f"the zip archive is damaged ({failure})", "copy the file again") from None
@@ -53,13 +56,20 @@ def _opened(file: IO[bytes]) -> zipfile.ZipFile | None:
         return None
 
 
+def _follows_another(archive: zipfile.ZipFile, file: IO[bytes]) -> bool:
+    """zipfile finds the last archive in a file, and passes over what comes before it."""
+    start = min((entry.header_offset for entry in archive.infolist()), default=0)
+    if start < _END_RECORD_SIZE:
+        return False
+    file.seek(start - _END_RECORD_SIZE)
+    return file.read(len(_END_RECORD)) == _END_RECORD
+
+
 def _is_a_trace(name: str) -> bool:
     return name.lower().endswith(".etl") and not name.startswith("__MACOSX/")
 
 
 def _listed(archive: zipfile.ZipFile, source: Source) -> Iterator[Member]:
-    if not any(entry.header_offset == 0 for entry in archive.infolist()):  # zipfile finds only the last archive.
-        raise source.error(None, "it holds several zip archives, end to end", "give each as a file of its own")
     for entry in archive.infolist():
         if _is_a_trace(entry.filename):
             _check_method(entry, source)

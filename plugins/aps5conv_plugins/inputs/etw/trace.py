@@ -146,7 +146,7 @@ def read_trace(buffers: Iterable[Buffer], source: Source) -> Trace | None:
     trace, whole, stops_short = None, 0, False
     for buffer in buffers:
         try:
-            if trace and whole >= trace.header.buffers and begins_a_trace(buffer):
+            if trace and begins_a_trace(buffer):
                 problem = f"a second trace begins at byte {buffer.offset:,}"
                 raise source.error(None, problem, "give each as a file of its own")
             trace = trace or Trace(log_header_in(buffer, source))
