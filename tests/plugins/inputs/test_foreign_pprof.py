@@ -212,6 +212,19 @@ def test_a_file_name_loses_its_control_characters(load, write):
     assert [frame.file for frames in profile.frames for frame in frames] == ["draw.c"]
 
 
+def with_two_values_of_one_name():
+    message = profile_class().FromString(with_stacks({"f": 9, "g": 1}, types=[("hits", "count")] * 2))
+    message.sample[0].value.append(2)
+    message.sample[1].value.append(8)
+    return message.SerializeToString()
+
+
+def test_of_two_values_of_one_name_the_last_is_the_default(run, write):
+    path = write(with_two_values_of_one_name(), "two.pb")
+    assert run(path, "--json").counts == {"f": (2, 2), "g": (8, 8)}
+    assert run(path, "--json", "--value", "hits").counts == {"f": (9, 9), "g": (1, 1)}
+
+
 def with_an_id_twice(table):
     message = profile_class().FromString(with_stacks({"main;draw": 1}))
     message.mapping.add(id=1)

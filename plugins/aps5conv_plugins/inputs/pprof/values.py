@@ -1,5 +1,6 @@
 """Which of the values in another program's samples to count, and in what unit."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from aps5conv.api import Context, Source, Unit
@@ -31,7 +32,7 @@ class Values(NamedTuple):
 def choose_values(source: Source, message: Any, strings: list[str], context: Context) -> Values:
     """Those that pprof shows by default. A time that is only samples times one period is read as those samples."""
     types = [(strings[each.type], strings[each.unit]) for each in message.sample_type]
-    names = [name for name, _ in types]
+    names = _numbered_where_repeated([name for name, _ in types])
     default = strings[message.default_sample_type]
     if default not in names:
         default = names[-1]
@@ -58,6 +59,16 @@ def choose_values(source: Source, message: Any, strings: list[str], context: Con
         )
         return values._replace(interval_ms=interval_ms if times_agree else None)
     return values
+
+
+def _numbered_where_repeated(names: list[str]) -> list[str]:
+    """So that each column can be chosen: `cpu`, `cpu#2`."""
+    uses = Counter[str]()
+    numbered = []
+    for name in names:
+        uses[name] += 1
+        numbered.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
+    return numbered
 
 
 def _unit(name: str, word: str) -> tuple[Unit, int]:
