@@ -120,6 +120,14 @@ def test_only_the_last_run_of_a_file_is_read(run, write, name):
     )
 
 
+@each_file
+@pytest.mark.parametrize("other", ["addresses", "stacks"])
+def test_a_capture_of_another_format_may_not_follow(run, write, name, other):
+    text = (FOLDER / name).read_text()
+    line = len(text.splitlines()) + 1
+    assert run(write(text + SMALL[other])).failed_with(f"in.txt:{line}: a second capture begins here")
+
+
 def test_gated_samples_give_no_milliseconds_a_frame(run):
     result = run(FOLDER / "overlap.txt", "--frame-times", FOLDER / "frame-timing.log", "--json")
     assert (result.json["frame_ms"], "ms_per_frame" in result.json["self"][0]) == (pytest.approx(30), False)

@@ -58,7 +58,7 @@ def _fields(header: str) -> dict[str, float]:
 def _runs(source: Source) -> list[list[tuple[int, str]]]:
     """The count of polls only rises within a run, and a module stays one build."""
     flushes: list[list[tuple[int, str]]] = [[]]
-    for line in whole_lines(source):
+    for line in whole_lines(source, "buckets"):
         if re.match(grammar.BUCKETS_HEADER, line[1]):
             flushes.append([])
         flushes[-1].append(line)

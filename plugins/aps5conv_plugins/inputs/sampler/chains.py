@@ -8,7 +8,7 @@ import re
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Origin, Source
 from aps5conv_plugins.inputs.sampler import grammar
-from aps5conv_plugins.inputs.sampler.timed import borrow_records, stack_of
+from aps5conv_plugins.inputs.sampler.timed import borrow_records, own_lines, stack_of
 
 _CHAIN = re.compile(r"([0-9]+)(?: +(.*))?")
 
@@ -19,7 +19,7 @@ def read_chains(source: Source, context: Context) -> Capture:
     thread = builder.thread()
     samples, distinct, chains = None, 0, 0
     has_guesses = False
-    for number, text in source.lines():
+    for number, text in own_lines(source, "chains"):
         if header := re.match(grammar.CHAINS_HEADER, text):
             if samples is not None:
                 raise source.error(number, "a second capture begins here", "save each one as a file of its own")

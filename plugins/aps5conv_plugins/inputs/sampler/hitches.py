@@ -47,7 +47,7 @@ def _runs(source: Source) -> list[list[_Record]]:
     runs: list[list[_Record]] = [[]]
     previous = -1
     record, thread_id, name = None, None, ""
-    for number, text in whole_lines(source):
+    for number, text in whole_lines(source, "hitches"):
         if heading := re.match(grammar.HITCH_HEADING, text):
             if int(heading["number"]) <= previous:
                 runs.append([])

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Origin, Sampling, Source, Thread, Timed
 from aps5conv_plugins.inputs.sampler import grammar
-from aps5conv_plugins.inputs.sampler.timed import add_flat_rows, borrow_records, last_run, unescape
+from aps5conv_plugins.inputs.sampler.timed import add_flat_rows, borrow_records, last_run, own_lines, unescape
 
 _FIELD = re.compile(r"\b(\w+) *= *([0-9]{1,19})\b")
 _COMPLETE = re.compile(r"# *complete\b", re.I)
@@ -73,7 +73,7 @@ def _runs(source: Source, context: Context) -> list[list[_Record]]:
     runs: dict[tuple[int, int], dict[int, _Record]] = {}
     record = None
     incomplete: list[int] = []
-    for number, text in source.lines():
+    for number, text in own_lines(source, "intervals"):
         if re.match(grammar.INTERVAL_HEADER, text):
             incomplete.append(number)
             record = _Record(_fields(text))

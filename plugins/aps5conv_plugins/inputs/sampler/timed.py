@@ -80,10 +80,22 @@ def last_run(runs: Sequence[list[T]], source: Source, context: Context) -> list[
     return runs[-1] if runs else []
 
 
-def whole_lines(source: Source) -> Iterator[tuple[int, str]]:
+def own_lines(source: Source, dialect: str) -> Iterator[tuple[int, str]]:
+    """The header of another format would pass for a comment, and the rows after it for this file's."""
+    has_begun = False
+    for number, text in source.lines():
+        if (not has_begun or text.startswith("#")) and kind_of(text) == "header":
+            is_own = grammar.dialect_begun_by(text) == dialect
+            if has_begun and not is_own:
+                raise source.error(number, "a second capture begins here", "save each one as a file of its own")
+            has_begun = is_own
+        yield number, text
+
+
+def whole_lines(source: Source, dialect: str) -> Iterator[tuple[int, str]]:
     """A last line without its end may have lost digits, so it counts only if its last address is a known one."""
     last_addresses = set()
-    for number, text in source.lines():
+    for number, text in own_lines(source, dialect):
         address = text.lower().rpartition(";")[2].rpartition(" ")[2]
         is_known = "+0x" in address and address in last_addresses
         ends_in_a_count = address.isdigit() and "+0x" in text  # Its reader knows what the count should be.

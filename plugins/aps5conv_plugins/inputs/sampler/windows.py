@@ -61,7 +61,7 @@ def read_windows(source: Source, context: Context) -> Capture:
 def _runs(source: Source) -> list[list[_Window]]:
     runs: list[list[_Window]] = [[]]
     window = None
-    for number, text in whole_lines(source):
+    for number, text in whole_lines(source, "windows"):
         if heading := re.match(grammar.WINDOW_HEADING, text):
             end = float(heading[1])
             if runs[-1] and end <= runs[-1][-1].end_s:
