@@ -120,6 +120,17 @@ def test_only_the_last_run_of_a_file_is_read(run, write, name):
     )
 
 
+@pytest.mark.parametrize(
+    ("counts_after", "second", "total"),
+    [("captured=7", 3620, 7), ("captured=3", 3700, 3), ("", 100, 3), ("", 3620, 7)],
+    ids=["one run", "counts that start again", "after a restart of the machine", "nothing to tell by"],
+)
+def test_a_second_run_of_buckets_may_begin_with_more_polls(load, write, counts_after, second, total):
+    first = f"# overlap polls=4000 captured=4\n# bucket 7200 begin_ns 3600000000000 samples 4\n{A} 4\n"
+    then = f"# overlap polls=4001 {counts_after}\n# bucket {2 * second} begin_ns {second}000000000 samples 3\n{B} 3\n"
+    assert load(write(first + then)).total == total
+
+
 @each_file
 @pytest.mark.parametrize("other", ["addresses", "stacks"])
 def test_a_capture_of_another_format_may_not_follow(run, write, name, other):

@@ -6,6 +6,7 @@
 F;F;F 4
 """
 
+import math
 import re
 
 from aps5conv.api import Capture, Clock, Context, Source, Timed
@@ -55,28 +56,61 @@ def _fields(header: str) -> dict[str, float]:
     return {key.lower(): float(value) for key, value in grammar.HEADER_FIELD.findall(header)}
 
 
+class _Flush:
+    """What the sampler appended at one time."""
+
+    def __init__(self, lines: list[tuple[int, str]]) -> None:
+        self.lines = lines
+        self.fields = _fields(lines[0][1])
+        self.builds: dict[str, tuple[str, str]] = {}
+        self.begins_ns: list[int] = []
+        self.samples = 0.0
+        for _, text in lines:
+            if bucket := _BUCKET.fullmatch(text):
+                self.begins_ns.append(int(bucket[1]))
+                self.samples += float(bucket[2])
+            elif (start := grammar.RECORD_START.match(text)) and (
+                record := grammar.RECORD.fullmatch(text, start.end())
+            ):
+                self.builds[record[1].lower()] = record[2].lower(), record[3].lower()
+
+
+class _Run:
+    def __init__(self) -> None:
+        self.lines: list[tuple[int, str]] = []
+        self._polls = -1.0
+        self._builds: dict[str, tuple[str, str]] = {}
+        self._first_ns: int | None = None
+        self._captured = 0.0
+
+    def may_go_on_with(self, flush: _Flush) -> bool:
+        """Within a run a module stays one build, the clock goes forward, and the header's counts are running totals."""
+        if any(self._builds.get(name, build) != build for name, build in flush.builds.items()):
+            return False
+        if self._first_ns is not None and max(flush.begins_ns, default=self._first_ns) < self._first_ns:
+            return False
+        if self._captured and flush.fields.get("captured") == flush.samples:  # It counts no sample but its own.
+            return False
+        return flush.fields.get("polls", math.inf) > self._polls
+
+    def add(self, flush: _Flush) -> None:
+        self.lines += flush.lines
+        self._polls = flush.fields.get("polls", self._polls)
+        self._captured = flush.fields.get("captured", self._captured)
+        self._builds |= flush.builds
+        if self._first_ns is None:
+            self._first_ns = min(flush.begins_ns, default=None)
+
+
 def _runs(source: Source) -> list[list[tuple[int, str]]]:
-    """The count of polls only rises within a run, and a module stays one build."""
     flushes: list[list[tuple[int, str]]] = [[]]
     for line in whole_lines(source, "buckets"):
         if re.match(grammar.BUCKETS_HEADER, line[1]):
             flushes.append([])
         flushes[-1].append(line)
-    runs: list[list[tuple[int, str]]] = [[]]
-    polls = -1.0
-    builds: dict[str, tuple[str, str]] = {}
-    for flush in filter(None, flushes):
-        starts = (grammar.RECORD_START.match(text) for _, text in flush)
-        records = [
-            record for start in starts if start and (record := grammar.RECORD.fullmatch(start.string, start.end()))
-        ]
-        own_builds = {record[1].lower(): (record[2].lower(), record[3].lower()) for record in records}
-        own_polls = _fields(flush[0][1]).get("polls")
-        is_rebuilt = any(builds.get(name, build) != build for name, build in own_builds.items())
-        if is_rebuilt or (own_polls is not None and own_polls <= polls):
-            runs.append([])
-            builds = {}
-        polls = polls if own_polls is None else own_polls
-        builds |= own_builds
-        runs[-1] += flush
-    return runs
+    runs = [_Run()]
+    for flush in map(_Flush, filter(None, flushes)):
+        if not runs[-1].may_go_on_with(flush):
+            runs.append(_Run())
+        runs[-1].add(flush)
+    return [run.lines for run in runs]
