@@ -80,7 +80,7 @@ def _profile_begun_by(event: Any, data: Any) -> Any:
 
 
 def _one_at_a_time(found: list[_Found]) -> list[_Found]:
-    """Two profilers of one thread see the same time. As in Chrome's DevTools the tracer's own counts, else the longer."""
+    """Two profilers of one thread see the same time. The tracer's own counts, as in DevTools, or else the longer."""
     spans = [_span(each.profile) for each in found]
 
     def rank(index: int) -> tuple[bool, float]:
