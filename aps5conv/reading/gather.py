@@ -65,11 +65,17 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
     merged = merge(captures, _labels(paths, plugins), run_keys, context)
     has_frame_time = all(has_frames) or context.settings.frame_ms
     is_one_run = not any(thread.run for thread in merged.threads)
-    if has_frame_time and is_one_run and len({path.name for path in paths}) == 1:
+    if has_frame_time and is_one_run and _look_like_repeats(captures, paths):
         context.warn(f"{merged.title}: their milliseconds a frame add up, as threads'; for repeats, pass diff --runs")
     if merged.total > limits.SAMPLES:
         raise Error(f"the total count is over the limit of {limits.SAMPLES:,}", "merge fewer captures")
     return merged
+
+
+def _look_like_repeats(captures: Sequence[Capture], paths: Sequence[Path]) -> bool:
+    """The threads of one run are in files of different names, and one recording holds the whole of a process."""
+    processes = [name for capture in captures for name in {thread.process for thread in capture.threads} if name]
+    return len({path.name for path in paths}) == 1 or len(set(processes)) < len(processes)
 
 
 def _is_a_run_folder(path: Path) -> bool:

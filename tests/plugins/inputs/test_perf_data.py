@@ -228,6 +228,14 @@ def test_two_recordings_end_to_end_are_refused(run, write, first):
     assert run(write(first + first, "two.data")).failed_with("two.data", "several recordings", "a file of its own")
 
 
+@pytest.mark.parametrize(("second", "is_warned"), [("game", True), ("server", False)])
+def test_two_recordings_of_one_program_are_not_silently_one_run(run, write, second, is_warned):
+    for file, program in (("one.data", "game"), ("two.data", second)):
+        write(perf.perf_file(perf.name(0, 7, program, is_exec=True), perf.sample(1, 7, SHADE)), file)
+    warnings = run("one.data", "two.data", "--frame-ms", 16).warnings
+    assert any("their milliseconds a frame add up" in warning for warning in warnings) == is_warned
+
+
 def test_lost_records_are_a_warning(read, said):
     read(work(), perf.sample(1, 7, SHADE), perf.lost(12), perf.lost(3))
     assert "perf lost 15 records" in said[0]
