@@ -130,9 +130,12 @@ def _timed(profile: Profile, context: Context) -> Profile:
 def warn_if_rate_is_unknown(profile: Profile, figures: str, context: Context) -> None:
     """Threads that were sampled only while they ran do not show by their totals how much time passed."""
     if profile.unit.is_time and any(thread.never_waits and not thread.ticks_a_second for thread in profile.threads):
+        unknown, fix = "how often it sampled", "pass --interval, which is 0.25 at perf's usual rate"
+        if profile.clock is None:
+            unknown, fix = "how much time it covers", "go by shares, or record it with times"
         context.warn(
-            f"{profile.title} does not say how often it sampled, so {figures} are too high unless its busiest "
-            "thread never paused; pass --interval, which is 0.25 at perf's usual rate"
+            f"{profile.title} does not say {unknown}, so {figures} are too high unless its busiest thread never "
+            f"paused; {fix}"
         )
 
 

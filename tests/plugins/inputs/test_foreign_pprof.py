@@ -225,6 +225,32 @@ def test_of_two_values_of_one_name_the_last_is_the_default(run, write):
     assert run(path, "--json", "--value", "hits").counts == {"f": (9, 9), "g": (1, 1)}
 
 
+def of_a_second(kind, nanoseconds, seconds):
+    """`update` takes one second, in samples of 10 ms or a little more."""
+    message = profile_class().FromString(with_stacks({"main;update": nanoseconds}, types=[(kind, "nanoseconds")]))
+    message.period_type.CopyFrom(message.sample_type[0])
+    message.period, message.duration_nanos = 10**7, int(seconds * 10**9)
+    return message.SerializeToString()
+
+
+@pytest.mark.parametrize("nanoseconds", [10**9, 10**9 + 1], ids=["samples", "time"])
+@pytest.mark.parametrize(
+    ("kind", "seconds", "ms_a_frame"),
+    [("cpu", 4, 4), ("cpu", 0.5, 32), ("wall", 4, 16)],
+    ids=["with pauses", "on two cores", "wall time"],
+)
+def test_processor_time_costs_its_share_of_the_duration(run, write, nanoseconds, kind, seconds, ms_a_frame):
+    run(write(of_a_second(kind, nanoseconds, seconds), "theirs.pb"), "-o", "ours.pb.gz")
+    for file in ("theirs.pb", "ours.pb.gz"):
+        result = run(file, "--frame-ms", 16, "--json")
+        assert (result.json["self"][0]["ms_per_frame"], result.warnings) == (pytest.approx(ms_a_frame), [])
+
+
+def test_processor_time_without_a_duration_is_a_warning(run, write):
+    (warning,) = run(write(of_a_second("cpu", 10**9, 0), "theirs.pb"), "--frame-ms", 16).warnings
+    assert "does not say how much time it covers" in warning
+
+
 def with_an_id_twice(table):
     message = profile_class().FromString(with_stacks({"main;draw": 1}))
     message.mapping.add(id=1)

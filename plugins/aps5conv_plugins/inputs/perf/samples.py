@@ -107,7 +107,7 @@ class Samples:
             thread.never_waits, thread.ticks_a_second, thread.is_flat = True, rate, not has_stacks
             self.builder.add_instants(thread, track.seconds, track.stack_ids, stacks)
             if not has_times:
-                thread.times = None
+                thread.times = thread.ticks_a_second = None
         return self.builder.build(
             Sampling(interval_ms=1000 / rate if rate else None),
             Origin(for_stacks="record with perf record -g"),

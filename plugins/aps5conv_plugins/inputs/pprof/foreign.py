@@ -7,7 +7,7 @@ from aps5conv.api import Capture, CaptureBuilder, Context, Sampling, Source, Thr
 from aps5conv_plugins.inputs.pprof.foreign_places import Places
 from aps5conv_plugins.inputs.pprof.message import what_is_left
 from aps5conv_plugins.inputs.pprof.pruning import Pruning, UnusablePatternError
-from aps5conv_plugins.inputs.pprof.values import choose_values
+from aps5conv_plugins.inputs.pprof.values import Values, choose_values
 
 
 def read_foreign(source: Source, message: Any, context: Context) -> Capture:
@@ -30,6 +30,9 @@ def read_foreign(source: Source, message: Any, context: Context) -> Capture:
             thread_of[labels] = _thread(builder, sample, strings)
         stacks = thread_of[labels].stacks
         stacks[stack] = stacks.get(stack, 0) + count
+    if values.is_processor_time:
+        for thread in set(thread_of.values()):
+            _mark_as_running(thread, values, message.duration_nanos)
     return builder.build(Sampling(interval_ms=values.interval_ms), unit=values.unit)
 
 
@@ -39,6 +42,14 @@ def _check_ids(source: Source, message: Any) -> None:
         if len({entry.id for entry in table}) < len(table):
             fix = "if several files were joined into it, give each as an argument"
             raise source.error(None, f"the pprof profile is damaged (two {what}s have one id)", fix)
+
+
+def _mark_as_running(thread: Thread, values: Values, duration_ns: int) -> None:
+    """Its share of a frame is its share of the duration. That may pass 1: Go's profiles have all threads as one."""
+    thread.never_waits = True
+    rate = values.counts_a_second
+    if rate and duration_ns > 0:
+        thread.ticks_a_second, thread.ticks = rate, max(1, round(duration_ns / 1e9 * rate))
 
 
 def _thread(builder: CaptureBuilder, sample: Any, strings: list[str]) -> Thread:

@@ -18,8 +18,9 @@ _BYTES_IN = {
     **dict.fromkeys(("megabyte", "mbyte", "mb"), 1 << 20),
     **dict.fromkeys(("gigabyte", "gbyte", "gb"), 1 << 30),
 }
+_PROCESSOR_TIMES = ("cpu", "cpu-time", "cpu_time")
 # A time under another name, such as a mutex profile's `delay`, is not time that the code itself took.
-_TIMES_OF_CODE = ("cpu", "wall", "time", "cpu-time", "wall-time", "cpu_time", "wall_time")
+_TIMES_OF_CODE = (*_PROCESSOR_TIMES, "wall", "time", "wall-time", "wall_time")
 
 
 class Values(NamedTuple):
@@ -27,6 +28,14 @@ class Values(NamedTuple):
     """For each sample."""
     unit: Unit
     interval_ms: float | None = None
+    is_processor_time: bool = False
+    """Whether a thread counts only while it runs."""
+
+    @property
+    def counts_a_second(self) -> float | None:
+        if self.unit.name == "nanoseconds":
+            return 1e9
+        return 1000 / self.interval_ms if self.interval_ms else None
 
 
 def choose_values(source: Source, message: Any, strings: list[str], context: Context) -> Values:
@@ -42,14 +51,16 @@ def choose_values(source: Source, message: Any, strings: list[str], context: Con
     def values_of(name: str) -> Values:
         column = names.index(name)
         unit, factor = _unit(*types[column])
-        return Values([sample.value[column] * factor for sample in message.sample], unit)
+        measured = strings[message.period_type.type] if unit.is_samples else unit.of
+        counts = [sample.value[column] * factor for sample in message.sample]
+        return Values(counts, unit, is_processor_time=unit.is_time and measured in _PROCESSOR_TIMES)
 
     if context.settings.value is None and period_ns and default in _TIMES_OF_CODE:
-        times, unit, _ = values_of(default)
+        times, unit, _, is_processor_time = values_of(default)
         if unit.name == "nanoseconds" and not any(time % period_ns for time in times):
             periods = [time // period_ns for time in times]
             if ("samples", "count") not in types or values_of("samples").counts == periods:
-                return Values(periods, Unit(), interval_ms)
+                return Values(periods, Unit(), interval_ms, is_processor_time)
     values = values_of(source.choose_value(names, default))
     if values.unit.is_samples and interval_ms:
         times_agree = all(
