@@ -35,10 +35,19 @@ def read(root: Any, source: Source, context: Context) -> Capture:
     else:
         value, interval_ms = source.choose_value(values, values[0]), None
         profiles = [profile for profile in profiles if _VALUE_OF[profile["unit"]] == value]
+    _note_if_pauses_may_be_missing(root, source, context)
     reader = _Reader(root["shared"]["frames"], root.get("exporter"), source)
     if value == "samples" and interval_ms:
         return reader.of_equal_samples(profiles, interval_ms)
     return reader.of_weights(profiles, value)
+
+
+def _note_if_pauses_may_be_missing(root: Any, source: Source, context: Context) -> None:
+    """The file does not say which options py-spy had."""
+    settings = context.settings
+    wants_frames = settings.frame_ms or settings.per_frame or settings.frame_times
+    if wants_frames and str(root.get("exporter")).startswith("py-spy"):
+        context.note(f"{source.name}: milliseconds a frame are too high, unless py-spy recorded it with --idle")
 
 
 class _Reader:

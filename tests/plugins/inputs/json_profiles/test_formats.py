@@ -65,6 +65,11 @@ def test_profiles_of_unlike_units_are_not_added_and_namesakes_stay_two_threads(r
     assert [thread.total for thread in read(document, value="samples").threads] == [2, 3]
 
 
+def test_py_spys_frames_need_its_idle_samples(run, write):
+    path = saved(write, speedscope(sampled([[0], [0]], [0.01, 0.01], "seconds")) | {"exporter": "py-spy@0.4.0"})
+    assert ("--idle" in run(path).err, "--idle" in run(path, "--frame-ms", 16).err) == (False, True)
+
+
 def test_an_evented_profile_has_times_and_forgives_rounding(read):
     events = [("O", 0, 10), ("O", 1, 11), ("C", 1, 13.0000001), ("O", 2, 13), ("C", 2, 18), ("C", 0, 20)]
     assert in_microseconds(read(speedscope(evented(*events)))) == {"a": 3000, "a;b": 2000, "a;c": 5000}
