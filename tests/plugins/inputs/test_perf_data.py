@@ -81,6 +81,16 @@ def test_a_fork_inherits_and_an_exec_clears(read):
     }
 
 
+def test_a_thread_that_gets_an_ended_ones_id_keeps_its_own_name(read):
+    profile = read(
+        perf.name(0, 7, "game", is_exec=True),
+        *(perf.fork(1, 7, 7, tid=8), perf.name(2, 7, "loader", tid=8), perf.sample(3, 7, SHADE, tid=8)),
+        *(perf.fork(4, 7, 7, tid=8), perf.name(5, 7, "mixer", tid=8), perf.sample(6, 7, SHADE, tid=8)),
+        perf.sample(7, 7, SHADE, tid=8),
+    )
+    assert [(thread.id, thread.name, thread.total) for thread in profile.threads] == [(8, "loader", 1), (8, "mixer", 2)]
+
+
 def test_process_picks_by_id_or_name(run, write):
     names = [perf.name(0, 7, "a-very-long-nam"), perf.name(0, 8, "Game.exe"), perf.name(0, 9, "Game.exe")]
     write(perf.perf_file(*names, *(perf.sample(1, pid, 1) for pid in (7, 8, 8, 9, 9, 9, 9))), "perf.data")

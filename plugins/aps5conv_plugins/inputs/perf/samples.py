@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Origin, Sampling, Source, Stack, Thread, Unit
@@ -96,9 +97,10 @@ class Samples:
         is_time = name.partition("#")[0] in _TIME_EVENTS
         rate = rates.get(events[0]) if events and is_time else None
         by_thread: dict[Thread, Track] = {}
+        thread_of = cache(self._new_thread)
         for track in (track for track in self.tracks if track.event in events):
             task = track.task
-            thread = self.builder.thread(task.tid, task.name, pid=task.process.pid, process=task.process.name)
+            thread = thread_of(task.tid, task.name, task.process.pid, task.process.name)
             if by_thread.setdefault(thread, track) is not track:
                 by_thread[thread].seconds += track.seconds
                 by_thread[thread].stack_ids += track.stack_ids
@@ -114,6 +116,12 @@ class Samples:
             _clock(list(by_thread.values()), rate, source) if has_times and by_thread else None,
             unit=Unit(of=name, is_time=is_time),
         )
+
+    def _new_thread(self, tid: int | None, name: str, pid: int | None, process: str) -> Thread:
+        """A later thread may get the id of one that has ended. Their names tell them apart."""
+        if tid is None:
+            return self.builder.thread(None, name, pid=pid, process=process)
+        return self.builder.separate_thread(tid, name, pid=pid, process=process)
 
 
 def plain_name(event: str) -> str:
