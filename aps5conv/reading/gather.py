@@ -73,9 +73,10 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
 
 
 def _look_like_repeats(captures: Sequence[Capture], paths: Sequence[Path]) -> bool:
-    """The threads of one run are in files of different names, and one recording holds the whole of a process."""
-    processes = [name for capture in captures for name in {thread.process for thread in capture.threads} if name]
-    return len({path.name for path in paths}) == 1 or len(set(processes)) < len(processes)
+    """The parts of one run are in files of different names, and are not mainly of one process or thread."""
+    busiest = [max(capture.threads, key=lambda thread: thread.total) for capture in captures]
+    names = [name for thread in busiest if (name := thread.process or thread.name)]
+    return len({path.name for path in paths}) == 1 or len(set(names)) < len(names)
 
 
 def _is_a_run_folder(path: Path) -> bool:

@@ -241,7 +241,9 @@ def test_two_recordings_end_to_end_are_refused(run, write, first):
 @pytest.mark.parametrize(("second", "is_warned"), [("game", True), ("server", False)])
 def test_two_recordings_of_one_program_are_not_silently_one_run(run, write, second, is_warned):
     for file, program in (("one.data", "game"), ("two.data", second)):
-        write(perf.perf_file(perf.name(0, 7, program, is_exec=True), perf.sample(1, 7, SHADE)), file)
+        launcher = perf.name(0, 7, "bash", is_exec=True), perf.sample(1, 7, SHADE)
+        samples = perf.sample(3, 7, SHADE), perf.sample(4, 7, SHADE)
+        write(perf.perf_file(*launcher, perf.name(2, 7, program, is_exec=True), *samples), file)
     warnings = run("one.data", "two.data", "--frame-ms", 16).warnings
     assert any("their milliseconds a frame add up" in warning for warning in warnings) == is_warned
 
