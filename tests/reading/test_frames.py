@@ -55,7 +55,11 @@ def test_each_kind_of_file(run, write, name, content, mean):
     assert run("run/logs", "--frame-times", renamed, "--json").json["frame_ms"] == pytest.approx(mean)
 
 
-@pytest.mark.parametrize(("outputs", "warnings"), [([1, 2] * 30, 0), ([1] * 20 + [2] * 40, 1)], ids=["beside", "after"])
+@pytest.mark.parametrize(
+    ("outputs", "warnings"),
+    [([1, 2] * 30, 0), ([1] * 20 + [2] * 40, 1), ([1] * 20 + [2] * 40 + [1], 1)],
+    ids=["beside", "after", "between"],
+)
 def test_only_the_first_output_of_a_log_counts(run, write, outputs, warnings):
     lines = [
         f"[FrameTiming] frame={frame} output={output} flip_interval_ms={16 * output} gpu_busy_ms=1\n"
@@ -63,9 +67,7 @@ def test_only_the_first_output_of_a_log_counts(run, write, outputs, warnings):
     ]
     result = run(write(CAPTURE), "--frame-times", write("".join(lines), "frame-timing.log"), "--json")
     assert result.json["frame_ms"] == pytest.approx(16)
-    assert (
-        sum("goes on with 40 of another" in warning for warning in result.warnings) == len(result.warnings) == warnings
-    )
+    assert sum("40 flips in a row" in warning for warning in result.warnings) == len(result.warnings) == warnings
 
 
 def test_without_the_flag_a_file_is_only_mentioned(run, write):

@@ -12,7 +12,7 @@ from aps5conv.api import Context, FrameSpan, FrameTimes, Source
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _LOG_FIELD = re.compile(r"\b(frame|output|flip_interval_ms|\w+_at_ms)=([0-9]{1,18}(?:\.[0-9]{1,18})?)(?!\S)")
 _COMMIT_IN_NAME = re.compile(r"aps5-trace-(\w+)-\d+\.")
-_NEGLIGIBLE_SHARE = 0.1
+_MOST_SKIPPED_A_FRAME = 0.1  # More flips of other outputs in a row than this are a part of the run that is missing.
 _OVERLAP_SECONDS = 0.01  # Times are rounded to the millisecond.
 
 
@@ -89,7 +89,7 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
     """A line for each flip. A run begins where the frame numbers start again."""
     runs: list[list[FrameSpan]] = []
     previous_frame, previous_at, output = float("inf"), None, None
-    flips_since = 0
+    skipped_in_a_row = most_skipped = 0
     for number, text in source.lines():
         if "[FrameTiming]" not in text:
             continue
@@ -100,11 +100,12 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
         if "frame" not in fields:
             continue
         if output is not None and fields.get("output", output) != output and fields["frame"] > 1:
-            flips_since += 1  # Another screen's flips are not frames of this one.
+            skipped_in_a_row += 1  # Another screen's flips are not frames of this one.
+            most_skipped = max(most_skipped, skipped_in_a_row)
             continue
         if fields["frame"] <= previous_frame:
             runs.append([])
-            previous_at, output = None, fields.get("output")
+            previous_at, output, most_skipped = None, fields.get("output"), 0
         stamps = [value for key, value in fields.items() if key.endswith("_at_ms")]
         at = fields.get("flip_complete_at_ms", max(stamps, default=None))
         ms = fields.get("flip_interval_ms")
@@ -114,11 +115,10 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
             end_of_last = runs[-1][-1].end_s if runs[-1] else 0.0
             start = end_of_last if at is None else max(end_of_last, (at - ms) / 1000)
             runs[-1].append(FrameSpan.of_one_frame(start, ms))
-        previous_frame, previous_at, flips_since = fields["frame"], at, 0
-    if flips_since and flips_since > _NEGLIGIBLE_SHARE * len(runs[-1]):
+        previous_frame, previous_at, skipped_in_a_row = fields["frame"], at, 0
+    if runs and most_skipped > _MOST_SKIPPED_A_FRAME * len(runs[-1]):
         context.warn(
-            f"{source.name}: only the frames of output {output:.0f} count, and the run goes on with {flips_since:,} "
-            "of another; for those, delete the lines before them, or use the run's summary"
+            f"{source.name}: {most_skipped:,} flips in a row are left out, as they are not of output {output:.0f}"
         )
     return [
         FrameTimes(spans=spans, has_each_frame=True, zero="steady clock" if spans[0].start_s else "first present")
