@@ -180,6 +180,7 @@ REFUSED = {
     "two circular traces": (lambda: sampled().file(mode=2) * 2, "a second trace begins"),
     "a part and a whole": (lambda: TRACE[: 512 + 4096] + TRACE, "a second trace begins at byte 4,608"),
     "two zips": (lambda: zipped({"a.etl": TRACE}) * 2, "several zip archives", "a file of its own"),
+    "two zips with comments": (lambda: (zipped({"a.etl": TRACE})[:-2] + b"\x02\x00hi") * 2, "several zip archives"),
     "LZ77 bomb": (lz77_bomb, "expands to more than the limit of 64 MiB"),
     "zip bomb": (lambda: zipped({"a.etl": TRACE + buffer(b"", size=1 << 20) * 70}), "limit of 64 MiB"),
     "zip of others": (lambda: zipped({"cpu.txt": "main 1"}), "a zip archive, not a capture", "unpack it first"),

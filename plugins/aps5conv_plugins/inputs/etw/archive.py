@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from aps5conv.api import Source
 
 _ZIP = b"PK\x03\x04"
-_END_RECORD, _END_RECORD_SIZE = b"PK\x05\x06", 22
+_END_RECORD, _LONGEST_END_RECORD = b"PK\x05\x06", 22 + 0xFFFF  # With its comment.
 _LOCAL_HEADER = struct.Struct("<6xHH16xHH")  # Flags, method, and the lengths of the name and the extra field.
 _ENCRYPTED = 1
 _CHUNK = 1 << 16
@@ -59,10 +59,8 @@ def _opened(file: IO[bytes]) -> zipfile.ZipFile | None:
 def _follows_another(archive: zipfile.ZipFile, file: IO[bytes]) -> bool:
     """zipfile finds the last archive in a file, and passes over what comes before it."""
     start = min((entry.header_offset for entry in archive.infolist()), default=0)
-    if start < _END_RECORD_SIZE:
-        return False
-    file.seek(start - _END_RECORD_SIZE)
-    return file.read(len(_END_RECORD)) == _END_RECORD
+    before = file.seek(max(0, start - _LONGEST_END_RECORD))
+    return _END_RECORD in file.read(max(0, start - before))
 
 
 def _is_a_trace(name: str) -> bool:
