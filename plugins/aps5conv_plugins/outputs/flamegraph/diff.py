@@ -23,7 +23,7 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
         colour = colours.WAITING if is_waiting else colours.of_change(blame / largest)
         return Look(_facts(old, new, blame, found.unit, unit), colour, is_inlined)
 
-    def look(node: int, samples: int) -> Look:
+    def look(node: int) -> Look:
         old, new = (found.before[node], found.before_samples[node]), (found.after[node], found.after_samples[node])
         return look_of(old, new, found.blame[node], found.is_waiting[node], is_inlined[node])
 
@@ -44,7 +44,8 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
         legend.append(Key("inlined", colours.of_change(0), is_inlined=True))
     title = context.options.get("title") or f"{before.title} to {after.title}"
     heading = Heading(title, notes, legend, headline(comparison.time) if comparison.time else "")
-    return draw(Layout(found.tree, found.functions, found.after_samples), look, heading, unit)
+    layout = Layout(found.tree, found.functions, found.after_samples)
+    return draw(layout, (look(node) for _, _, node, _ in layout.boxes), heading, unit)
 
 
 def _is_first_gone(found: DiffTree, node: int, parent: int) -> bool:

@@ -1,7 +1,7 @@
 """Which nodes of a call tree get a box, and where."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 
 from aps5conv.api import CallTree, Function
 
@@ -24,24 +24,30 @@ class Layout:
         self.total = self.real_total = sum(tree.own)
         if real:
             self.real_total = sum(samples for samples, parent in zip(real, tree.parent, strict=True) if parent < 0)
-        self.spelling = cache(lambda index: functions[index].spelling)
         crowded = sorted(totals, reverse=True)[_MOST_BOXES] if len(totals) > _MOST_BOXES else 0
         self.least = 1 + min(crowded, int(self.total * _ALWAYS_DRAWN))
         """The samples of the narrowest box that is drawn."""
-        children: dict[int, list[int]] = {}
-        least = self.least
-        for node, total in enumerate(totals):
-            if total >= least:
-                children.setdefault(tree.parent[node], []).append(node)
+        least, item = self.least, tree.item
+        drawn = [node for node, total in enumerate(totals) if total >= least]
+        self.spellings = {index: functions[index].spelling for index in {item[node] for node in drawn}}
+        """Of each item that is drawn."""
+        self.boxes = self._placed(drawn)
+        self.depth = max([depth for _, depth, _, _ in self.boxes], default=0)
 
-        self.boxes: list[Box] = []
-        places = {-1: (0, 0)}
+    def _placed(self, drawn: Sequence[int]) -> list[Box]:
+        item, parents, totals, spellings = self.tree.item, self.tree.parent, self.totals, self.spellings
+        children: dict[int, list[int]] = defaultdict(list)
+        for node in drawn:
+            children[parents[node]].append(node)
+
+        boxes: list[Box] = []
+        box_of = {-1: (0, 0, -1, self.total)}
         for parent, nodes in children.items():  # A parent is placed before its children.
-            offset, depth = places[parent]
+            offset, depth, _, _ = box_of[parent]
             if len(nodes) > 1:
-                nodes.sort(key=lambda node: self.spelling(tree.item[node]))
+                nodes.sort(key=lambda node: spellings[item[node]])
             for node in nodes:
-                places[node] = offset, depth + 1
-                self.boxes.append((offset, depth + 1, node, totals[node]))
+                box_of[node] = box = offset, depth + 1, node, totals[node]
+                boxes.append(box)
                 offset += totals[node]
-        self.boxes.sort()
+        return sorted(boxes)

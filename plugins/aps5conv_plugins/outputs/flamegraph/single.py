@@ -1,6 +1,5 @@
 """The flame graph of one profile: what each box says, and its colour."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
@@ -19,7 +18,7 @@ _Style = tuple[str, str, bool]
 def write(profile: Profile, context: Context) -> Iterator[str]:
     graph = _Graph(profile)
     heading = Heading(context.options.get("title") or profile.title, _notes(profile), graph.legend())
-    return draw(graph.layout, graph.look, heading, profile.unit)
+    return draw(graph.layout, graph.looks(), heading, profile.unit)
 
 
 class _Graph:
@@ -39,14 +38,16 @@ class _Graph:
             function: f", {file}:{first}-{last}" if last > first else f", {file}:{first}"
             for function, (file, first, last) in sampled_lines(profile).items()
         }
-        # Most boxes are narrow, and share their few counts and their style with many others.
-        self._style = cache(self._new_style)
-        self._look = cache(self._new_look)
+        self._amount, self._own = cache(self._new_amount), cache(self._new_own)
 
-    def look(self, node: int, samples: int) -> Look:
-        tree = self.layout.tree
-        waited, frame_ms_a_sample = self._waited.get(node, 0), self._frame_ms_a_sample.get(node)
-        return self._look(samples, tree.own[node], waited, frame_ms_a_sample, self._style(tree.item[node]))
+    def looks(self) -> list[Look]:
+        """One for each box. Most are narrow, and share their few counts and their style with many others."""
+        own, item, waited, costs = self.layout.tree.own, self.layout.tree.item, self._waited, self._frame_ms_a_sample
+        look, styles = cache(self._new_look), {drawn: self._style(drawn) for drawn in self.layout.spellings}
+        return [
+            look(samples, own[node], waited.get(node, 0), costs.get(node), styles[item[node]])
+            for _, _, node, samples in self.layout.boxes
+        ]
 
     def legend(self) -> list[Key]:
         """The widest module comes first."""
@@ -54,11 +55,12 @@ class _Graph:
         drawn: dict[int, int] = {}
         for _, _, node, samples in self.layout.boxes:
             drawn[items[node]] = drawn.get(items[node], 0) + samples
-        widths: Counter[Module] = Counter()
+        widths: dict[Module, int] = {}
         for item, samples in drawn.items():
             if module := self._items[item].module:
-                widths[module] += samples
-        legend = [Key(module.name, colours.of_module(module)) for module, _ in widths.most_common()]
+                widths[module] = widths.get(module, 0) + samples
+        widest_first = sorted(widths, key=widths.__getitem__, reverse=True)
+        legend = [Key(module.name, colours.of_module(module)) for module in widest_first]
         if self._waited:
             legend.append(Key("waiting", colours.WAITING))
         if any(map(self._inlined_items.__contains__, drawn)):
@@ -107,11 +109,9 @@ class _Graph:
         return costs
 
     def _new_look(self, samples: int, own: int, waited: int, frame_ms_a_sample: float | None, style: _Style) -> Look:
-        unit = self._profile.unit
-        amount = unit.amount(samples, grouped=True)
-        parts = [f"{amount} ({percent(samples, self._total):.2f}%)", f"self {unit.cell(own, grouped=True)}"]
+        parts = [self._amount(samples), self._own(own)]
         if waited:
-            parts.append(f"waiting {unit.cell(waited, grouped=True)}")
+            parts.append(f"waiting {self._profile.unit.cell(waited, grouped=True)}")
         if interval := self._profile.sampling.interval_ms:
             parts.append(duration(samples * interval))
         if frame_ms_a_sample:
@@ -119,7 +119,13 @@ class _Graph:
         place, colour, is_inlined = style
         return Look(", ".join(parts) + place, colours.WAITING if waited * 2 > samples else colour, is_inlined)
 
-    def _new_style(self, item: int) -> _Style:
+    def _new_amount(self, samples: int) -> str:
+        return f"{self._profile.unit.amount(samples, grouped=True)} ({percent(samples, self._total):.2f}%)"
+
+    def _new_own(self, own: int) -> str:
+        return f"self {self._profile.unit.cell(own, grouped=True)}"
+
+    def _style(self, item: int) -> _Style:
         is_inlined = item in self._inlined_items
         place = self._places.get(item - self._inlined_items.start if is_inlined else item, "")
         return place, colours.of_function(self._items[item], has_modules=self._has_modules), is_inlined

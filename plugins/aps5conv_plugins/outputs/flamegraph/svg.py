@@ -5,10 +5,10 @@ Each box is a nested <svg> placed in percentages. That makes the width fluid and
 
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from html import escape
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,13 +51,13 @@ class Heading(NamedTuple):
     verdict: str = ""
 
 
-def draw(layout: Layout, look: Callable[[int, int], Look], heading: Heading, unit: Unit) -> Iterator[str]:
-    """`look` is given a box's node and its samples."""
+def draw(layout: Layout, looks: Iterable[Look], heading: Heading, unit: Unit) -> Iterator[str]:
+    """`looks` has one for each of the layout's boxes."""
     rows_above = math.ceil(len(heading.legend) / _LEGEND_COLUMNS)
     if heading.verdict:
         rows_above += 1
     top = _LEGEND_TOP + rows_above * _ROW + _ROW + 8
-    height = top + (1 + max((depth for _, depth, _, _ in layout.boxes), default=0)) * _ROW + 12
+    height = top + (1 + layout.depth) * _ROW + 12
     if layout.least > 1:
         left_out = f"boxes under {unit.amount(layout.least, grouped=True)} are not drawn"
         heading = heading._replace(notes=[*heading.notes, left_out])
@@ -69,7 +69,7 @@ def draw(layout: Layout, look: Callable[[int, int], Look], heading: Heading, uni
     )
     yield from _heading(heading, top)
     yield f'<g id="boxes" data-least="{layout.least}" data-unit="{escape(json.dumps(unit_for_scripts(unit)))}">\n'
-    boxes = _Boxes(layout, top).elements(look, unit)
+    boxes = _Boxes(layout, top).elements(looks, unit)
     while some := "".join(islice(boxes, _BOXES_A_CHUNK)):
         yield some
     yield f"</g>\n</svg>\n<script><![CDATA[\n{bundle(_HERE / 'script' / 'svg.js')}]]></script>\n</svg>\n"
@@ -100,43 +100,48 @@ class _Boxes:
     def __init__(self, layout: Layout, top: int) -> None:
         self._layout, self._top = layout, top
 
-    def elements(self, look: Callable[[int, int], Look], unit: Unit) -> Iterator[str]:
-        layout, top = self._layout, self._top
+    def elements(self, looks: Iterable[Look], unit: Unit) -> Iterator[str]:
+        layout = self._layout
         item, whole = [*layout.tree.item, _ALL], layout.total or 1
         real = [*layout.real, layout.real_total]
+        boxes = [(0, 0, _ALL, layout.total), *layout.boxes]
         root = Look(unit.amount(layout.real_total, grouped=True), colours.ROOT)
-        # Thousands of boxes share a few functions, sizes and looks.
-        texts, size, body = self._texts(), cache(self._attributes_and_room), cache(_body)
-        for offset, depth, node, samples in [(0, 0, _ALL, layout.total), *layout.boxes]:
-            name, label, escaped_label = texts[item[node]]
-            attributes, pixels = size(samples)
+        # Thousands of boxes share a few functions, rows, sizes and looks.
+        texts, bodies = self._texts(), map(cache(_body), chain([root], looks))
+        rows = [str(self._top + depth * _ROW) for depth in range(layout.depth + 1)]
+        sizes = {samples: self._size(samples) for samples in {samples for _, _, _, samples in boxes}}
+        column, x, start = -1, "", ""
+        for (offset, depth, node, samples), body in zip(boxes, bodies, strict=True):
+            if offset != column:  # Most boxes begin where their caller does.
+                column, x, start = offset, f"{100 * offset / whole:.4f}", str(offset)
+            name, label, label_attribute = texts[item[node]]
+            size, length, pixels = sizes[samples]
             shown = fit(label, pixels) if pixels else ""
-            if shown != label:
-                attributes = f'{attributes} data-label="{escaped_label}"'
-            if real[node] != samples:
-                attributes = f'{attributes} data-real="{real[node]}"'
+            if shown == label:
+                label_attribute = ""
+            real_attribute = f' data-real="{real[node]}"' if real[node] != samples else ""
             yield (
-                f'<svg x="{100 * offset / whole:.4f}%" y="{top + depth * _ROW}" {attributes} '
-                f'data-span="{offset} {samples}"><title>{name}\n{body(look(node, samples) if depth else root)}'
-                f'<text x="4" y="13">{_text(shown) if shown else ""}</text></svg>\n'
+                f'<svg x="{x}%" y="{rows[depth]}" {size}{label_attribute}{real_attribute} data-span="{start} {length}">'
+                f'<title>{name}\n{body}<text x="4" y="13">{_text(shown) if shown else ""}</text></svg>\n'
             )
 
     def _texts(self) -> dict[int, tuple[str, str, str]]:
         """For each item that is drawn: its name as text, its label, and that as an attribute."""
         layout = self._layout
-        texts = {_ALL: ("all", "all", "all")}
-        for item in {layout.tree.item[node] for _, _, node, _ in layout.boxes}:
+        texts = {_ALL: ("all", "all", ' data-label="all"')}
+        for item, spelling in layout.spellings.items():
             label = label_of(layout.functions[item])
-            texts[item] = _text(layout.spelling(item)), label, escape(label).replace(SCOPE_END, "&#9;")
+            escaped = escape(label).replace(SCOPE_END, "&#9;")
+            texts[item] = _text(spelling), label, f' data-label="{escaped}"'
         return texts
 
-    def _attributes_and_room(self, samples: int) -> tuple[str, float | None]:
-        """The room is the pixels for its label, if it shows one."""
+    def _size(self, samples: int) -> tuple[str, str, float | None]:
+        """A box's attributes, its samples as text, and the pixels for its label if it shows one."""
         width = percent(samples, self._layout.total)
         attributes, pixels = f'width="{width:.4f}%" height="{_ROW}"', width * _NOMINAL_PIXELS / 100
         if pixels < _NARROW_PIXELS:
-            return f'{attributes} class="narrow"', None
-        return attributes, pixels - _PADDING_PIXELS
+            return f'{attributes} class="narrow"', str(samples), None
+        return attributes, str(samples), pixels - _PADDING_PIXELS
 
 
 def _body(look: Look) -> str:
