@@ -22,6 +22,7 @@ _CLOSURE = r"#+[^ #]+#"
 _NO_STACK = "[truncated]"
 _SHORT_COUNT = 15
 _SHORT_LINE = 10_000
+_USUAL_NEW_CALLERS = 5
 _HEX_DIGITS = "0123456789abcdefABCDEF"
 
 
@@ -43,6 +44,8 @@ class _Frames(dict[str, int]):
     A frame that only the whole file can explain gets a negative number, until `settle`.
     """
 
+    __slots__ = ("_builder", "_from_sampler", "_is_return", "_modules", "doubtful", "has_modules", "labels")
+
     def __init__(self, builder: CaptureBuilder, *, is_return: bool, from_sampler: bool) -> None:
         self._builder, self._is_return, self._from_sampler = builder, is_return, from_sampler
         self._modules: dict[str, int] = {}
@@ -51,7 +54,7 @@ class _Frames(dict[str, int]):
         self.has_modules = from_sampler
         """Whether `NAME+0x1a` is known to be an address."""
 
-    def __missing__(self, text: str) -> int:
+    def add(self, text: str) -> int:
         name, _, digits = text.rpartition("+0x")
         module = self._modules.get(name)
         if module is not None and 0 < len(digits) <= 16 and not digits.strip(_HEX_DIGITS):
@@ -59,6 +62,8 @@ class _Frames(dict[str, int]):
         else:
             self[text] = location = self._examine(text)
         return location
+
+    __missing__ = add
 
     def _examine(self, text: str) -> int:
         if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
@@ -103,9 +108,9 @@ class _Reader:
 
     def read(self) -> None:
         """The loop is quick for plain lines, and hands any other to `_read_carefully`."""
-        source, stacks, leaves, caller = self._source, self.stacks, self._leaves, self._callers.__getitem__
+        source, stacks, leaves = self._source, self.stacks, self._leaves
         counts, ends_well = _PlainCounts(), source.data.endswith(b"\n")
-        previous_text: str | None = None
+        previous_text = ""
         previous: Stack = ()
         for number, line in source.lines():
             if line[0] == "#":
@@ -122,8 +127,10 @@ class _Reader:
             if count and callers and len(line) < _SHORT_LINE and (ends_well or not source.is_unfinished(number)):
                 try:
                     if callers != previous_text:  # Neighbours often differ only in their leaf.
-                        previous, previous_text = tuple(map(caller, callers.split(";"))), callers
-                    stack = previous + (leaves[leaf],)  # noqa: RUF005 (unpacking makes a list first)
+                        previous, previous_text = self._stack_of(callers, previous_text, previous), callers
+                    if (location := leaves.get(leaf)) is None:  # Many are new, and `__missing__` is a slow way in.
+                        location = leaves.add(leaf)
+                    stack = previous + (location,)  # noqa: RUF005 (unpacking makes a list first)
                 except _UnusualFrameError:
                     pass
                 else:
@@ -140,6 +147,15 @@ class _Reader:
         """By location, the id in each frame that reads like `thread 7`."""
         labels = self._callers.labels | self._leaves.labels
         return {location: int(m[1]) for text, location in labels.items() if (m := grammar.THREAD_ROOT.fullmatch(text))}
+
+    def _stack_of(self, callers: str, previous_text: str, previous: Stack) -> Stack:
+        """In a sorted file, a line's callers mostly begin as the previous line's do."""
+        trunk: Stack = ()
+        if len(previous) > _USUAL_NEW_CALLERS:
+            trunk_text = previous_text.rsplit(";", _USUAL_NEW_CALLERS)[0] + ";"
+            if callers.startswith(trunk_text):
+                trunk, callers = previous[:-_USUAL_NEW_CALLERS], callers[len(trunk_text) :]
+        return trunk + tuple(map(self._callers.__getitem__, callers.split(";")))
 
     def _expect_modules(self) -> None:
         self._callers.has_modules = self._leaves.has_modules = True
