@@ -86,7 +86,7 @@ class Profile(Capture):
     @property
     def has_lines(self) -> bool:
         """Whether any frame is inlined or has a source line."""
-        return any(len(frames) > 1 or frames[0].line for frames in filter(None, self.frames))
+        return any(len(frames) > 1 or frames[0].line for frames in set(self.frames) if frames)
 
     @cached_property
     def runs(self) -> int:

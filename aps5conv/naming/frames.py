@@ -48,11 +48,10 @@ class FrameTable:
     ) -> None:
         """Give frames to a module's locations. `lookups` has the address under which each one's answers stand."""
         style = self._style or "full"
-        function_of = {}
+        frames_of = {}
         for verdict in sorted(set(verdicts.values())):
             function = Function(verdict.symbol, module, verdict.start, verdict.kind, style if verdict.symbol else "raw")
-            function_of[verdict] = self._intern(function.with_aliases(verdict.aliases))
-        frames_of = {verdict: (Frame(function),) for verdict, function in function_of.items()}
+            frames_of[verdict] = (Frame(self._intern(function.with_aliases(verdict.aliases))),)
         raw = []
         table = self._frames
         for index, address in lookups.items():
@@ -63,6 +62,7 @@ class FrameTable:
         for rva, index in sorted(raw):
             self._frames[index] = (Frame(self._intern(Function("", module, rva, "address"))),)
         if inlines:
+            function_of = {verdict: frame.function for verdict, (frame,) in frames_of.items()}
             self._add_inlines(module, lookups, function_of, inlines)
         if guessed := lookups.keys() & self._capture._guessed:
             self._mark_as_guesses(sorted(guessed, key=self._capture.locations.__getitem__))

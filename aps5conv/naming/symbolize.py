@@ -65,12 +65,13 @@ def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:
     locations, frames = capture.locations, capture.frames
     for index in capture._used_locations or capture.used_locations():
         location = locations[index]
-        if location.module is None or frames[index]:
+        module = location.module
+        if module is None or frames[index]:
             given.append(index)
         elif location.is_return:  # It may be the first byte of the next function, or of the next line.
-            lookups[location.module][index] = (location.rva or 0) - 1
+            lookups[module][index] = (location.rva or 0) - 1
         else:
-            lookups[location.module][index] = location.rva or 0
+            lookups[module][index] = location.rva or 0
     capture._used_locations = None
     return lookups, given
 

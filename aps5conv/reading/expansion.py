@@ -33,6 +33,9 @@ def _check_names(source: Source, capture: Capture) -> None:
     """An address may become a function of its own, whose name has the module's in it."""
     characters = sum(len(thread.name) + len(thread.process) for thread in capture.threads)
     characters += sum(len(function.symbol) + len(function.given_name) for function in capture.functions)
+    longest = max([len(module.name) for module in capture.modules], default=0)
+    if characters + longest * len(capture.locations) <= limits.NAME_CHARACTERS:
+        return
     for module, addresses in Counter(map(attrgetter("module"), capture.locations)).items():
         if module is not None:
             characters += addresses * len(capture.modules[module].name)
