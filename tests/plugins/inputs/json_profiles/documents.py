@@ -54,6 +54,14 @@ def event(phase, name, ts, dur=None, tid=1, **more):
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def chunked_profile(start, name, length=10, id="0x1", tid=1, **about):
+    data = {"cpuProfile": {"nodes": [node(2, name)], "samples": [2, 2]}, "timeDeltas": [0, length]}
+    return [
+        event("P", "Profile", start, id=id, tid=tid, args={"data": about}),
+        event("P", "ProfileChunk", start + 20, id=id, tid=99, args={"data": data}),
+    ]
+
+
 def table(**columns):
     length = len(next(iter(columns.values())))
     return {name: cells if isinstance(cells, list) else [cells] * length for name, cells in columns.items()} | {
@@ -138,6 +146,7 @@ EACH_FORMAT = {
     "speedscope": speedscope(sampled([[0, 1], [0]], [3, 2]), sampled([[2]], [4], name="two")),
     "cpuprofile": cpuprofile(),
     "trace": {"traceEvents": [event("X", "a", 0, 9), event("B", "b", 2), event("E", "b", 5), event("X", "c", 9, 1)]},
+    "chunks": {"traceEvents": chunked_profile(100, "main") + chunked_profile(105, "other", 3, id="0x2")},
     "firefox": firefox(),
     "gecko": gecko("(root)", "f (http://host/a.js:3:1)"),
 }

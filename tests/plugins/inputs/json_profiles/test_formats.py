@@ -7,6 +7,7 @@ import pytest
 import aps5conv
 from tests.plugins.inputs.json_profiles.documents import (
     NODES,
+    chunked_profile,
     cpuprofile,
     event,
     evented,
@@ -233,14 +234,6 @@ def test_chromes_profile_in_chunks(read):
 def whole_profile(start, name):
     profile = cpuprofile([2, 2], [0, 10], [node(2, name)]) | {"startTime": start}
     return [event("I", "CpuProfile", start + 20, args={"data": {"cpuProfile": profile}})]
-
-
-def chunked_profile(start, name, length=10, id="0x1", tid=1, **about):
-    data = {"cpuProfile": {"nodes": [node(2, name)], "samples": [2, 2]}, "timeDeltas": [0, length]}
-    return [
-        event("P", "Profile", start, id=id, tid=tid, args={"data": about}),
-        event("P", "ProfileChunk", start + 20, id=id, tid=99, args={"data": data}),
-    ]
 
 
 @pytest.mark.parametrize("events_of", [whole_profile, chunked_profile])
