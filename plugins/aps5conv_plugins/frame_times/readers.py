@@ -12,7 +12,8 @@ from aps5conv.api import Context, FrameSpan, FrameTimes, Source
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _LOG_FIELD = re.compile(r"\b(frame|output|flip_interval_ms|\w+_at_ms)=([0-9]{1,18}(?:\.[0-9]{1,18})?)(?!\S)")
 _COMMIT_IN_NAME = re.compile(r"aps5-trace-(\w+)-\d+\.")
-_MOST_SKIPPED_A_FRAME = 0.1  # More flips of other outputs in a row than this are a part of the run that is missing.
+# If other outputs flip alone for more than this share of a run's frames, a part of the run is missing.
+_MOST_SKIPPED_SHARE = 0.1
 _OVERLAP_SECONDS = 0.01  # Times are rounded to the millisecond.
 
 
@@ -116,7 +117,7 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
             start = end_of_last if at is None else max(end_of_last, (at - ms) / 1000)
             runs[-1].append(FrameSpan.of_one_frame(start, ms))
         previous_frame, previous_at, skipped_in_a_row = fields["frame"], at, 0
-    if runs and most_skipped > _MOST_SKIPPED_A_FRAME * len(runs[-1]):
+    if runs and most_skipped > _MOST_SKIPPED_SHARE * len(runs[-1]):
         context.warn(
             f"{source.name}: {most_skipped:,} flips in a row are left out, as they are not of output {output:.0f}"
         )

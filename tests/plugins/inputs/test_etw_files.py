@@ -137,6 +137,12 @@ def test_a_circular_file_may_have_fewer_buffers_than_were_written(run, write):
     assert run(write(etl.header(99, mode=2) + b"".join(etl.buffers()))).warnings == []
 
 
+def test_a_further_header_that_the_first_one_counts_is_part_of_its_trace(run, write):
+    etl = sampled()
+    buffers = list(etl.buffers())
+    assert run(write(etl.header(2 + len(buffers)) + etl.header(1) + b"".join(buffers)), "--json").counts == COUNTS
+
+
 def test_a_zip_may_begin_with_an_entry_that_was_removed(run, write):
     old = zipped({"old.etl": TRACE})
     unlisted = old[: old.rindex(b"PK\x01\x02")]

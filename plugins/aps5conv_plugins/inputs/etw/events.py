@@ -65,7 +65,6 @@ def events_in(buffer: Buffer, wanted: Container[Kind]) -> Iterator[Event]:
 
 
 def begins_a_trace(buffer: Buffer) -> bool:
-    """Merging packs the events of all its traces into ordinary buffers, so a file has only one such."""
     return buffer.heads_a_file and any(events_in(buffer, {_LOG_HEADER}))
 
 

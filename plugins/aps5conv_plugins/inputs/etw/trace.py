@@ -143,12 +143,11 @@ class Trace:
 
 def read_trace(buffers: Iterable[Buffer], source: Source) -> Trace | None:
     """None for an empty file."""
-    trace, whole, stops_short = None, 0, False
+    trace, whole, stops_short, second_at = None, 0, False, 0
     for buffer in buffers:
         try:
             if trace and begins_a_trace(buffer):
-                problem = f"a second trace begins at byte {buffer.offset:,}"
-                raise source.error(None, problem, "give each as a file of its own")
+                second_at = second_at or buffer.offset
             trace = trace or Trace(log_header_in(buffer, source))
             trace.read(buffer, source)
         except struct.error:
@@ -157,6 +156,9 @@ def read_trace(buffers: Iterable[Buffer], source: Source) -> Trace | None:
             whole += 1
         elif buffer.size or whole != trace.header.buffers:  # What follows the last buffer of all is only padding.
             stops_short = True
-    if trace:
-        trace.is_cut_off = stops_short or whole < trace.header.buffers
+    if trace is None:
+        return None
+    if second_at and whole != trace.header.buffers:  # If the first header counts all buffers, they are one trace.
+        raise source.error(None, f"a second trace begins at byte {second_at:,}", "give each as a file of its own")
+    trace.is_cut_off = stops_short or whole < trace.header.buffers
     return trace
