@@ -1,25 +1,42 @@
 """Finds the captures of a merge that hold the same samples, as those that one wildcard matches may."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.base.files import real_path
-from aps5conv.model.capture import Capture
+from aps5conv.model.capture import Capture, Thread
 from aps5conv.reading.read import input_suffixes, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
+# Another run has fewer samples at about as many of a capture's rare addresses as it has just as many at.
+_LEAST_EQUAL_COUNTS = 10
+_MOST_LARGER_THREADS_TO_TRY = 8
+
+
+class _Leaves(NamedTuple):
+    """One thread's self samples, by what any capture would call their places."""
+
+    path: Path
+    counts: Counter[object]
+
 
 def warn_of_copies(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins, context: Context) -> None:
     pairs = list(_sharing_a_file(captures, paths, are_parts=bool(context.settings.since)))
+    saved_pairs = list(_saved_beside_their_captures(captures, paths, plugins))
     if pairs:
         first, second = pairs[0]
         more = f", as do {len(pairs) - 1} more" if len(pairs) > 1 else ""
         context.warn(f"{first} and {second} hold the same samples{more}, which now count twice; give only one")
-    for saved, original in _saved_beside_their_captures(captures, paths, plugins):
+    for saved, original in saved_pairs:
         problem = f"{saved} seems to have been saved from {original}, whose samples now count twice"
         context.warn(f"{problem}; leave it out, as a wildcard that ends in / does")
+    if not pairs and not saved_pairs and (copies := _earlier_and_later_copy(captures, paths)):
+        early, late = copies
+        context.warn(f"by its counts, {late} holds the samples of {early}, which now count twice; give only one")
 
 
 def _sharing_a_file(
@@ -52,3 +69,38 @@ def _saved_beside_their_captures(
         stem = Path(path.name.removesuffix(".gz").removesuffix(".json")).stem
         if capture.origin.is_saved and (original := originals.get((stem, capture.captured))):
             yield path, original
+
+
+def _earlier_and_later_copy(captures: Sequence[Capture], paths: Sequence[Path]) -> tuple[Path, Path] | None:
+    """A sampler's counts only grow, so they give a copy away under any name."""
+    by_thread_id: dict[int | None, list[_Leaves]] = defaultdict(list)
+    for capture, path in zip(captures, paths, strict=True):
+        for thread in capture.threads:
+            by_thread_id[thread.id].append(_Leaves(path, _leaf_counts(thread, capture)))
+    for threads in by_thread_id.values():
+        threads.sort(key=lambda thread: thread.counts.total())
+        for next_index, early in enumerate(threads, 1):
+            for late in threads[next_index : next_index + _MOST_LARGER_THREADS_TO_TRY]:
+                if late.path != early.path and _goes_on_from(late.counts, early.counts):
+                    return early.path, late.path
+    return None
+
+
+def _leaf_counts(thread: Thread, capture: Capture) -> Counter[object]:
+    by_location: Counter[int] = Counter()
+    for stack, count in thread.stacks.items():
+        by_location[stack[-1]] += count
+    counts: Counter[object] = Counter()
+    for location, count in by_location.items():
+        module, rva, _ = capture.locations[location]
+        if module is not None and rva is not None:
+            counts[capture.modules[module].name, rva] += count
+        else:
+            counts[capture.functions[capture.frames[location][-1].function].symbol] += count
+    return counts
+
+
+def _goes_on_from(late: Counter[object], early: Counter[object]) -> bool:
+    if any(late[place] < count for place, count in early.items()):
+        return False
+    return sum(late[place] == count for place, count in early.items()) >= _LEAST_EQUAL_COUNTS

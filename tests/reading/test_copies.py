@@ -1,8 +1,11 @@
 """A merge says when two of its captures hold the same samples, and is silent when they do not."""
 
+import shutil
+from itertools import combinations
+
 import pytest
 
-from tests.support.runs import summary_lines, write_snapshots
+from tests.support.runs import BAD, RUNS, summary_lines, write_snapshots
 
 FLAT, CHAINS = "# 5 samples\n? 0x1000 5 5\n", "# 5 samples, 1 distinct chains\n5 ?+0x1000\n"
 FIRST, SECOND, THIRD = (f"run/watched/000{seconds}.0.txt" for seconds in (10, 20, 30))
@@ -64,3 +67,27 @@ def test_numbered_parts_are_not_given_their_runs_frames_in_silence(run, write):
     write(summary_lines([20] * 4), "aps5-summary.jsonl")
     assert "numbered parts" in run("part.txt.1", "--per-frame").warnings[0]
     assert "numbered parts" not in run("part.txt.1", "--per-frame", "--frame-ms", "20").err
+
+
+@pytest.mark.parametrize("snapshot", [-3, -1])
+def test_a_real_copy_is_known_by_its_counts(run, snapshot):
+    shutil.copy(sorted((BAD / "watched").glob("*.txt"))[snapshot], "kept.txt")
+    result = run(BAD / "cpu.collapsed.txt", RUNS["bad-2"] / "cpu.collapsed.txt", "kept.txt")
+    assert counts_twice(result)
+    assert "bad-2" not in result.warnings[0]
+
+
+def test_a_saved_profile_is_known_under_any_name(run):
+    run(BAD, "-o", "kept.pb.gz")
+    assert counts_twice(run(BAD, "kept.pb.gz"))
+
+
+def test_real_repeats_are_no_copies(run):
+    for one, other in combinations(["bad-1", "bad-2", "bad-3"], 2):
+        assert not counts_twice(run(RUNS[one] / "cpu.collapsed.txt", RUNS[other] / "cpu.collapsed.txt"))
+
+
+def test_a_longer_run_has_all_the_stacks_of_a_short_one_and_is_no_copy(run, write):
+    short = write("".join(f"main;f{number} {number + 1}\n" for number in range(30)), "short.txt")
+    long = write("".join(f"main;f{number} {9 * number + 9}\n" for number in range(30)), "long.txt")
+    assert not counts_twice(run(short, long))
