@@ -173,4 +173,5 @@ def filtered(profiles: Sequence[Profile], context: Context) -> list[Profile]:
 
 def grouping_for(profile: Profile, settings: Settings) -> Grouping:
     """A profile that was saved by line is shown so, unless `--by` asks for something else."""
-    return "line" if settings.by == "function" and profile.grouping == "line" else settings.by
+    is_left_open = settings.by == "function" and not settings._by_was_given
+    return "line" if is_left_open and profile.grouping == "line" else settings.by

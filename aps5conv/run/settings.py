@@ -1,5 +1,6 @@
 """What the user asked for: the command line's options, which are also the Python API's keywords."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -57,6 +58,7 @@ class Settings:
     runs: bool = False
 
     plugin_options: Mapping[str, object] = field(default_factory=dict)
+    _by_was_given: bool = field(default=False, repr=False, compare=False)
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
@@ -71,8 +73,9 @@ class Settings:
                 given[key] = Path(value)
             elif key in ("thread", "process"):
                 given[key] = str(value)
-            elif key == "window" and isinstance(value, str):
-                given[key] = _parse_window(value)
+            elif key == "window":
+                given[key] = _parse_window(value) if isinstance(value, str) else _with_open_ends(*value)
+        given.setdefault("_by_was_given", "by" in given)
         if given.get("by") == "line":
             given["inline"] = True
         settings = cls(**given)
@@ -131,3 +134,7 @@ def _parse_window(text: str) -> tuple[float, float]:
     if not match:
         raise Error(f"--window cannot be {text!r}", "give FROM:TO in seconds, such as 60:140")
     return float(match[1] or 0), float(match[2] or "inf")
+
+
+def _with_open_ends(start: float | None, end: float | None) -> tuple[float, float]:
+    return start or 0.0, math.inf if end is None else end

@@ -211,3 +211,11 @@ def test_addresses_in_a_rebuilt_module_count_for_their_functions(run, options):
 def test_a_profile_that_has_lost_its_lines_says_so(run):
     run(profile_with_lines({(("f", "a.c", 3),): 4}), "--by", "module", "-o", "modules.pb.gz")
     assert "was saved --by module, and stays so" in run("modules.pb.gz", "--by", "line").err
+
+
+def test_a_profile_that_was_saved_by_line_takes_by_function(run):
+    with_lines = ROOT / "tests" / "data" / "v3-lines.pb.gz"
+    by_line = run(with_lines, "--by", "line", "-o", "saved.pb.gz", "--json").counts
+    by_function = run(with_lines, "--by", "function", "--json").counts
+    assert run("saved.pb.gz", "--json").counts == by_line != by_function
+    assert run("saved.pb.gz", "--by", "function", "--json").counts == by_function
