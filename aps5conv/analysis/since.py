@@ -48,6 +48,8 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
         threads.append(thread)
     for gone in before.values():
         context.warn(f"thread {gone.id} is in {_place(early)} and not in the later file, so it is left out")
+    if all(thread.frame_ms for thread in late.threads) and not all(thread.frame_ms for thread in threads):
+        context.note(f"the frames of {_place(late)} are left out: {_place(early)} does not say which it had")
     clock = _clock_since(late.clock, early.clock, threads)
     if clock is None:
         threads = [replace(thread, times=None) for thread in threads]

@@ -25,13 +25,19 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
     whole, clock = clock, _narrowed(clock, window, [thread.times for thread in threads if thread.times])
     if clock is None:
         fix = f"widen the window: the capture goes from {whole.start_s:g} s to {whole.end_s:g} s"
-        raise Error("nothing was sampled in the window", fix, path=place)
+        problem = "nothing was sampled in the window"
+        if any(thread.times and not thread.times._are_instants for thread in uncut):
+            problem = "no stretch of samples has its middle in the window"
+        raise Error(problem, fix, path=place)
     context.note(f"using the samples of {capture.title} from {clock.start_s:g} s to {clock.end_s:g} s")
     busiest = _busiest(threads)
     for thread, before in zip(threads, uncut, strict=True):
         (by_rate,) = ticks.ticks_between(before, [(clock.start_s, clock.end_s)])
         thread.ticks = max(by_rate, thread.captured) if by_rate else busiest[thread.source]
     threads = [_with_frames_in(clock, thread) for thread in without_empty_runs(threads, context)]
+    if capture.origin.lacks_frames and (clock.start_s, clock.end_s) != (whole.start_s, whole.end_s):
+        context.note(f"{capture.title} keeps only its mean frame, which is not the window's; a pprof file keeps all")
+        threads = [thread if thread.frame_times else replace(thread, frame_ms=None) for thread in threads]
     return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
 
 

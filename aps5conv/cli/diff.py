@@ -114,6 +114,9 @@ def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement
         if comparison.time is None:
             raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
         return comparison.time.judge(limit.value)
+    for side in (comparison.before, comparison.after):
+        if not side.total:
+            raise Error(f"the filters leave nothing of {side.title}, so it has no shares", "give the limit in ms")
     if comparison.time:
         console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
     origins = comparison.before.origin, comparison.after.origin

@@ -122,6 +122,8 @@ class Origin:
     """Whether it is a profile that aps5conv saved, which is named and filtered already."""
     share_left_out: float = 0.0
     """Without a clock: the share of its run's samples that `--since` took off the start."""
+    lacks_frames: bool = False
+    """Whether its threads' `frame_ms` is the mean of frames that it did not keep, and so fits no part of it."""
 
 
 @dataclass(kw_only=True, eq=False)

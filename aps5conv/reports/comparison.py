@@ -89,8 +89,10 @@ class Comparison:
 
 
 def compare(before: Profile, after: Profile, context: Context, *, by_line: bool = False) -> Comparison:
+    # If filters leave nothing of one side, it has no shares, but it does have a time.
+    has_a_side_at_no_cost = any(side.total for side in (before, after)) and all(map(_has_time, (before, after)))
     for profile in (before, after):
-        if not profile.total:
+        if not profile.total and not (has_a_side_at_no_cost and profile.captured and profile.unit.is_samples):
             raise Error(f"{profile.title} has no samples to compare", "sample for longer, or loosen the filters")
     before, after = in_one_unit([before, after], "compared")
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
@@ -204,7 +206,7 @@ def _both_have_time(before: Profile, after: Profile, context: Context) -> bool:
 
 
 def _has_time(profile: Profile) -> bool:
-    return all(profile.frame_ms_a_sample(thread) for thread in profile.threads if thread.total)
+    return all(profile.frame_ms_a_sample(thread) for thread in profile.threads if thread.captured)
 
 
 def _check_own_frames(sides: Sequence[Profile], context: Context) -> None:

@@ -10,6 +10,7 @@ from aps5conv.base.errors import Error
 from aps5conv.base.files import read_start
 from aps5conv.model.profile import Profile
 from aps5conv.reading.content import STANDARD_STREAM, binary_kind
+from aps5conv.reading.frames.files import files_in
 from aps5conv.reading.read import has_a_header, input_suffixes, starts_a_recording, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
@@ -64,7 +65,7 @@ def plan(
 
 
 def protect(targets: Iterable[Target], profiles: Sequence[Profile], plugins: Plugins, context: Context) -> None:
-    """Refuse to write over a file that this run read, a module, a source file, or any capture with a header."""
+    """Refuse to write over a file that this run read, or over a module, source file, frame-time file or capture."""
     captures = [path for profile in profiles for path in profile.paths]
     modules = {module.name.lower() for profile in profiles for module in profile.modules if module.is_recorded}
     companions = [report.companion_path for profile in profiles for report in profile.reports.values()]
@@ -130,6 +131,8 @@ def _kind(path: Path, plugins: Plugins, context: Context) -> str | None:
     """What the file is, if it must be kept."""
     if not os.path.isfile(path):  # Reading a pipe or a device could wait for ever.
         return None
+    if any(_is_same_file(path, file.path) for file in files_in([path.parent], plugins)):
+        return "a frame-time file"
     try:
         start = read_start(path, 4096)
         is_a_capture = starts_a_recording(start, plugins) or has_a_header(start, path, plugins, context)

@@ -1,6 +1,7 @@
 """Real runs before and after a regression, against the game's own stopwatch."""
 
 import json
+import os
 import re
 import shutil
 from xml.etree import ElementTree
@@ -205,6 +206,11 @@ def cut(path, size):
     path.write_bytes(path.read_bytes()[:size])
 
 
+def make_older(path, seconds):
+    then = os.path.getmtime(path) - seconds
+    os.utime(path, (then, then))
+
+
 def first_lines(path, count):
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:count]))
 
@@ -217,8 +223,9 @@ def first_lines(path, count):
         lambda run: first_lines(run / "aps5-summary.jsonl", 2),
         lambda run: cut(run / "aps5-summary.jsonl", 4000),
         lambda run: shutil.copy(next(BAD.glob("aps5-bench-*")), run),
+        lambda run: make_older(shutil.copy(BAD / "aps5-summary.jsonl", run), 1800),
     ],
-    ids=["cut capture", "short capture", "short frames", "cut frames", "another run's frames"],
+    ids=["cut capture", "short capture", "short frames", "cut frames", "another run's frames", "stale frames"],
 )
 def test_bisect_skips_a_run_that_is_not_whole(run, tmp_path, spoil):
     spoiled = tmp_path / "spoiled"
@@ -237,3 +244,48 @@ def test_run_folders_are_repeats_with_a_given_frame_time_too(run):
 def test_a_stall_that_fills_the_window_has_no_later_start(run):
     result = run("diff", BAD, BAD, "--before-window", ":14", "--after-window", "16:30")
     assert "Agc::CompactCache stalls throughout" in result.out.splitlines()[0]
+
+
+@pytest.mark.parametrize(("age", "is_doubted"), [(20, False), (90, True)])
+def test_a_capture_cannot_have_the_frames_of_a_run_that_began_after_it(run, write, age, is_doubted):
+    write(b"".join((folder / "aps5-summary.jsonl").read_bytes() for folder in (GOOD, BAD)), "aps5-summary.jsonl")
+    make_older(shutil.copy(GOOD / "cpu.collapsed.txt", "kept.txt"), age)
+    assert ("before the last run" in run("kept.txt", "--per-frame").err) == is_doubted
+
+
+def test_a_firefox_files_mean_frame_is_not_a_windows(run):
+    run(BAD, "--to", "firefox", "-o", "saved.json.gz")
+    whole = run(BAD, "--json").json["frame_ms"]
+    assert run("saved.json.gz", "--window", "0:", "--json").json["frame_ms"] == whole
+    result = run("saved.json.gz", "--window", "16:", "--json")
+    assert (result.json["frame_ms"], "only its mean frame" in result.err) == (None, True)
+    assert aps5conv.diff(aps5conv.load("saved.json.gz"), BAD, window=(16, None)).time is None
+
+
+def test_since_says_that_it_drops_frames(run):
+    run(BAD, "-o", "late.pb.gz")
+    run(BAD / "watched" / "00010.5.txt", "-o", "early.pb.gz")
+    assert "the frames of late.pb.gz are left out" in run("late.pb.gz", "--since", "early.pb.gz").err
+
+
+@pytest.mark.parametrize(("before", "after", "sign"), [(GOOD, BAD, 1), (BAD, GOOD, -1)])
+def test_a_diff_can_focus_on_what_only_one_side_has(run, before, after, sign):
+    command = ["diff", before, after, "--focus", "CompactCache"]
+    truth = stopwatch("bad-1")["Agc::CompactCache()"]
+    (row,) = run(*command, "--json").json["self"]
+    assert (row["symbol"], row["ms_per_frame"]) == (COMPACT, pytest.approx(sign * truth, abs=0.7))
+    assert run(*command, "--to", "summary,markdown,flamegraph,html", "-o", "out").status == 0
+    assert run(*command, "--fail-above", "1ms", "--bisect").status == (1 if sign > 0 else 0)
+    assert run(*command, "--fail-above", "2").status == 2
+
+
+def test_a_side_that_the_filters_empty_has_no_shares(run):
+    files = [folder / "cpu.collapsed.txt" for folder in (GOOD, BAD)]
+    assert "no samples to compare" in run("diff", *files, "--focus", "CompactCache").err
+    assert "no samples to compare" in run("diff", GOOD, BAD, "--focus", "Nowhere").err
+
+
+def test_frame_times_are_never_overwritten(run, write):
+    summary = write((BAD / "aps5-summary.jsonl").read_bytes(), "aps5-summary.jsonl")
+    assert "a frame-time file" in run(write("a 1\n"), "-o", summary).err
+    assert summary.read_bytes() == (BAD / "aps5-summary.jsonl").read_bytes()

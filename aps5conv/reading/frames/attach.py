@@ -16,6 +16,7 @@ from aps5conv.run.context import Context
 
 # A game writes both files until it ends, so those of one run were last changed at about the same time.
 _SAME_RUN_SECONDS = 120
+_COPYING_SECONDS = 5  # A copy gets a new time, and the files of a folder are copied one after the other.
 
 
 def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Extent, context: Context) -> Capture:
@@ -45,9 +46,9 @@ def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Exte
             continue
         for passed_over in problems:
             context.warn(f"not used: {passed_over}")
-        if not placement.is_sure_of_the_run and (apart := _seconds_apart(file, written)) > _SAME_RUN_SECONDS:
-            minutes = f"{apart / 60:,.0f} minutes"
-            context.warn(f"{file.path} and {name} were last written {minutes} apart; check that they are one run's")
+        if doubt := _doubt_by_age(file, placement, name, written):
+            context.warn(f"{doubt}; check that they are one run's")
+            frames = replace(frames, is_in_doubt=True)
         context.note(f"{name}: {_describe(frames, placement, extent)}")
         threads = [replace(thread, frame_times=frames, frame_ms=frames.mean_ms) for thread in capture.threads]
         return replace(capture, threads=threads)
@@ -64,6 +65,20 @@ def _modified(path: Path) -> float | None:
 def _seconds_apart(file: FrameFile, written: float | None) -> float:
     modified = _modified(file.path)
     return 0.0 if written is None or modified is None else abs(modified - written)
+
+
+def _doubt_by_age(file: FrameFile, placement: Placement, name: str, written: float | None) -> str:
+    """What the times at which the capture and the file were last written say against their being one run's."""
+    modified = _modified(file.path)
+    if placement.is_sure_of_the_run or written is None or modified is None:
+        return ""
+    if (apart := abs(modified - written)) > _SAME_RUN_SECONDS:
+        return f"{file.path} and {name} were last written {apart / 60:,.0f} minutes apart"
+    run = placement.run
+    is_the_last_of_several = placement.number == run.runs_in_file > 1
+    if is_the_last_of_several and run.zero != "unknown" and written < modified - run.seconds - _COPYING_SECONDS:
+        return f"{name} was last written before the last run in {file.path} began"
+    return ""
 
 
 def _finer(

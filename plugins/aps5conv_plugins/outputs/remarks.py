@@ -17,6 +17,8 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield f"{kind} time: {duration(total * interval)} at {interval * unit.count(1):.4g} ms a sample"
     if frames := profile.frame_times:
         yield f"frame time: {frame_facts(frames)}"
+        if profile.runs > 1:
+            yield f"rows are the mean of {profile.runs} runs, whose mean frames average {profile.frame_ms:.2f} ms"
     for label, count, meaning in (
         ("waiting", profile.waiting, "--busy leaves them out"),
         ("perhaps waiting", profile.maybe_waiting(), "they are in system code that has no names"),

@@ -26,7 +26,8 @@ def headline(time: TimeComparison, spell: Spell = short) -> str:
         parts.append("no change in busy time beyond noise")
         if time.frame.significant and time.waits:
             caller, shift = next(iter(time.waits.items()))
-            parts.append(f"waiting in {spell(caller)} {shift.ms:+.1f} ms")
+            if abs(shift.ms) >= _LEAST_MS:
+                parts.append(f"waiting in {spell(caller)} {shift.ms:+.1f} ms")
     return "; ".join(parts)
 
 

@@ -42,7 +42,8 @@ def finish(threads: Threads, thread_notes: Sequence[Notes], notes: Notes, clock:
         if thread.is_flat and any(len(stack) > 1 for stack in thread.stacks):
             raise checked.DamagedError("a thread without stacks has one")
     capture = threads.build(Unit(**notes["unit"]), notes["interval_ms"], clock)
-    origin = Origin(is_saved=True, share_left_out=notes.get("share_left_out", 0.0))
+    has_a_mean = any(thread.frame_ms for thread in capture.threads)
+    origin = Origin(is_saved=True, share_left_out=notes.get("share_left_out", 0.0), lacks_frames=has_a_mean)
     return replace(capture, grouping=notes["grouping"], origin=origin)
 
 
