@@ -10,7 +10,7 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 | a PDB                    | the module's GUID and age                                                        |
 | a debug file             | the module's build id, or else the checksum in its debug link                    |
 | a Breakpad file          | the module's id in its first line                                                |
-| an original              | the guest image's code                                                           |
+| an original              | the guest image's code, and no other build id                                    |
 """
 
 import os
@@ -77,7 +77,9 @@ def objection(wanted: Wanted, data: bytes) -> str | None:
 def with_companion(binary: Binary, wanted: Wanted, companion: Binary | bytes) -> Binary:
     """The binary together with a file that `admit` passed for it."""
     if isinstance(companion, Binary):
-        bias = originals.bias(binary, companion) if wanted.kind == "original" else 0
+        # The relinker may give a Linux program a fixed base, and its build id still leads to the debug file.
+        was_relinked = bool(originals.guest_segments(binary) and companion.segments)
+        bias = originals.bias(binary, companion) if was_relinked else 0
         return new_binary(binary, debug=companion, debug_bias=bias)
     return new_binary(binary, pdb=companion) if wanted.kind == "pdb" else new_binary(binary, breakpad=companion)
 

@@ -1,11 +1,13 @@
 """Whether an ELF file is the one that AnyPS5's relinker made a guest image from.
 
 The relinker keeps every address, less a constant, and patches a few instructions. So the code must be as long and all
-but equal, with no stretch that is mostly different: that would be a function that moved.
+but equal, with no stretch that is mostly different: that would be a function that moved. The jumps into the relinker's
+stubs can be told for what they are, and do not count.
 
 On Linux it adds segments of its own above the game's, and drops one that has no permissions, or gives it all of them.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from aps5conv.naming.binary import Binary, Section
@@ -13,6 +15,9 @@ from aps5conv.naming.binary import Binary, Section
 _PAGE, _CONSOLES_PAGE = 0x1000, 0x4000
 _STRETCH = 64
 _MOST_PATCHED, _PATCHES_OF_ANY_IMAGE = 0.02, 16
+# `jmp OFFSET`, and `nop` for the rest of the instruction that it replaces. The look-ahead finds overlapping ones too.
+_JUMP = re.compile(rb"(?=(\xe9(....)\x90*))", re.S)
+_JUMP_BYTES = 5
 
 
 def guest_segments(image: Binary) -> Sequence[Section]:
@@ -49,19 +54,46 @@ def difference(image: Binary, original: Binary) -> str | None:
         return "its code has another size"
     if image.format == "elf" and not _has_its_segments(image, original, shift):
         return "its segments have other sizes"
+    if _has_another_build_id(image, original, shift):
+        return "its build id is not the one in the image"
     patched = 0
-    for address, differing in _differences(image, original, code, shift):
-        if differing > _STRETCH // 2:
-            return f"its code differs at {address:#x}"
-        patched += differing
+    for address, old, new in _differing_pages(image, original, shift):
+        new = _without_jumps_to_stubs(new, old, address + shift, image, in_image)
+        for at in range(0, len(old), _STRETCH):
+            differing = _count_differing(old[at : at + _STRETCH], new[at : at + _STRETCH])
+            if differing > _STRETCH // 2:
+                return f"its code differs at {address + at:#x}"
+            patched += differing
     if patched > max(_PATCHES_OF_ANY_IMAGE, _MOST_PATCHED * size):
         return f"{patched:,} bytes of its code differ"
     return None
 
 
 def patched_bytes(image: Binary, original: Binary) -> int:
-    code = [segment for segment in original.segments if segment.is_code]
-    return sum(differing for _, differing in _differences(image, original, code, bias(image, original)))
+    return sum(_count_differing(old, new) for _, old, new in _differing_pages(image, original, bias(image, original)))
+
+
+def _has_another_build_id(image: Binary, original: Binary, shift: int) -> bool:
+    """The relinker may drop the header that points to the note, but the note is loaded with the rest."""
+    if not original.build_id:
+        return False
+    for segment in original.segments:
+        offset = original.data.find(original.build_id, segment.offset, segment.offset + segment.file_size)
+        if offset >= 0:
+            found = _loaded(image, segment.rva + offset - segment.offset + shift, len(original.build_id))
+            return any(found) and found != original.build_id
+    return False
+
+
+def _without_jumps_to_stubs(new: bytes, old: bytes, rva: int, image: Binary, games_code: Sequence[Section]) -> bytes:
+    """A page of the image, with the original's bytes where it jumps to code that is not the game's."""
+    restored = bytearray(new)
+    for jump in _JUMP.finditer(new):
+        start, end = jump.span(1)
+        target = image.section_at(rva + start + _JUMP_BYTES + int.from_bytes(jump[2], "little", signed=True))
+        if target and target.is_code and target not in games_code:
+            restored[start:end] = old[start:end]
+    return bytes(restored)
 
 
 def _code_of_the_game(image: Binary, original: Binary, shift: int) -> list[Section]:
@@ -95,18 +127,19 @@ def _page_ranges(segments: Sequence[Section], shift: int) -> list[tuple[int, int
     return ranges
 
 
-def _differences(image: Binary, original: Binary, code: Sequence[Section], shift: int) -> Iterator[tuple[int, int]]:
-    """For each stretch of a page that differs, its address and how many of its bytes do."""
-    for segment in code:
+def _differing_pages(image: Binary, original: Binary, shift: int) -> Iterator[tuple[int, bytes, bytes]]:
+    """For each page of code that differs: its address and its bytes in the original, and its bytes in the image."""
+    for segment in (segment for segment in original.segments if segment.is_code):
         for page in range(segment.rva // _PAGE * _PAGE, segment.end, _PAGE):
             start, end = max(page, segment.rva), min(page + _PAGE, segment.end)
             offset = segment.offset + start - segment.rva
             old, new = original.data[offset : offset + end - start], _loaded(image, start + shift, end - start)
-            if old == new:
-                continue
-            for at in range(0, len(old), _STRETCH):
-                pairs = zip(old[at : at + _STRETCH], new[at : at + _STRETCH], strict=True)
-                yield start + at, sum(one != other for one, other in pairs)
+            if old != new:
+                yield start, old, new
+
+
+def _count_differing(old: bytes, new: bytes) -> int:
+    return sum(one != other for one, other in zip(old, new, strict=True))
 
 
 def _loaded(image: Binary, rva: int, size: int) -> bytes:

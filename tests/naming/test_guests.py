@@ -205,3 +205,85 @@ def test_the_closest_original_is_taken_and_a_difference_is_said(run, write, samp
     write(ORIGINAL, "originals/b/game.elf")
     (module,) = run("doctor", capture, "--libs", "originals", "--json").json["modules"]
     assert Path(module["companion"]).parent.name == "b"
+
+
+def test_an_app0_that_holds_only_data_hides_no_module(load, write, exporting_a_nid):
+    Path("app0/sce_module").rename("sce_module")
+    write("", "app0/data.pak")
+    assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX_NID}": (1, 1)}
+
+
+def linux_guest(write, image, size, *rvas, name=GUEST):
+    write(image, name)
+    return write(f"# module {name} {size:#x} 0x0\n" + "".join(f"{name}+{rva:#x} 1\n" for rva in rvas))
+
+
+def added_segment(image):
+    """The offset and the address of what the relinker adds."""
+    return next((offset, address) for kind, flags, offset, address in segments_of(image) if (kind, flags) == (1, 7))
+
+
+def segments_of(elf):
+    table_at, count = struct.unpack_from("<32xQ16xH", elf)
+    return [struct.unpack_from("<IIQQ", elf, table_at + 56 * index) for index in range(count)]
+
+
+@pytest.mark.parametrize("leads_to_stubs", [True, False])
+def test_jumps_to_the_relinkers_stubs_may_lie_close_together(load, write, leads_to_stubs):
+    image, size = images.relinked_for_linux(ORIGINAL, is_a_program=False)
+    target = added_segment(image)[1] if leads_to_stubs else START - BIAS
+    image = bytearray(image)
+    for site in range(START - BIAS, START - BIAS + 128, 8):  # In this file, code has its address as its offset.
+        image[site : site + 8] = b"\xe9" + struct.pack("<i", target - site - 5) + b"\x90" * 3
+    write(ORIGINAL, "originals/game.elf")
+    (report,) = load(linux_guest(write, bytes(image), size, START - BIAS), libs="originals").reports.values()
+    assert (report.companion_path is not None) == leads_to_stubs
+
+
+@pytest.mark.parametrize("system", ["linux", "windows"])
+def test_an_original_with_another_build_id_is_refused(load, write, sampled, system):
+    build_id = ORIGINAL.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16
+    write(patched(ORIGINAL, build_id, 20), "originals/game.elf")
+    if system == "linux":
+        capture = linux_guest(write, *images.relinked_for_linux(ORIGINAL, is_a_program=False), START - BIAS)
+    else:
+        capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
+    (report,) = load(capture, libs="originals").reports.values()
+    assert (report.companion_path, "build id" in report.rejected_companions[0].reason) == (None, True)
+
+
+def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):
+    end_of_segments = struct.unpack_from("<Q", ORIGINAL, 40)[0]
+    write(ORIGINAL[:16] + struct.pack("<H", 0xFE10) + ORIGINAL[18:end_of_segments], "dump/eboot.bin")
+    load(linux_guest(write, *images.relinked_for_linux(ORIGINAL, is_a_program=False), START - BIAS), libs="dump")
+    assert said == []
+
+
+def test_a_debug_file_follows_its_program_to_a_fixed_base(load, write):
+    base = 0x1000  # Small, so that the unmoved addresses would be in the code too.
+    image, size = images.relinked_for_linux(ORIGINAL, is_a_program=True)
+    image = bytearray(image)
+    table_at = struct.unpack_from("<Q", image, 32)[0]
+    for index, (_, _, _, address) in enumerate(segments_of(image)):
+        struct.pack_into("<Q", image, table_at + 56 * index + 16, address + base)
+    build_id = ORIGINAL.partition(struct.pack("<III4s", 4, 20, 3, b"GNU"))[2][:20].hex()
+    write(ORIGINAL, f".build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    capture = linux_guest(write, bytes(image), size, int(ROWS[0]["lookup"], 16) + base, name="app.elf")
+    profile = load(capture)
+    (report,), (function,) = profile.reports.values(), profile.functions
+    assert report.companion_path.suffix == ".debug"
+    assert function.symbol in [ROWS[0]["symbol"], *ROWS[0]["aliases"].split()]
+
+
+def test_the_relinkers_stubs_are_not_guessed_to_be_one_function(load, write):
+    image, size = images.relinked_for_linux(ORIGINAL, is_a_program=False)
+    offset, address = added_segment(image)
+    image = bytearray(image)
+    # The relinker writes new dynamic symbols into its segment.
+    dynamic = next(at for kind, _, at, _ in segments_of(image) if kind == 2)
+    entry = next(at for at in range(dynamic, len(image), 16) if struct.unpack_from("<q", image, at) == (6,))
+    struct.pack_into("<Q", image, entry + 8, address + 0x400)
+    stub = b"\x90" * 11 + b"\xe9\0\0\0\0"
+    image[offset + 0xE0 - 16 : offset + 0x100] = b"\xcc" * 16 + stub * 2
+    capture = linux_guest(write, bytes(image), size, address + 0xE1, address + 0xF1)
+    assert [function.kind for function in load(capture).functions] == ["address", "address"]

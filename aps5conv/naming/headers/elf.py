@@ -22,6 +22,7 @@ _SHT_NULL, _SHT_STRTAB, _SHT_NOTE, _SHT_NOBITS = 0, 3, 7, 8
 _NT_GNU_BUILD_ID = 3
 _SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 2, 4, 0x400
 _EM_X86_64 = 62
+_CONSOLES_FILE_TYPES = range(0xFE00, 0xFF00)  # From ET_LOOS to ET_HIOS.
 _SYMBOL_TABLES = {2: ("symbols", "strings"), 11: ("dynamic_symbols", "dynamic_strings")}
 # These are all that AnyPS5's relinker gives a program. They cover only what it adds, and none of the game's code.
 _RELINKERS_SECTIONS = {"", ".shstrtab", ".dynstr", ".dynsym", ".dynamic", ".text"}
@@ -61,7 +62,9 @@ def identity_of(file: FileBytes) -> Identity | None:
 def read_headers(file: FileBytes, identity: Identity) -> Headers:
     _, offset, _, count, names_index = _HEADER.unpack(file[: _HEADER.size])
     if count and offset + count * _SECTION.size > len(file):
-        raise Error("its section table lies beyond the end of the file")
+        if int.from_bytes(file[16:18], "little") not in _CONSOLES_FILE_TYPES:
+            raise Error("its section table lies beyond the end of the file")
+        count = 0  # The console's files are shipped with their segments alone.
     rows = [_SectionRow(*row) for row in _SECTION.iter_unpack(file[offset : offset + count * _SECTION.size])]
     links = [row.link for row in rows if row.kind in _SYMBOL_TABLES]
     if rows and max([names_index, *links]) >= count:

@@ -42,8 +42,7 @@ class Folders:
             yield from self.inside(folder, wanted.name)
         if wanted.name.lower().endswith(".guest.prx"):  # These lie among the game's data.
             for folder in (*wanted.near, Path()):
-                for game in self.subfolders(folder, "app0") or self._older_folders_of_guests(folder):
-                    yield from self.below(game, wanted.name)
+                yield from self._guests(folder, wanted.name)
 
     def renamed(self, wanted: Wanted, context: Context) -> Iterator[Path]:
         if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
@@ -70,9 +69,13 @@ class Folders:
             found = [child for parent in found for child in self._list(parent).folders.get(name, ())]
         return list(map(Path, found))
 
-    def _older_folders_of_guests(self, folder: Path) -> list[Path]:
-        """Beside an app0, these are what an older relinker left."""
-        return self.subfolders(folder, "sce_module") + self.subfolders(folder, "sce_modules")
+    def _guests(self, folder: Path, name: str) -> list[Path]:
+        """Where app0 has the file, one in another place is what an older relinker left."""
+        for places in (["app0"], ["sce_module", "sce_modules"]):
+            games = [game for place in places for game in self.subfolders(folder, place)]
+            if found := [path for game in games for path in self.below(game, name)]:
+                return found
+        return []
 
     def _worth_opening(self, wanted: Wanted, context: Context) -> list[str]:
         likely, unlikely = _split_by_name(self._tree(str(folder)) for folder in context.settings.libs)

@@ -18,7 +18,7 @@ def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterat
     for section in binary.sections:
         is_guest = section.name.startswith(".elf") or not section.name
         inside = [address for address in addresses if 0 <= address - section.rva < section.file_size]
-        if not (section.is_code and is_guest and inside):
+        if not (section.is_code and is_guest and inside) or _is_the_relinkers(section, binary):
             continue
         targets = sorted(_call_targets(binary, section, inside))
         for address in inside:
@@ -27,6 +27,13 @@ def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterat
                 starts.append(after_padding)
             if starts and address - max(starts) < _LONGEST_FUNCTION:
                 yield Bounds(max(starts), address + 1)
+
+
+def _is_the_relinkers(section: Section, binary: Binary) -> bool:
+    """On Linux its stubs lie back to back above the game's code, in the segment that has the new dynamic symbols."""
+    symbols = binary.tables.get("dynamic_symbols")
+    is_above_other_code = any(other.is_code and other.rva < section.rva for other in binary.sections)
+    return is_above_other_code and symbols is not None and 0 <= symbols.offset - section.offset < section.file_size
 
 
 def _call_targets(binary: Binary, section: Section, addresses: Sequence[int]) -> set[int]:
