@@ -11,7 +11,8 @@ from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.builder import CaptureBuilder
 from aps5conv.model.capture import Capture, Sampling, Thread
-from aps5conv.model.clock import Clock
+from aps5conv.model.clock import Clock, Stack
+from aps5conv.model.function import UNLISTED
 from aps5conv.run.context import Context
 
 _ANOTHER_RUN = "one is from another run: give --since an earlier copy from the same run"
@@ -33,11 +34,12 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
     window, late_threads, early_threads = _on_one_table(late, early)
 
     before = {thread_key(thread): thread for thread in early_threads if thread.captured}
+    unlisted_stack = _unlisted_stack(window)
     threads = []
     for thread in late_threads:
         if old := before.pop(thread_key(thread), None):
             try:
-                gained = samples.subtract(thread, old)
+                gained = samples.subtract(thread, old, unlisted_stack)
             except samples.CountFellError as fall:
                 problem = f"{_what_fell(fall, thread, window)} fell from {fall.old} here to {fall.new}"
                 raise Error(f"{problem} in the later file", if_fell, path=_place(early)) from None
@@ -130,6 +132,14 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
     late_threads, early_threads = move_threads(late, builder, late_ids), move_threads(early, builder, early_ids)
     tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin, unit=late.unit)
     return tables, late_threads, early_threads
+
+
+def _unlisted_stack(tables: Capture) -> Stack:
+    """Empty if there is none."""
+    for location, frames in enumerate(tables.frames):
+        if frames and tables.functions[frames[0].function] == UNLISTED:
+            return (location,)
+    return ()
 
 
 def _with_time_since(gained: Thread, late: Thread, early: Thread, early_clock: Clock | None) -> Thread:

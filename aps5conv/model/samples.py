@@ -187,9 +187,10 @@ def between(thread: Thread, start_s: float, end_s: float) -> Thread:
     return selected
 
 
-def subtract(late: Thread, early: Thread) -> Thread:
+def subtract(late: Thread, early: Thread, unlisted_stack: Stack = ()) -> Thread:
     """What a thread gained between two copies of it, on one table of locations. Raises CountFellError.
 
+    `unlisted_stack` holds the samples of the stacks that a copy leaves out, and so of those that left its list.
     It has no times: which rows are new is for the caller to say, with `between`.
     """
     if late.total < early.total:
@@ -208,6 +209,9 @@ def subtract(late: Thread, early: Thread) -> Thread:
         return {stack: min(count, stacks[stack]) for stack, count in _minus(new, old or {}).items() if stack in stacks}
 
     stacks = gain(late.stacks, early.stacks, lambda stack: stack[-1])
+    if unlisted_stack in stacks and not late.is_flat:
+        had_before = sum(count for stack, count in early.stacks.items() if stack not in late.stacks)
+        stacks = _minus(stacks, {unlisted_stack: had_before})
     returns = None
     if late.returns is not None and (early.returns is not None or not early.is_flat):
         returns = gain(late.returns, early.returns or {}, lambda location: location)

@@ -159,3 +159,10 @@ def test_watch_leaves_out_an_earlier_runs_file(write):
     assert settle(watcher, 0) is None
     write(SMALL["stacks"], "live.txt")
     assert settle(watcher, 20).name == "00020.0.txt"
+
+
+def test_a_stack_that_leaves_a_list_of_the_commonest_is_not_new_among_the_unlisted(load, write):
+    common = "".join(f"50 m+{rva:#x}\n" for rva in range(0x100, 0x100 + 1999))
+    earlier = write(f"# {50 * 1999 + 10 + 8} samples, 2002 distinct chains\n{common}10 m+0x1\n", "early.stacks")
+    later = write(f"# {50 * 1999 + 10 + 8 + 35} samples, 2002 distinct chains\n{common}34 m+0x2\n", "late.stacks")
+    assert load(later, since=earlier).total == 35
