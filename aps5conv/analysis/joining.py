@@ -31,7 +31,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     every_module = [module for profile in profiles for module in profile.modules]
     modules = {module.name.lower(): Module(module.name) for module in every_module}
     moved = rebuilt(every_module) | {NO_MODULE}
-    one_sided = _named_unequally(profiles)
+    one_sided = named_unequally(profiles)
     if one_sided and profiles[0].grouping != "module":
         names = listed(sorted(modules[name].name for name in one_sided))
         context.warn(
@@ -205,7 +205,7 @@ def _without_thread_roots(profile: Profile, others: Sequence[Profile], by: Group
     return without_unused(rewrite_stacks(profile, below_the_thread)) if threads else profile
 
 
-def _named_unequally(profiles: Sequence[Profile]) -> set[str]:
+def named_unequally(profiles: Sequence[Profile]) -> set[str]:
     """The modules for which only some profiles had the file, or its symbols."""
     levels: dict[str, set[Naming]] = defaultdict(set)
     for profile in profiles:

@@ -50,8 +50,7 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
         threads.append(thread)
     for gone in before.values():
         context.warn(f"thread {gone.id} is in {_place(early)} and not in the later file, so it is left out")
-    if all(thread.frame_ms for thread in late.threads) and not all(thread.frame_ms for thread in threads):
-        context.note(f"the frames of {_place(late)} are left out: {_place(early)} does not say which it had")
+    _note_any_lost_frames(late, early, context)
     clock = _clock_since(late.clock, early.clock, threads)
     if clock is None:
         threads = [replace(thread, times=None) for thread in threads]
@@ -132,6 +131,14 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
     late_threads, early_threads = move_threads(late, builder, late_ids), move_threads(early, builder, early_ids)
     tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin, unit=late.unit)
     return tables, late_threads, early_threads
+
+
+def _note_any_lost_frames(late: Capture, early: Capture, context: Context) -> None:
+    settings = context.settings
+    if settings.frame_ms or settings.frame_times or settings.per_frame:
+        return
+    if any(thread.frame_times for thread in late.threads) and not any(thread.frame_times for thread in early.threads):
+        context.note(f"the frames of {_place(late)} are left out: {_place(early)} does not say which frames it covers")
 
 
 def _unlisted_stack(tables: Capture) -> Stack:

@@ -36,7 +36,8 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
         thread.ticks = max(by_rate, thread.captured) if by_rate else busiest[thread.source]
     threads = [_with_frames_in(clock, thread) for thread in without_empty_runs(threads, context)]
     if capture.origin.lacks_frames and (clock.start_s, clock.end_s) != (whole.start_s, whole.end_s):
-        context.note(f"{capture.title} keeps only its mean frame, which is not the window's; a pprof file keeps all")
+        if not (context.settings.frame_ms or context.settings.frame_times):
+            context.note(f"{capture.title} keeps only its mean frame, which is not the window's; use its run's folder")
         threads = [thread if thread.frame_times else replace(thread, frame_ms=None) for thread in threads]
     return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
 

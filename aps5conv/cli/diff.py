@@ -75,6 +75,7 @@ def run(words: Sequence[str], registry: Registry) -> int:
     try:
         comparison = diff(arguments.before, arguments.after, to, arguments.out, open=arguments.open, **keywords)
         judgement = _judge(comparison, limit, console) if limit else Judgement("", has_failed=False, doubt="")
+        judgement = judgement._replace(doubt=judgement.doubt or comparison._doubt)
     except Error as failure:
         if not arguments.bisect:
             raise
@@ -114,9 +115,6 @@ def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement
         if comparison.time is None:
             raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
         return comparison.time.judge(limit.value)
-    for side in (comparison.before, comparison.after):
-        if not side.total:
-            raise Error(f"the filters leave nothing of {side.title}, so it has no shares", "give the limit in ms")
     if comparison.time:
         console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
     origins = comparison.before.origin, comparison.after.origin

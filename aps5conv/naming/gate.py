@@ -10,7 +10,7 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 | a PDB                    | the module's GUID and age                                                        |
 | a debug file             | the module's build id, or else the checksum in its debug link                    |
 | a Breakpad file          | the module's id in its first line                                                |
-| an original              | the guest image's code, and no other build id                                    |
+| an original              | the guest image's code; if that is patched, no other build id                    |
 """
 
 import os
@@ -238,7 +238,8 @@ def _judge_original(image: Binary, path: Path, data: bytes) -> Binary | Rejectio
     if originals.guest_segments(original):  # It is a relinked image itself.
         return None
     if difference := originals.difference(image, original):
-        return Rejection(path, "other", f"not its original: {difference}")
+        is_a_near_miss = difference == originals.OTHER_BUILD_ID
+        return Rejection(path, "mismatch" if is_a_near_miss else "other", f"not its original: {difference}")
     return original
 
 

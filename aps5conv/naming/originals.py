@@ -2,7 +2,7 @@
 
 The relinker keeps every address, less a constant, and patches a few instructions. So the code must be as long and all
 but equal, with no stretch that is mostly different: that would be a function that moved. The jumps into the relinker's
-stubs can be told for what they are, and do not count.
+stubs can be told for what they are, and do not count against a file.
 
 On Linux it adds segments of its own above the game's, and drops one that has no permissions, or gives it all of them.
 """
@@ -18,6 +18,7 @@ _MOST_PATCHED, _PATCHES_OF_ANY_IMAGE = 0.02, 16
 # `jmp OFFSET`, and `nop` for the rest of the instruction that it replaces. The look-ahead finds overlapping ones too.
 _JUMP = re.compile(rb"(?=(\xe9(....)\x90*))", re.S)
 _JUMP_BYTES = 5
+OTHER_BUILD_ID = "it has another build id, and its code differs a little"
 
 
 def guest_segments(image: Binary) -> Sequence[Section]:
@@ -54,8 +55,6 @@ def difference(image: Binary, original: Binary) -> str | None:
         return "its code has another size"
     if image.format == "elf" and not _has_its_segments(image, original, shift):
         return "its segments have other sizes"
-    if _has_another_build_id(image, original, shift):
-        return "its build id is not the one in the image"
     patched = 0
     for address, old, new in _differing_pages(image, original, shift):
         new = _without_jumps_to_stubs(new, old, address + shift, image, in_image)
@@ -66,6 +65,8 @@ def difference(image: Binary, original: Binary) -> str | None:
             patched += differing
     if patched > max(_PATCHES_OF_ANY_IMAGE, _MOST_PATCHED * size):
         return f"{patched:,} bytes of its code differ"
+    if patched and _has_another_build_id(image, original, shift):  # Then they need not be the relinker's.
+        return OTHER_BUILD_ID
     return None
 
 
@@ -74,7 +75,7 @@ def patched_bytes(image: Binary, original: Binary) -> int:
 
 
 def _has_another_build_id(image: Binary, original: Binary, shift: int) -> bool:
-    """The relinker may drop the header that points to the note, but the note is loaded with the rest."""
+    """The image may lack the header that points to the note, so its place is looked at. Zeros there say nothing."""
     if not original.build_id:
         return False
     for segment in original.segments:

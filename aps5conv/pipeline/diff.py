@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from aps5conv.analysis.filters import matching
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
-from aps5conv.analysis.joining import evened_out, recognise_spellings
+from aps5conv.analysis.joining import evened_out, named_unequally, recognise_spellings
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
+from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.pipeline.stages import filtered, grouping_for, read_and_name, reuse
 from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
@@ -63,10 +65,13 @@ def diff(
     sides = _with_different_titles(sides, places)
     protect(targets, sides, registry, context)
     by_line = any(grouping_for(side, context.settings) == "line" for side in sides)
-    old, new = filtered(_ready_for_filters(sides, context, by_line=by_line), context)
+    sides = _ready_for_filters(sides, context, by_line=by_line)
+    if doubt := _doubt_about_filters(sides, context.settings):
+        context.warn(f"{doubt}; pass --before-libs and --after-libs")
+    old, new = filtered(sides, context)
     if not by_line:  # Lines move between builds, so they are never rows.
         old, new = grouped(old, context.settings.by), grouped(new, context.settings.by)
-    comparison = compare(old, new, context, by_line=by_line)
+    comparison = replace(compare(old, new, context, by_line=by_line), _doubt=doubt)
 
     def write(output: Output, context: Context) -> Content:
         assert output.write_diff
@@ -83,6 +88,22 @@ def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: b
     if by_line:
         sides = [side if side.has_lines else with_spelled_lines(side) for side in sides]
     return evened_out(sides, context)
+
+
+def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
+    """Where a module has names on one side only, a pattern finds the same code in both only if it finds all or none."""
+    patterns = [*settings.focus, *settings.ignore, *settings.hide, *settings.root]
+    if not patterns:
+        return ""
+    for name in sorted(named_unequally(sides)):
+        functions = [each for side in sides for each in side.functions if _module_name(each).lower() == name]
+        if 0 < len(matching(functions, patterns)) < len(functions):
+            return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
+    return ""
+
+
+def _module_name(function: Function) -> str:
+    return function.module.name if function.module else ""
 
 
 def _for_one_side(context: Context, libs: Paths, since: Paths, window: object, frame_ms: float | None) -> Context:

@@ -12,16 +12,20 @@ from aps5conv.reading.read import input_suffixes, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
-# Another run has fewer samples at about as many of a capture's rare addresses as it has just as many at.
+# By chance, another run has a rare address less often about as readily as it has it equally often. So this many equal
+# counts without one that is lower are no chance.
 _LEAST_EQUAL_COUNTS = 10
 _MOST_LARGER_THREADS_TO_TRY = 8
 
+_Address = tuple[str, int]
+"""A module's name and an RVA."""
+
 
 class _Leaves(NamedTuple):
-    """One thread's self samples, by what any capture would call their places."""
+    """One thread's self samples."""
 
     path: Path
-    counts: Counter[object]
+    counts: Counter[_Address]
 
 
 def warn_of_copies(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins, context: Context) -> None:
@@ -72,11 +76,12 @@ def _saved_beside_their_captures(
 
 
 def _earlier_and_later_copy(captures: Sequence[Capture], paths: Sequence[Path]) -> tuple[Path, Path] | None:
-    """A sampler's counts only grow, so they give a copy away under any name."""
+    """A sampler's counts only grow, so they give a copy away. Bytes and calls may be equal in any two runs."""
     by_thread_id: dict[int | None, list[_Leaves]] = defaultdict(list)
     for capture, path in zip(captures, paths, strict=True):
-        for thread in capture.threads:
-            by_thread_id[thread.id].append(_Leaves(path, _leaf_counts(thread, capture)))
+        if capture.unit.is_samples and capture.unit.is_time:
+            for thread in capture.threads:
+                by_thread_id[thread.id].append(_Leaves(path, _leaf_counts(thread, capture)))
     for threads in by_thread_id.values():
         threads.sort(key=lambda thread: thread.counts.total())
         for next_index, early in enumerate(threads, 1):
@@ -86,21 +91,19 @@ def _earlier_and_later_copy(captures: Sequence[Capture], paths: Sequence[Path]) 
     return None
 
 
-def _leaf_counts(thread: Thread, capture: Capture) -> Counter[object]:
+def _leaf_counts(thread: Thread, capture: Capture) -> Counter[_Address]:
     by_location: Counter[int] = Counter()
     for stack, count in thread.stacks.items():
         by_location[stack[-1]] += count
-    counts: Counter[object] = Counter()
+    counts: Counter[_Address] = Counter()
     for location, count in by_location.items():
         module, rva, _ = capture.locations[location]
         if module is not None and rva is not None:
             counts[capture.modules[module].name, rva] += count
-        else:
-            counts[capture.functions[capture.frames[location][-1].function].symbol] += count
     return counts
 
 
-def _goes_on_from(late: Counter[object], early: Counter[object]) -> bool:
-    if any(late[place] < count for place, count in early.items()):
+def _goes_on_from(late: Counter[_Address], early: Counter[_Address]) -> bool:
+    if any(late[address] < count for address, count in early.items()):
         return False
-    return sum(late[place] == count for place, count in early.items()) >= _LEAST_EQUAL_COUNTS
+    return sum(late[address] == count for address, count in early.items()) >= _LEAST_EQUAL_COUNTS

@@ -54,6 +54,8 @@ class Comparison:
     _lines: tuple[SideLines, SideLines] | None = None
     _unjoined: Sequence[Profile] = ()
     """The two sides with the functions of their own builds."""
+    _doubt: str = ""
+    """Why the filters may have left different code of each side."""
 
     @property
     def is_by_line(self) -> bool:
@@ -89,11 +91,12 @@ class Comparison:
 
 
 def compare(before: Profile, after: Profile, context: Context, *, by_line: bool = False) -> Comparison:
-    # If filters leave nothing of one side, it has no shares, but it does have a time.
-    has_a_side_at_no_cost = any(side.total for side in (before, after)) and all(map(_has_time, (before, after)))
     for profile in (before, after):
-        if not profile.total and not (has_a_side_at_no_cost and profile.captured and profile.unit.is_samples):
-            raise Error(f"{profile.title} has no samples to compare", "sample for longer, or loosen the filters")
+        if profile.captured and not profile.total:
+            fix = "compare without the filters, which also lists what only one side has"
+            raise Error(f"{profile.title} has no samples to compare: the filters leave none", fix)
+        if not profile.total:
+            raise Error(f"{profile.title} has no samples to compare", "sample for longer")
     before, after = in_one_unit([before, after], "compared")
     if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
@@ -206,7 +209,7 @@ def _both_have_time(before: Profile, after: Profile, context: Context) -> bool:
 
 
 def _has_time(profile: Profile) -> bool:
-    return all(profile.frame_ms_a_sample(thread) for thread in profile.threads if thread.captured)
+    return all(profile.frame_ms_a_sample(thread) for thread in profile.threads if thread.total)
 
 
 def _check_own_frames(sides: Sequence[Profile], context: Context) -> None:

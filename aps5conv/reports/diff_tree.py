@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from aps5conv.base.text import percent
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
@@ -39,8 +38,7 @@ def diff_tree(comparison: Comparison) -> DiffTree:
     old, new = (_Side(side, functions, has_time=comparison.time is not None) for side in (before, after))
     tree = CallTree(dict.fromkeys(old.samples, 0) | new.samples)
     after_samples = tree.totals()
-    scale = new if after.total else old
-    samples_a_unit = sum(scale.samples.values()) / sum(scale.values.values())
+    samples_a_unit = after.total / sum(new.values.values())
     for stack, value in old.values.items():
         node = tree.node_of[stack]
         if not after_samples[node]:  # The path is gone.
@@ -82,7 +80,7 @@ class _Side:
         self.samples: dict[Stack, int] = defaultdict(int)
         self.values: dict[Stack, float] = defaultdict(float)
         self.busy: dict[Stack, float] = defaultdict(float)
-        percent_a_sample = percent(1, profile.total)
+        percent_a_sample = 100 / profile.total
         for thread in profile.threads:
             worth = (profile.frame_ms_a_sample(thread) or 0) if has_time else percent_a_sample
             for stack, count in project(thread.stacks, table).items():

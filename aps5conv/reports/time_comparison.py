@@ -89,8 +89,11 @@ class TimeComparison:
         """Whether busy time rose by more than `ms` a frame, and beyond noise."""
         risen = self.rises(ms)
         doubt = ""
-        if any(frames and frames.is_in_doubt for frames in (self.before_frames, self.after_frames)):
-            doubt = "a side's frame times are in doubt"
+        for side, frames in (("before", self.before_frames), ("after", self.after_frames)):
+            if frames and frames.is_in_doubt:
+                doubt = (
+                    f"the frame times {side} drew a warning when they were read; mend that, or give --{side}-frame-ms"
+                )
         # Samples that the earlier side lacks could have been any function's.
         sure = [rise for rise in risen if rise.shift.significant and rise.shift.ms - self._missing.before > ms]
         if sure:

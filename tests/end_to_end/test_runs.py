@@ -253,13 +253,13 @@ def test_a_capture_cannot_have_the_frames_of_a_run_that_began_after_it(run, writ
     assert ("before the last run" in run("kept.txt", "--per-frame").err) == is_doubted
 
 
-def test_a_firefox_files_mean_frame_is_not_a_windows(run):
+def test_a_firefox_files_mean_frame_is_not_a_windows(run, load):
     run(BAD, "--to", "firefox", "-o", "saved.json.gz")
     whole = run(BAD, "--json").json["frame_ms"]
     assert run("saved.json.gz", "--window", "0:", "--json").json["frame_ms"] == whole
     result = run("saved.json.gz", "--window", "16:", "--json")
     assert (result.json["frame_ms"], "only its mean frame" in result.err) == (None, True)
-    assert aps5conv.diff(aps5conv.load("saved.json.gz"), BAD, window=(16, None)).time is None
+    assert aps5conv.diff(load("saved.json.gz"), load(BAD), window=(16, None), on_message=print).time is None
 
 
 def test_since_says_that_it_drops_frames(run):
@@ -268,21 +268,22 @@ def test_since_says_that_it_drops_frames(run):
     assert "the frames of late.pb.gz are left out" in run("late.pb.gz", "--since", "early.pb.gz").err
 
 
-@pytest.mark.parametrize(("before", "after", "sign"), [(GOOD, BAD, 1), (BAD, GOOD, -1)])
-def test_a_diff_can_focus_on_what_only_one_side_has(run, before, after, sign):
-    command = ["diff", before, after, "--focus", "CompactCache"]
-    truth = stopwatch("bad-1")["Agc::CompactCache()"]
-    (row,) = run(*command, "--json").json["self"]
-    assert (row["symbol"], row["ms_per_frame"]) == (COMPACT, pytest.approx(sign * truth, abs=0.7))
-    assert run(*command, "--to", "summary,markdown,flamegraph,html", "-o", "out").status == 0
-    assert run(*command, "--fail-above", "1ms", "--bisect").status == (1 if sign > 0 else 0)
-    assert run(*command, "--fail-above", "2").status == 2
+def test_a_side_that_the_filters_empty_is_not_taken_to_cost_nothing(run):
+    """Its function may only have another name, or none."""
+    assert run("diff", GOOD, BAD, "--focus", "CompactCache").failed_with("without the filters")
 
 
-def test_a_side_that_the_filters_empty_has_no_shares(run):
-    files = [folder / "cpu.collapsed.txt" for folder in (GOOD, BAD)]
-    assert "no samples to compare" in run("diff", *files, "--focus", "CompactCache").err
-    assert "no samples to compare" in run("diff", GOOD, BAD, "--focus", "Nowhere").err
+@pytest.mark.parametrize(("pattern", "status"), [("Draw|lap", 125), ("libAgc", 1), ("main$", 1)])
+def test_a_pattern_that_only_one_side_has_the_names_for(run, tmp_path, pattern, status):
+    shutil.copytree(BAD, tmp_path / "nameless", ignore=shutil.ignore_patterns("libs"))
+    result = run("diff", GOOD, "nameless", "--focus", pattern, "--fail-above", "1ms", "--bisect")
+    assert (result.status, "only one side has names" in result.err) == (status, status == 125)
+
+
+def test_frames_that_the_user_named_are_not_doubted_for_their_age(load):
+    make_older(shutil.copy(GOOD / "aps5-summary.jsonl", "old.jsonl"), 1800)
+    shutil.copy(GOOD / "cpu.collapsed.txt", "new.txt")
+    assert not load("new.txt", frame_times="old.jsonl").frame_times.is_in_doubt
 
 
 def test_frame_times_are_never_overwritten(run, write):

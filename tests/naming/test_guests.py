@@ -241,15 +241,16 @@ def test_jumps_to_the_relinkers_stubs_may_lie_close_together(load, write, leads_
 
 
 @pytest.mark.parametrize("system", ["linux", "windows"])
-def test_an_original_with_another_build_id_is_refused(load, write, sampled, system):
+@pytest.mark.parametrize("changed_bytes", [0, 2])
+def test_a_rebuild_with_another_build_id_must_have_the_same_code(load, write, said, sampled, system, changed_bytes):
     build_id = ORIGINAL.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16
-    write(patched(ORIGINAL, build_id, 20), "originals/game.elf")
+    write(patched(patched(ORIGINAL, build_id, 20), START - BIAS, changed_bytes), "originals/game.elf")
     if system == "linux":
         capture = linux_guest(write, *images.relinked_for_linux(ORIGINAL, is_a_program=False), START - BIAS)
     else:
         capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
     (report,) = load(capture, libs="originals").reports.values()
-    assert (report.companion_path, "build id" in report.rejected_companions[0].reason) == (None, True)
+    assert (report.companion_path is None) == ("another build id" in str(said)) == bool(changed_bytes)
 
 
 def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):

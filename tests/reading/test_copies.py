@@ -91,3 +91,8 @@ def test_a_longer_run_has_all_the_stacks_of_a_short_one_and_is_no_copy(run, writ
     short = write("".join(f"main;f{number} {number + 1}\n" for number in range(30)), "short.txt")
     long = write("".join(f"main;f{number} {9 * number + 9}\n" for number in range(30)), "long.txt")
     assert not counts_twice(run(short, long))
+
+
+def test_weights_of_names_may_be_equal_in_two_runs(run, write):
+    sizes = "".join(f"main;allocate{number} {4096 * (number + 1)}\n" for number in range(30))
+    assert not counts_twice(run(write(sizes, "one.folded"), write(sizes, "other.folded")))

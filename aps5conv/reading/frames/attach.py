@@ -16,7 +16,8 @@ from aps5conv.run.context import Context
 
 # A game writes both files until it ends, so those of one run were last changed at about the same time.
 _SAME_RUN_SECONDS = 120
-_COPYING_SECONDS = 5  # A copy gets a new time, and the files of a folder are copied one after the other.
+# A capture may seem this much older than it is, because the files of a folder are copied one after the other.
+_COPYING_SECONDS = 5
 
 
 def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Extent, context: Context) -> Capture:
@@ -48,7 +49,8 @@ def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Exte
             context.warn(f"not used: {passed_over}")
         if doubt := _doubt_by_age(file, placement, name, written):
             context.warn(f"{doubt}; check that they are one run's")
-            frames = replace(frames, is_in_doubt=True)
+            if not context.settings.frame_times:  # The user who names a file vouches for it.
+                frames = replace(frames, is_in_doubt=True)
         context.note(f"{name}: {_describe(frames, placement, extent)}")
         threads = [replace(thread, frame_times=frames, frame_ms=frames.mean_ms) for thread in capture.threads]
         return replace(capture, threads=threads)

@@ -223,13 +223,3 @@ def test_a_hitch_is_a_window(run):
     first, slowest = use("p.html", ["click", "#findings button"])
     assert "the sampler ran only in hitches" in first["text"]["time-note"]
     assert (first["text"]["shown"], slowest["text"]["shown"]) == ("4 samples", "3 samples")
-
-
-@pytest.mark.parametrize("sides", [(GOOD, BAD), (BAD, GOOD)], ids=["before", "after"])
-def test_a_diff_whose_filter_empties_one_side(run, sides):
-    (printed,) = run("diff", *sides, "--focus", "CompactCache", "--json").json["self"]
-    run("diff", *sides, "--focus", "CompactCache", "--to", "html")
-    steps = [["click", f"#sides >> text={side}"] for side in ("Before", "After")]
-    seen = use("diff.html", *steps)
-    assert rows(seen[0])[COMPACT][0] == f"{printed['ms_per_frame']:+.2f}*"
-    assert "NaN" not in str(seen)
