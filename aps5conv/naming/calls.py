@@ -2,8 +2,12 @@
 
 In the build that ran, about one in four hundred does not: a signal frame, or a stray word in a truncated stack.
 In a build whose code has moved, over half do not.
+
+perf follows frame pointers even in code that has none, and then finds pointers to data and to functions, as in a
+vtable. So in a recording, an address that looks like one of those is no evidence.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
@@ -11,11 +15,13 @@ from typing import NamedTuple
 
 from aps5conv.model.capture import Capture
 from aps5conv.naming.addresses import to_rva
-from aps5conv.naming.binary import Binary
+from aps5conv.naming.binary import Binary, Section
 from aps5conv.naming.wanted import Wanted
 
 _CALL_RELATIVE, _GROUP_5, _CALL_INDIRECT = 0xE8, 0xFF, 2
 _LONGEST_CALL = 7  # Without its prefixes.
+_FUNCTION_ALIGNMENT = 16
+_END_OF_A_FUNCTION = rb"(?s)(?:[\xc3\xcc\x90]|\xeb.|\xff[\xe0-\xe7]|\xe9....)\Z"  # ret, int3, nop, and three jumps.
 _FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE = 3, 1 / 3
 # Builds share a timestamp only if it was fixed, as SOURCE_DATE_EPOCH does, and every run pays for this check.
 _MOST_BESIDE_A_TIMESTAMP = 32
@@ -65,21 +71,40 @@ def _returns_among(locations: Collection[int], capture: Capture, most: int | Non
 def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
     """Of all captures together, unless one of them tells against the file: the others would drown its evidence."""
     every = set[int]().union(*wanted._returns)
-    strays = set()
+    strays, pointers = set(), set()
     for address in every:
         rva = to_rva(binary, wanted._addresses, address, is_return=True)
         if rva is None or not _follows_a_call(binary, rva):
-            strays.add(address)
-    each = (CallEvidence(len(own), len(strays.intersection(own))) for own in wanted._returns)
-    return next((evidence for evidence in each if evidence.refutes), CallEvidence(len(every), len(strays)))
+            is_a_pointer = wanted.loaded_from and rva is not None and _may_be_pointed_to(binary, rva)
+            (pointers if is_a_pointer else strays).add(address)
+
+    def evidence_of(addresses: Collection[int]) -> CallEvidence:
+        return CallEvidence(len(set(addresses) - pointers), len(strays.intersection(addresses)))
+
+    return next((each for each in map(evidence_of, wanted._returns) if each.refutes), evidence_of(every))
+
+
+def _may_be_pointed_to(binary: Binary, rva: int) -> bool:
+    """Whether it is in data, or where a function may begin."""
+    section = binary.section_at(rva - 1)
+    if section is None:
+        return False
+    if not section.is_code or rva % _FUNCTION_ALIGNMENT == 0:
+        return True
+    return bool(re.search(_END_OF_A_FUNCTION, _code_before(binary, section, rva)))
+
+
+def _code_before(binary: Binary, section: Section, rva: int) -> bytes:
+    size = min(_LONGEST_CALL, rva - section.rva)
+    return binary.read(rva - size, size)
 
 
 def _follows_a_call(binary: Binary, rva: int) -> bool:
     section = binary.section_at(rva - 1)
     if section is None or not section.is_code:
         return False
-    size = min(_LONGEST_CALL, rva - section.rva)
-    before = binary.read(rva - size, size)
+    before = _code_before(binary, section, rva)
+    size = len(before)
     if size >= 5 and before[-5] == _CALL_RELATIVE:
         return True
     return any(before[-length] == _GROUP_5 and _is_a_whole_call(before[1 - length :]) for length in range(2, size + 1))

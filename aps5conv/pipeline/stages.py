@@ -55,7 +55,11 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
     if settings.thread is not None:
         capture = select_thread(capture, settings.thread)
     if not capture.captured:
-        fix = "take the copies further apart" if settings.since or settings.window else "sample for longer"
+        fix = "sample for longer"
+        if settings.since:
+            fix = "take the copies further apart"
+        elif settings.window:
+            fix = "widen the window"
         context.warn(f"{capture.title} has no samples; {fix}")
     capture, reopened = reopen(capture, settings)
     profile = symbolize(capture, plugins, context)

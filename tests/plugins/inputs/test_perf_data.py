@@ -333,3 +333,30 @@ def test_another_file_is_not_called_big_endian(run, write):
 
 def test_throttling_is_noted(run, write):
     assert "throttled" in run(write(perf.perf_file(perf.sample(1, 7, 1), perf.record(5, bytes(40))))).err
+
+
+def test_idle_time_is_no_work_but_is_time(read):
+    records = [work(), *(perf.sample(ms, 7 if ms < 25 else 0, SHADE) for ms in range(100))]
+    (row,) = read(*records, frame_ms=20).hottest()
+    assert (row.function.spelling, row.samples, row.ms_per_frame) == (SHADE_NAME, 25, pytest.approx(5))
+    assert read(*records, process="swapper").total == 75
+
+
+def test_ring_buffers_may_keep_different_stretches(run, write):
+    event = perf.attributes(flags=1 << 10 | 1 << 18 | 1 << 27)
+    data = write(perf.perf_file(perf.sample(0, 7, 5), perf.sample(2000, 7, 5), event=event), "perf.data")
+    assert "--overwrite" in run(data).warnings[0]
+    assert run(data, "--window", "1:").warnings == []
+
+
+def test_code_that_perf_did_not_place_is_pointed_out(run, write):
+    assert "100% of the samples lie in no file" in run(write(perf.perf_file(perf.sample(0, 7, 5)), "perf.data")).err
+
+
+@pytest.mark.parametrize(("shift", "is_named"), [(0, True), (1, False)])
+def test_pointers_to_functions_among_the_callers_refute_no_build(read, shift, is_named):
+    """Without frame pointers, perf walks into a vtable."""
+    starts = {int(row["func_start"], 16) for row in rows_of("libwork.so", LINUX) if row["symbol"] and row["unwind"]}
+    samples = [perf.sample(1, 7, SHADE, BASE + start + shift) for start in sorted(starts)]
+    assert len(samples) > 3
+    assert (SHADE_NAME in counts(read(work(), *samples, build_ids={}, unverified=True))) == is_named

@@ -19,6 +19,7 @@ _IDENTIFIER, _IP, _TID, _TIME, _ADDR, _ID, _STREAM_ID, _CPU, _PERIOD = (
 )
 _READ, _CALLCHAIN, _BRANCH_STACK, _STACK_USER = 1 << 4, 1 << 5, 1 << 11, 1 << 13
 _IS_FREQUENCY, _SAMPLE_ID_ALL, _EXCLUDES_USER_CALLERS = 1 << 10, 1 << 18, 1 << 22
+_WRITES_BACKWARD = 1 << 27
 _READ_TIMES, _READ_BESIDE_A_VALUE, _READ_GROUP = 0b11, 0b10100, 0b1000
 _BRANCHES_ARE_CALLS = 1 << 11
 _MOST_SAMPLES_A_SECOND = 10**9
@@ -40,6 +41,7 @@ class Event:
         self.has_times, self.has_stacks = self._has(_TIME), self._has(_CALLCHAIN)
         self.has_places = self._has(_IP) and self._has(_TID)
         self.has_values = self._has(_READ)
+        self.keeps_only_the_latest = bool(self._flags & _WRITES_BACKWARD)
         self.place_at = 8 + self._size_of(_IDENTIFIER)
         """Of a sample's address, process, thread and then any time."""
         self.values_at = self.place_at + self._size_of(_IP | _TID | _TIME | _ADDR | _ID | _STREAM_ID | _CPU | _PERIOD)
