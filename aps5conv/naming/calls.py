@@ -71,7 +71,8 @@ def _returns_among(locations: Collection[int], capture: Capture, most: int | Non
 def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
     """Of all captures together, unless one of them tells against the file: the others would drown its evidence."""
     every = set[int]().union(*wanted._returns)
-    strays, pointers = set(), set()
+    strays: set[int] = set()
+    pointers: set[int] = set()
     for address in every:
         rva = to_rva(binary, wanted._addresses, address, is_return=True)
         if rva is None or not _follows_a_call(binary, rva):
