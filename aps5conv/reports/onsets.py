@@ -17,7 +17,7 @@ from aps5conv.model.function import UNLISTED, Function
 from aps5conv.model.profile import Profile
 from aps5conv.reports.bursts import Burst, find_burst
 from aps5conv.reports.owners import Owners
-from aps5conv.reports.stretches import Tally
+from aps5conv.reports.stretches import Tally, with_pauses
 
 _LEAST_RATIO_OF_TIME, _LEAST_RATIO_OF_SHARE = 1.5, 2.0
 _LEAST_SHARE = 0.01
@@ -63,7 +63,7 @@ class _Series(NamedTuple):
 
 def onsets(profile: Profile, tallies: Sequence[Tally]) -> list[Onset]:
     """Earliest first."""
-    tallies = [tally for tally in tallies if tally.ticks and tally.start_s < tally.end_s]
+    tallies = [tally for tally in with_pauses(tallies, profile) if tally.ticks and tally.start_s < tally.end_s]
     if len(tallies) < 2:
         return []
     series = _by_owner(profile, tallies)

@@ -1,11 +1,12 @@
 """Cuts a timed profile into stretches, and counts what ran in each."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 from aps5conv.model.capture import Thread
@@ -16,6 +17,7 @@ from aps5conv.model.ticks import ticks_between
 
 _MOST_STRETCHES = 200
 _STRETCHES_OF_INSTANTS = 60
+_LEAST_PART = 0.25  # Of a stretch, for a time to count as one of its own.
 _ROUNDING_OF_HITCHES_S = 0.0002
 _OVERLAPPED = " and what overlaps it"
 
@@ -60,6 +62,10 @@ class Tally:
     @cached_property
     def _ticks_by_run(self) -> dict[int, int]:
         return {part.run: part.ticks for part in sorted(self.parts, key=lambda part: part.ticks)}
+
+    @property
+    def seconds(self) -> float:
+        return self.end_s - self.start_s
 
     @property
     def middle_s(self) -> float:
@@ -118,6 +124,20 @@ def _around_instants(profile: Profile, clock: Clock) -> list[Tally]:
         found.append(Tally(start, min(start + length, clock.end_s)))
         first = max(bisect_left(instants, start + length), bisect_right(instants, start))
     return found
+
+
+def with_pauses(sampled: Sequence[Tally], profile: Profile) -> list[Tally]:
+    """With a stretch for each time in between in which nothing ran, so that shares are shares of all the time."""
+    pauses = [
+        Tally(earlier.end_s, math.nextafter(later.start_s, -math.inf))
+        for earlier, later in pairwise(sampled)
+        if later.start_s - earlier.end_s > _LEAST_PART * earlier.seconds
+    ]
+    if not pauses or own_stretches(profile):
+        return list(sampled)
+    if sampled[-1].seconds < _LEAST_PART * sampled[0].seconds:  # The recording ends with work, and not with its pause.
+        sampled = sampled[:-1]
+    return sorted([*sampled, *tallies(profile, pauses, only_whole_rows=True)], key=lambda tally: tally.start_s)
 
 
 def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool = False) -> list[Tally]:

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from aps5conv.api import timeline
+from tests.support import perf_files as perf
 from tests.support.runs import bench_file, write_snapshots
 
 STEADY = {"main;draw": 1000}
@@ -128,3 +129,23 @@ def test_an_onsets_share_is_the_mean_of_the_repeats(load):
         write_snapshots(repeat, [STEADY] * 3 + [{"main;draw": 400, "main;fog": 600}] * 3)
     onsets = timeline(load(["a", "b", "c"], runs=True)).onsets
     assert [each.percent for each in onsets if each.function.name == "fog"] == [pytest.approx(60)]
+
+
+def at_intervals(on_ms, period_ms, times, start_ms=0, tid=7):
+    """The samples of a thread that works for a while, and then sleeps. Its address is its id."""
+    starts = range(start_ms, start_ms + times * period_ms, period_ms)
+    return [perf.sample(start + ms, 7, tid, tid=tid) for start in starts for ms in range(on_ms)]
+
+
+@pytest.mark.parametrize("rhythm", [(50, 500, 16), (200, 500, 16), (10, 200, 40), (100, 1000, 30), (300, 2000, 4)])
+def test_work_at_intervals_has_no_start(load, write, rhythm):
+    assert onsets_of(load(write(perf.perf_file(*at_intervals(*rhythm)), "perf.data"))) == []
+
+
+def test_time_in_which_nothing_ran_is_time_too(load, write):
+    samples = [*at_intervals(50, 500, 16), *at_intervals(2, 20, 200, start_ms=4000, tid=8)]
+    (onset,) = timeline(load(write(perf.perf_file(*samples), "perf.data"))).onsets
+    assert (onset.function.spelling, onset.percent) == ("?+0x8", pytest.approx(10, abs=1))
+    samples = [*at_intervals(2000, 2000, 1), *at_intervals(30, 300, 20, start_ms=2000, tid=8)]
+    _, onset = timeline(load(write(perf.perf_file(*samples), "perf.data"))).onsets
+    assert (onset.function.spelling, onset.percent) == ("?+0x8", pytest.approx(10, abs=1))
