@@ -17,6 +17,7 @@ from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.module import NO_MODULE, Module, Naming, rebuilt
 from aps5conv.model.names import MANGLED, NameStyle, rust, without_clones
+from aps5conv.model.names.labels import split_native
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
@@ -277,6 +278,8 @@ def _lasting_name(function: Function, style: NameStyle) -> str:
     given_name = "" if _is_styled(function) else function.given_name
     if style != "raw" and (legacy := rust.legacy(function.symbol)):
         return printable(f"{legacy.path}::h{legacy.hash}")
+    if function.module is None and (native := split_native(function.symbol)) and not native[0]:
+        return f"[unnamed] ({native[1]})"  # Its address is where the library was loaded this time.
     name = Function(function.symbol, style=style, given_name=given_name).name
     # In a text of any language, `Water.cold` may be a method. It is a clone if `pair` finds a `Water`.
     if function.module is None and _PERHAPS_COLD.fullmatch(name):

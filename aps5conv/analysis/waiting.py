@@ -11,6 +11,8 @@ from dataclasses import replace
 from aps5conv.model import libraries, samples
 from aps5conv.model.clock import Stack, State
 from aps5conv.model.function import Function
+from aps5conv.model.module import Module
+from aps5conv.model.names.labels import split_native
 from aps5conv.model.profile import Profile
 
 # These are often linked statically, and no other function has such a name.
@@ -71,6 +73,9 @@ def _role(function: Function) -> str:
     in_system = function.module is not None and function.module.is_system
     if function.symbol.endswith("@plt"):  # The way to a wait is none.
         return _WORKS
+    if function.module is None and (native := split_native(function.symbol)):
+        symbol, library = native
+        return _role(Function(symbol, Module(library), kind="named" if symbol else "address"))
     name = function.symbol.partition("@")[0].partition(".")[0].partition("_nid_")[0]
     if _WAIT_ANYWHERE.fullmatch(name) or ((in_system or not function.module) and re.fullmatch(_SYSTEM_WAIT, name)):
         return _WAITS

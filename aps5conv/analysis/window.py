@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain, pairwise
 from typing import TypeVar
 
 from aps5conv.analysis.threads import without_empty_runs
@@ -12,6 +13,8 @@ from aps5conv.model.clock import Clock, Times
 from aps5conv.run.context import Context
 
 C = TypeVar("C", bound=Capture)
+
+_LONGEST_USUAL_GAP_S = 0.5
 
 
 def select_window(capture: C, window: tuple[float, float], context: Context) -> C:
@@ -40,6 +43,18 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
             context.note(f"{capture.title} keeps only its mean frame, which is not the window's; use its run's folder")
         threads = [thread if thread.frame_times else replace(thread, frame_ms=None) for thread in threads]
     return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
+
+
+def warn_of_a_standstill(capture: Capture, context: Context) -> None:
+    """A given frame time is laid over the whole recording, but a game that has no samples for long shows no frames."""
+    clock, times = capture.clock, [thread.times for thread in capture.threads if thread.times]
+    if not (clock and clock.is_continuous and times and all(each._are_instants for each in times)):
+        return
+    instants = sorted(chain([clock.start_s, clock.end_s], *(each._middles() for each in times)))
+    start, end = max(pairwise(instants), key=lambda gap: gap[1] - gap[0])
+    if end - start > max(_LONGEST_USUAL_GAP_S, (clock.end_s - clock.start_s) / 10):
+        problem = f"nothing was sampled from {start:.1f} s to {end:.1f} s, which counts as frames all the same"
+        context.warn(f"{capture.title}: {problem}; if the game showed none then, give a --window without it")
 
 
 def _narrowed(clock: Clock, window: tuple[float, float], times: list[Times]) -> Clock | None:

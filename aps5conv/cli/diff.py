@@ -25,6 +25,7 @@ _EXAMPLES = (
     "aps5conv diff good.pb.gz cpu.collapsed.txt --fail-above 1ms --bisect",
     "aps5conv diff a.txt b.txt --before-libs old --after-libs new --to flamegraph",
 )
+_WITHOUT_SAMPLES = "give the limit in points, or pass --value samples if the files have those"
 _BY_SIDE = (
     "before_libs",
     "after_libs",
@@ -111,7 +112,7 @@ def _limit(text: str) -> _Limit:
 def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement:
     if limit.is_ms:
         if not comparison.is_tested:
-            raise Error(f"{limit.text} needs samples: there is {comparison.method}", "give the limit in points")
+            raise Error(f"{limit.text} needs samples: there is {comparison.method}", _WITHOUT_SAMPLES)
         if comparison.time is None:
             raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
         return comparison.time.judge(limit.value)

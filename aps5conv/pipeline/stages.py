@@ -9,7 +9,7 @@ from aps5conv.analysis.grouping import grouped, without_line_rows
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
 from aps5conv.analysis.threads import select_process, select_thread
 from aps5conv.analysis.waiting import mark_waiting
-from aps5conv.analysis.window import select_window
+from aps5conv.analysis.window import select_window, warn_of_a_standstill
 from aps5conv.base.errors import Error
 from aps5conv.model import ticks
 from aps5conv.model.capture import Capture, Grouping
@@ -52,6 +52,8 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
     settings = context.settings
     if settings.process is not None:
         capture = select_process(capture, settings.process)
+    if settings.frame_ms:
+        warn_of_a_standstill(capture, context)
     if settings.thread is not None:
         capture = select_thread(capture, settings.thread)
     if not capture.captured:

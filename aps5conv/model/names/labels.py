@@ -26,6 +26,7 @@ _SOURCE = r"(?:\.(?:py[wx]?|px[di]|rb|rake|erb|c|cc|[ch]pp|cxx|h|rs|go|java|kt|s
 _PY_SPY = rf"[^!]+?\((?P<file>(?:[^()]|\([^()]*\))*{_SOURCE})\)"
 _RBSPY = rf"(?>.+? - )(?P<file>.*(?:{_SOURCE}|\(unknown\)|\(eval\)))"
 _AUSTIN = r"(?P<file>.*(?:\.py|>)):[\w.<>]+"
+_IN_A_LIBRARY = r"(?i)(?:0x[0-9a-f]+|(?P<name>\w+)) \((?P<library>[\w.+-]{1,255}\.(?:dll|pyd|so[.\d]*))\)"
 _LONGEST_WITH_A_LINE = 2000
 
 
@@ -64,3 +65,9 @@ def _with_a_line(text: str) -> Label | None:
         if match := re.fullmatch(pattern, function):
             return Label(function, match["file"], int(digits))
     return None
+
+
+def split_native(text: str) -> tuple[str, str] | None:
+    """The function and the library in py-spy's `read (libc.so.6)`. The function is empty where it gives an address."""
+    match = re.fullmatch(_IN_A_LIBRARY, text) if text.endswith(")") else None
+    return (match["name"] or "", match["library"]) if match else None

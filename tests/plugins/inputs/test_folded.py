@@ -94,3 +94,27 @@ def test_a_program_with_an_exclamation_mark_needs_no_module_line(load, write):
     rows = load(write("Go! 2.exe+0x2000 3\nGo! 2.exe+0x3000 2\n")).hottest()
     assert [row.samples for row in rows] == [3, 2]
     assert load(write("Core.dll!Node.Self+0x22 3\n")).hottest()[0].function.spelling == "Core.dll!Node.Self"
+
+
+def native(base, working):
+    asleep = f"pace (game.py:11);clock_nanosleep (libc.so.6);{base + 0xB36:#x} (libc.so.6) {1000 - working}"
+    return f"main (game.py:1);{asleep}\nmain (game.py:1);{base + 0x10:#x} (libz.so.1) {working}\n"
+
+
+def test_py_spys_native_frames_wait_and_do_not_move(run, write):
+    before, after = write(native(0x7F0000, 400), "before.txt"), write(native(0x7E0000, 200), "after.txt")
+    result = run("diff", before, after, "--frame-ms", 20, "--fail-above", "1ms")
+    assert (result.status, "[unnamed] (libz.so.1) -4.0 ms" in result.out.splitlines()[0]) == (0, True)
+
+
+def test_a_scripts_sleep_is_not_judged_in_silence(run, write):
+    sides = [write(f"draw (game.py:3) {n}\npace (game.py:11) {1000 - n}\n", f"{n}.txt") for n in (400, 200)]
+    command = ["diff", *sides, "--frame-ms", 20, "--fail-above", "1ms"]
+    assert "--ignore" in run(*command).err
+    result = run(*command, "--ignore", "pace")
+    assert (result.status, "sleep" in result.err) == (0, False)
+
+
+def test_py_spys_threads_in_text_share_one_frame(run, write):
+    capture = write("thread (7): MainThread;draw (game.py:3) 10\nthread (8): loader;load (game.py:9) 10\n")
+    assert (run(capture).warnings, "read as one" in run(capture, "--frame-ms", 20).warnings[0]) == ([], True)

@@ -360,3 +360,10 @@ def test_pointers_to_functions_among_the_callers_refute_no_build(read, shift, is
     samples = [perf.sample(1, 7, SHADE, BASE + start + shift) for start in sorted(starts)]
     assert len(samples) > 3
     assert (SHADE_NAME in counts(read(work(), *samples, build_ids={}, unverified=True))) == is_named
+
+
+def test_a_game_that_began_late_has_fewer_frames_than_the_recording(run, write):
+    samples = [perf.sample(ms, 7 if ms < 2000 else 8, 5) for ms in range(0, 4000, 5)]
+    command = [write(perf.perf_file(*samples), "perf.data"), "--process", 8, "--frame-ms", 20]
+    assert "nothing was sampled from 0.0 s to 2.0 s" in run(*command).warnings[0]
+    assert run(*command, "--window", "2:").warnings == []

@@ -19,6 +19,7 @@ _BROKEN_ADDRESS = re.compile(
     r"\+0x[0-9a-f]+(?: +[0-9]|[ ,].{0,300}\+0x)| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I
 )
 _CLOSURE = r"#+[^ #]+#"
+_PY_SPY_THREAD = r"thread \((?:0x)?[0-9A-Fa-f]+\)"
 _DATED_COPY = r"(.*\.collapsed)\.t[0-9]+\.txt"  # A fork leaves one of each rewrite.
 _NO_STACK = "[truncated]"
 _SHORT_COUNT = 15
@@ -167,6 +168,10 @@ class _Reader:
         labels = self._callers.labels | self._leaves.labels
         return {location: int(m[1]) for text, location in labels.items() if (m := grammar.THREAD_ROOT.fullmatch(text))}
 
+    @property
+    def has_py_spys_threads(self) -> bool:
+        return sum(bool(re.match(_PY_SPY_THREAD, text)) for text in self._callers.labels) > 1
+
     def _stack_of(self, callers: str, previous_text: str, previous: Stack) -> Stack:
         """In a sorted file, a line's callers mostly begin as the previous line's do."""
         trunk: Stack = ()
@@ -251,6 +256,10 @@ def read_collapsed(source: Source, context: Context) -> Capture:
             thread.stacks[stack] = thread.stacks.get(stack, 0) + count
     else:
         builder.thread().stacks = stacks
+    settings = context.settings
+    if (settings.frame_ms or settings.per_frame or settings.frame_times) and reader.has_py_spys_threads:
+        problem = "its threads are read as one, so milliseconds a frame are too low"
+        context.warn(f"{source.name}: {problem}; record with py-spy's --format speedscope")
     if reader.lost_weights:
         context.warn(f"{source.name}: {reader.lost_weights} of its stacks weigh too little to count, and are left out")
     if lines := reader.perhaps_commented_out:
