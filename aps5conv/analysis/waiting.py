@@ -9,6 +9,7 @@ from collections.abc import Set
 from dataclasses import replace
 
 from aps5conv.model import libraries, samples
+from aps5conv.model.capture import Thread
 from aps5conv.model.clock import Stack, State
 from aps5conv.model.function import Function
 from aps5conv.model.module import Module
@@ -64,7 +65,14 @@ def mark_waiting(profile: Profile, newly_named: Set[int] = frozenset()) -> Profi
         return "undecided" if may_be_blocked else "working"
 
     threads = [samples.with_states(thread, state_of, role_at.keys(), newly_named) for thread in profile.threads]
+    if profile.unit.is_time:
+        threads = [samples.only_waiting(thread) if _is_the_idle_task(thread) else thread for thread in threads]
     return replace(profile, threads=threads)
+
+
+def _is_the_idle_task(thread: Thread) -> bool:
+    """Linux runs it on a processor that has nothing to do, so it gains whatever time a faster game gives up."""
+    return thread.id == 0 and thread.name.startswith("swapper")
 
 
 def _role(function: Function) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import TypeVar
 
 from aps5conv.analysis.threads import without_empty_runs
@@ -15,6 +15,7 @@ from aps5conv.run.context import Context
 C = TypeVar("C", bound=Capture)
 
 _LONGEST_USUAL_GAP_S = 0.5
+_STEPS = 1000
 
 
 def select_window(capture: C, window: tuple[float, float], context: Context) -> C:
@@ -50,11 +51,19 @@ def warn_of_a_standstill(capture: Capture, context: Context) -> None:
     clock, times = capture.clock, [thread.times for thread in capture.threads if thread.times]
     if not (clock and clock.is_continuous and times and all(each._are_instants for each in times)):
         return
-    instants = sorted(chain([clock.start_s, clock.end_s], *(each._middles() for each in times)))
-    start, end = max(pairwise(instants), key=lambda gap: gap[1] - gap[0])
-    if end - start > max(_LONGEST_USUAL_GAP_S, (clock.end_s - clock.start_s) / 10):
-        problem = f"nothing was sampled from {start:.1f} s to {end:.1f} s, which counts as frames all the same"
-        context.warn(f"{capture.title}: {problem}; if the game showed none then, give a --window without it")
+    seconds = clock.end_s - clock.start_s
+    if capture.origin.is_saved or seconds <= _LONGEST_USUAL_GAP_S:  # A saved profile may have only some threads.
+        return
+    step = seconds / _STEPS
+    sampled = {int((time - clock.start_s) / step) for each in times for time in each._middles()}
+    gaps = [
+        f"from {clock.start_s + (before + 1) * step:.1f} s to {clock.start_s + after * step:.1f} s"
+        for before, after in pairwise([-1, *sorted(sampled), _STEPS])
+        if (after - before - 1) * step > max(_LONGEST_USUAL_GAP_S, seconds / 10)
+    ]
+    if gaps:
+        problem = f"nothing was sampled {' or '.join(gaps)}, so milliseconds a frame may be too low"
+        context.warn(f"{capture.title}: {problem}; give a --window in which the game ran")
 
 
 def _narrowed(clock: Clock, window: tuple[float, float], times: list[Times]) -> Clock | None:

@@ -96,6 +96,11 @@ def with_states(
     return replace(thread, waiting=waiting, undecided=undecided, times=times)
 
 
+def only_waiting(thread: Thread) -> Thread:
+    times = None if thread.times is None else thread.times._changed(lambda stack, _: (stack, "waiting"))
+    return replace(thread, waiting=dict(thread.stacks), undecided={}, times=times)
+
+
 def unlisted(thread: Thread) -> int:
     """The samples that a flat thread has in its total and in no row."""
     return max(0, thread.total - sum(thread.stacks.values())) if thread.is_flat else 0

@@ -8,7 +8,7 @@ from aps5conv.reports import noise
 
 # With totals this much larger than the counts, the test for two shares is one for two rates.
 _MANY_TRIALS = 1000
-_OTHERS_TO_RECUR, _SHARE_TO_BE_ALIKE = 2, 0.5
+_OTHERS_TO_RECUR, _SHARE_TO_BE_ALIKE = 4, 0.5
 
 
 class Burst(NamedTuple):
@@ -35,7 +35,7 @@ def find_burst(counts: Sequence[int], sizes: Sequence[float], least_ratio: float
         if high <= low:
             return None
         threshold = (high - low) / math.log(high / low)
-    if not _stands_out(counts, sizes, inside, outside, least_ratio, tests) or _recurs(counts, sizes, inside):
+    if not _stands_out(counts, sizes, inside, outside, least_ratio, tests):
         return None
     # One that begins late in a stretch has few samples there, but more than in the stretches further off.
     first, last = inside[0], inside[-1]
@@ -47,18 +47,28 @@ def find_burst(counts: Sequence[int], sizes: Sequence[float], least_ratio: float
     return Burst(min([first, *edges]), max([last, *edges]), high / low if low else math.inf)
 
 
-def _recurs(counts: Sequence[int], sizes: Sequence[float], burst: range) -> bool:
-    """Whether other runs rise about as far above the mean. Then it is one turn of work that comes and goes."""
+def recurs(burst: Burst, counts: Sequence[int], sizes: Sequence[float]) -> bool:
+    """Whether several other runs rise about as far above the mean. Then it is one turn of work that comes and goes."""
     mean = sum(counts) / sum(sizes)
     excess = [count - mean * size for count, size in zip(counts, sizes, strict=True)]
-    least = _SHARE_TO_BE_ALIKE * sum(excess[index] for index in burst)
+    least = _SHARE_TO_BE_ALIKE * sum(excess[burst.inside])
+    turn = range(burst.first, burst.last + 1)
     for _ in range(_OTHERS_TO_RECUR):
-        for index in burst:
+        for index in turn:
             excess[index] = -math.inf
-        burst = _best_run(excess)
-        if sum(excess[index] for index in burst) < least:
+        turn = _best_run(excess)
+        if sum(excess[index] for index in turn) < least:
             return False
     return True
+
+
+def ratio_with(burst: Burst, counts: Sequence[int], sizes: Sequence[float]) -> float:
+    """What its ratio is if the stretches have these sizes."""
+    inside = range(burst.first, burst.last + 1)
+    outside = [index for index in range(len(counts)) if index not in inside]
+    if math.isinf(burst.ratio) or not any(counts[index] for index in outside):
+        return burst.ratio
+    return _rate(counts, sizes, inside) / _rate(counts, sizes, outside)
 
 
 def _rate(counts: Sequence[int], sizes: Sequence[float], stretches: Sequence[int]) -> float:

@@ -205,15 +205,17 @@ def _both_have_time(before: Profile, after: Profile, context: Context) -> bool:
         context.note(f"{reason} {misleading}; for milliseconds a frame, {HOW_TO_GET_TIME}")
         return False
     _check_own_frames([before, after], context)
-    if all(map(_cannot_show_waits, (before, after))):
-        fix = "leave out the functions that wait with --ignore"
-        context.note(f"a script's sleep looks like work, and a capped game that gets faster sleeps more; {fix}")
+    if not context.settings.ignore and all(map(_cannot_show_waits, (before, after))):
+        fix = "--ignore the functions that wait"
+        context.note(
+            f"if these scripts sleep, that looks like work, and a capped game that gets faster sleeps more; {fix}"
+        )
     return True
 
 
 def _cannot_show_waits(profile: Profile) -> bool:
     """Waits are known by the names of native functions."""
-    if profile.waiting or profile.total < profile.captured or all(thread.never_waits for thread in profile.threads):
+    if profile.waiting or all(thread.never_waits for thread in profile.threads):
         return False
     return profile.has_lines and not any(function.module for function in profile.functions)
 

@@ -9,15 +9,16 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import correlation
+from operator import mul
+from statistics import correlation, median
 from typing import Literal, NamedTuple
 
 from aps5conv.model.frame_times import HITCH, FrameSpan, FrameTimes
 from aps5conv.model.function import UNLISTED, Function
 from aps5conv.model.profile import Profile
-from aps5conv.reports.bursts import Burst, find_burst
+from aps5conv.reports.bursts import Burst, find_burst, ratio_with, recurs
 from aps5conv.reports.owners import Owners
-from aps5conv.reports.stretches import Tally, with_pauses
+from aps5conv.reports.stretches import Tally, growth_by_pauses
 
 _LEAST_RATIO_OF_TIME, _LEAST_RATIO_OF_SHARE = 1.5, 2.0
 _LEAST_SHARE = 0.01
@@ -63,7 +64,7 @@ class _Series(NamedTuple):
 
 def onsets(profile: Profile, tallies: Sequence[Tally]) -> list[Onset]:
     """Earliest first."""
-    tallies = [tally for tally in with_pauses(tallies, profile) if tally.ticks and tally.start_s < tally.end_s]
+    tallies = [tally for tally in tallies if tally.ticks and tally.start_s < tally.end_s]
     if len(tallies) < 2:
         return []
     series = _by_owner(profile, tallies)
@@ -73,13 +74,11 @@ def onsets(profile: Profile, tallies: Sequence[Tally]) -> list[Onset]:
         tally.ticks * frames.mean_ms / tally.frames.mean_ms if frames and tally.frames else tally.ticks
         for tally in tallies
     ]
-    least_ratio = _LEAST_RATIO_OF_TIME if frames else _LEAST_RATIO_OF_SHARE
-    tests = len(series) * len(tallies) ** 2 / 2
-    bursts = {}
-    for function, (counts, _) in series.items():
-        if burst := find_burst(counts, sizes, least_ratio, tests):
-            bursts[function] = burst
+    growth = growth_by_pauses(tallies, profile)
+    bursts = _bursts(series, sizes, growth, _LEAST_RATIO_OF_TIME if frames else _LEAST_RATIO_OF_SHARE)
     stalls = _stalls(bursts, series, tallies, frames) if frames else {}
+    bursts = {each: burst for each, burst in bursts.items() if not recurs(burst, series[each].samples, sizes)}
+    ticks_with_pauses = [tally.ticks * times for tally, times in zip(tallies, growth, strict=True)]
 
     found = []
     for function, burst in (bursts | {function: burst for function, (burst, _) in stalls.items()}).items():
@@ -91,11 +90,34 @@ def onsets(profile: Profile, tallies: Sequence[Tally]) -> list[Onset]:
             latest_s=inside[0].end_s,
             is_from_the_start=burst.first == 0,
             end_s=None if inside[-1] is tallies[-1] else inside[-1].end_s,
-            percent=100 * sum(series[function].ticks[burst.inside]) / sum(tally.ticks for tally in inside),
+            percent=100 * sum(series[function].ticks[burst.inside]) / _ticks_of(burst, tallies, ticks_with_pauses),
             ratio=burst.ratio,
         )
         found.append(_as_stall(onset, stalls[function][1], inside[0]) if function in stalls else onset)
     return sorted(found, key=lambda onset: (onset.earliest_s, -onset.percent, onset.function.spelling))
+
+
+def _bursts(
+    series: Mapping[Function, _Series], sizes: Sequence[float], growth: Sequence[float], least_ratio: float
+) -> dict[Function, Burst]:
+    """A burst must hold with the pauses counted too. If not, it is only the pauses that came or went."""
+    tests = len(series) * len(sizes) ** 2 / 2
+    with_pauses = list(map(mul, sizes, growth))
+    with_pauses[-1] = max(with_pauses[-1], median(with_pauses))  # The recording ended before its pause.
+    bursts = {}
+    for function, (counts, _) in series.items():
+        burst = find_burst(counts, sizes, least_ratio, tests)
+        if burst and max(growth) > 1:
+            ratio = ratio_with(burst, counts, with_pauses)
+            burst = burst._replace(ratio=ratio) if ratio > least_ratio else None
+        if burst:
+            bursts[function] = burst
+    return bursts
+
+
+def _ticks_of(burst: Burst, tallies: Sequence[Tally], ticks_with_pauses: Sequence[float]) -> float:
+    """With the pauses within it, but not the one that follows it."""
+    return sum(ticks_with_pauses[burst.first : burst.last]) + tallies[burst.last].ticks
 
 
 def _by_owner(profile: Profile, tallies: Sequence[Tally]) -> dict[Function, _Series]:

@@ -1,6 +1,5 @@
 """Cuts a timed profile into stretches, and counts what ran in each."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +16,8 @@ from aps5conv.model.ticks import ticks_between
 
 _MOST_STRETCHES = 200
 _STRETCHES_OF_INSTANTS = 60
-_LEAST_PART = 0.25  # Of a stretch, for a time to count as one of its own.
+# In stretches. A shorter pause is the time between two samples, and in a longer one the recorder may have been off.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 6
 _ROUNDING_OF_HITCHES_S = 0.0002
 _OVERLAPPED = " and what overlaps it"
 
@@ -62,10 +62,6 @@ class Tally:
     @cached_property
     def _ticks_by_run(self) -> dict[int, int]:
         return {part.run: part.ticks for part in sorted(self.parts, key=lambda part: part.ticks)}
-
-    @property
-    def seconds(self) -> float:
-        return self.end_s - self.start_s
 
     @property
     def middle_s(self) -> float:
@@ -126,18 +122,15 @@ def _around_instants(profile: Profile, clock: Clock) -> list[Tally]:
     return found
 
 
-def with_pauses(sampled: Sequence[Tally], profile: Profile) -> list[Tally]:
-    """With a stretch for each time in between in which nothing ran, so that shares are shares of all the time."""
-    pauses = [
-        Tally(earlier.end_s, math.nextafter(later.start_s, -math.inf))
-        for earlier, later in pairwise(sampled)
-        if later.start_s - earlier.end_s > _LEAST_PART * earlier.seconds
-    ]
-    if not pauses or own_stretches(profile):
-        return list(sampled)
-    if sampled[-1].seconds < _LEAST_PART * sampled[0].seconds:  # The recording ends with work, and not with its pause.
-        sampled = sampled[:-1]
-    return sorted([*sampled, *tallies(profile, pauses, only_whole_rows=True)], key=lambda tally: tally.start_s)
+def growth_by_pauses(sampled: Sequence[Tally], profile: Profile) -> list[float]:
+    """How many times as long each stretch is with the pause after it. Around instants, idle time has no stretch."""
+    growth = [1.0] * len(sampled)
+    if not own_stretches(profile):
+        for index, (stretch, following) in enumerate(pairwise(sampled)):
+            pause = (following.start_s - stretch.end_s) / (stretch.end_s - stretch.start_s)
+            if _SHORTEST_PAUSE < pause < _LONGEST_PAUSE:
+                growth[index] += pause
+    return growth
 
 
 def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool = False) -> list[Tally]:

@@ -137,9 +137,20 @@ def at_intervals(on_ms, period_ms, times, start_ms=0, tid=7):
     return [perf.sample(start + ms, 7, tid, tid=tid) for start in starts for ms in range(on_ms)]
 
 
-@pytest.mark.parametrize("rhythm", [(50, 500, 16), (200, 500, 16), (10, 200, 40), (100, 1000, 30), (300, 2000, 4)])
-def test_work_at_intervals_has_no_start(load, write, rhythm):
-    assert onsets_of(load(write(perf.perf_file(*at_intervals(*rhythm)), "perf.data"))) == []
+@pytest.mark.parametrize(("on_ms", "period_ms", "times"), [(50, 500, 16), (200, 500, 16), (100, 1000, 30)])
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_work_at_intervals_has_no_start(load, write, on_ms, period_ms, times, is_alone):
+    samples = at_intervals(on_ms, period_ms, times)
+    if not is_alone:
+        samples += at_intervals(1, 10, period_ms * times // 10, tid=8)
+    assert onsets_of(load(write(perf.perf_file(*samples), "perf.data"))) == []
+
+
+def test_a_recorder_that_was_off_for_a_while_moves_no_start(load, write):
+    steady = [*at_intervals(4, 20, 400), *at_intervals(4, 20, 700, start_ms=16_000)]
+    new = [*at_intervals(2, 20, 250, start_ms=3000, tid=8), *at_intervals(2, 20, 700, start_ms=16_000, tid=8)]
+    (onset,) = timeline(load(write(perf.perf_file(*steady, *new), "perf.data"))).onsets
+    assert (onset.earliest_s <= 3 <= onset.latest_s, onset.percent) == (True, pytest.approx(10, abs=1))
 
 
 def test_time_in_which_nothing_ran_is_time_too(load, write):

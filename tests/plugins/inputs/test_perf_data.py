@@ -335,11 +335,14 @@ def test_throttling_is_noted(run, write):
     assert "throttled" in run(write(perf.perf_file(perf.sample(1, 7, 1), perf.record(5, bytes(40))))).err
 
 
-def test_idle_time_is_no_work_but_is_time(read):
-    records = [work(), *(perf.sample(ms, 7 if ms < 25 else 0, SHADE) for ms in range(100))]
-    (row,) = read(*records, frame_ms=20).hottest()
-    assert (row.function.spelling, row.samples, row.ms_per_frame) == (SHADE_NAME, 25, pytest.approx(5))
-    assert read(*records, process="swapper").total == 75
+def test_idle_time_is_no_work(run, write):
+    for busy_ms in (500, 250):
+        samples = [perf.sample(ms, 7, 5) if ms < busy_ms else perf.sample(ms, 0, 9) for ms in range(1000)]
+        write(perf.perf_file(*samples), f"{busy_ms}.data")
+    run("500.data", "-o", "500.pb.gz")
+    for before in ("500.data", "500.pb.gz"):
+        assert run("diff", before, "250.data", "--frame-ms", 20, "--fail-above", "1ms").status == 0
+        assert [run(before, *busy, "--json").json["samples"] for busy in ([], ["--busy"])] == [1000, 500]
 
 
 def test_ring_buffers_may_keep_different_stretches(run, write):
@@ -366,4 +369,6 @@ def test_a_game_that_began_late_has_fewer_frames_than_the_recording(run, write):
     samples = [perf.sample(ms, 7 if ms < 2000 else 8, 5) for ms in range(0, 4000, 5)]
     command = [write(perf.perf_file(*samples), "perf.data"), "--process", 8, "--frame-ms", 20]
     assert "nothing was sampled from 0.0 s to 2.0 s" in run(*command).warnings[0]
+    run(*command[:3], "-o", "one.pb.gz")
+    assert run("one.pb.gz", "--frame-ms", 20).warnings == []  # It may be one thread of a game that ran all the time.
     assert run(*command, "--window", "2:").warnings == []

@@ -178,7 +178,7 @@ def test_a_thread_cannot_run_for_longer_than_the_recording(run, write):
     assert run(half_a_second(7, 1)).warnings == []
     assert "thread 7 has samples for 2.00 s of a recording of 0.50 s" in run("in.txt", "--interval", 4).warnings[0]
     assert "thread 7 has samples for 1.00 s of a recording of 0.50 s" in run(half_a_second(7, 2)).warnings[0]
-    assert run(half_a_second(0, 2), "--thread", 0).warnings == []  # Each processor idles as thread 0.
+    assert run(half_a_second(0, 2)).warnings == []  # Each processor idles as thread 0.
 
 
 def test_a_window_of_a_saved_merge_counts_each_recording_by_its_own_length(run, write):

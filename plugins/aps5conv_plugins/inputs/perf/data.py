@@ -98,7 +98,6 @@ class _Replay:
             names,
             {event.name: rate for event in chosen if (rate := event.samples_a_second)},
             self._source,
-            self._context,
             has_stacks=any(event.has_stacks for event in chosen),
             has_times=all(event.has_times for event in chosen),
         )
@@ -106,7 +105,7 @@ class _Replay:
         if any(event.keeps_only_the_latest for event in chosen) and not self._context.settings.window:
             self._context.warn(
                 f"{self._source.name}: with --overwrite, perf keeps less time of a busy processor than of a quiet one, "
-                "so shares and times may be wrong; give a --window from when --to timeline shows all threads"
+                "so shares may be wrong; see in --to timeline when all threads are there, and give that --window"
             )
         _note_unplaced_code(capture, self._source, self._context)
         return capture

@@ -14,7 +14,6 @@ CLOCKS = ("cpu-clock", "task-clock")
 """The events whose period is in nanoseconds."""
 _TIME_EVENTS = (*CLOCKS, "cycles", "cpu-cycles", "ref-cycles", "")
 _LONGEST_SECONDS = 10**9
-_NAMES_OF_THE_IDLE_TASK = {"0", "swapper", "swapper (0)"}
 # A hybrid processor has one event for each kind of core, as in `cpu_atom/cycles/P`.
 _ON_ONE_KIND_OF_CORE = re.compile(r"cpu_[a-z]+/([^/]+)/(.*)")
 _ON_THE_PROCESSOR = re.compile(r"cpu(?:_[a-z]+)?/([^/]+)/")
@@ -91,26 +90,15 @@ class Samples:
         return any(later[0] <= earlier[1] for earlier, later in pairwise(sorted(spans)))
 
     def build(
-        self,
-        events: Sequence[str],
-        rates: Mapping[str, float],
-        source: Source,
-        context: Context,
-        *,
-        has_stacks: bool,
-        has_times: bool,
+        self, events: Sequence[str], rates: Mapping[str, float], source: Source, *, has_stacks: bool, has_times: bool
     ) -> Capture:
         """`rates` has, where it is known, how many samples of an event a running thread gives in a second."""
         name = plain_name(events[0]) if events else ""
         is_time = name.partition("#")[0] in _TIME_EVENTS
         rate = rates.get(events[0]) if events and is_time else None
-        tracks = [track for track in self.tracks if track.event in events]
-        clock = _clock(tracks, rate, source) if has_times and tracks else None
-        if is_time:
-            tracks = _without_idle_time(tracks, source, context)
         by_thread: dict[Thread, Track] = {}
         thread_of = cache(self._new_thread)
-        for track in tracks:
+        for track in (track for track in self.tracks if track.event in events):
             task = track.task
             thread = thread_of(task.tid, task.name, task.process.pid, task.process.name)
             if by_thread.setdefault(thread, track) is not track:
@@ -125,7 +113,7 @@ class Samples:
         return self.builder.build(
             Sampling(interval_ms=1000 / rate if rate else None),
             Origin(for_stacks="record with perf record -g"),
-            clock if tracks else None,
+            _clock(list(by_thread.values()), rate, source) if has_times and by_thread else None,
             unit=Unit(of=name, is_time=is_time),
         )
 
@@ -146,15 +134,6 @@ def plain_name(event: str) -> str:
 def _on_any_core(event: str) -> str:
     match = _ON_ONE_KIND_OF_CORE.fullmatch(event)
     return ":".join(filter(None, match.groups())) if match else event
-
-
-def _without_idle_time(tracks: list[Track], source: Source, context: Context) -> list[Track]:
-    """Thread 0 runs on a processor that has nothing to do. It would gain whatever time a faster game gives up."""
-    idle_samples = sum(len(track.stack_ids) for track in tracks if track.task.tid == 0)
-    if not idle_samples or {context.settings.process, context.settings.thread} & _NAMES_OF_THE_IDLE_TASK:
-        return tracks
-    context.note(f"{source.name}: {idle_samples:,} samples of idle processors are left out; --process swapper has them")
-    return [track for track in tracks if track.task.tid != 0]
 
 
 def _clock(tracks: Sequence[Track], rate: float | None, source: Source) -> Clock:

@@ -72,7 +72,7 @@ class _Tally:
         if has_times and self._times_keep_going_back():
             context.note(f"{source.name}: its times are left out, because they keep going back, as with --deltatime")
             has_times = False
-        return self._samples.build(events, rates, source, context, has_stacks=has_stacks, has_times=has_times)
+        return self._samples.build(events, rates, source, has_stacks=has_stacks, has_times=has_times)
 
     def _times_keep_going_back(self) -> bool:
         columns = [track.seconds for track in self._samples.tracks]
