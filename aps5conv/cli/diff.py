@@ -92,7 +92,7 @@ def run(words: Sequence[str], registry: Registry) -> int:
         say(f"aps5conv: {limit.text}: {judgement.finding}")
         return CHECK_FAILED
     if limit and judgement.finding:
-        console.on_message("note", f"{limit.text} passes: {judgement.finding}; more repeats, with --runs, would tell")
+        console.on_message("note", f"{limit.text} passes: {judgement.finding}")
     status = console.status()
     return SKIP if arguments.bisect and status != DONE else status  # A warning is no sign that a commit is bad.
 
@@ -115,7 +115,11 @@ def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement
             raise Error(f"{limit.text} needs samples: there is {comparison.method}", _WITHOUT_SAMPLES)
         if comparison.time is None:
             raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
-        return comparison.time.judge(limit.value)
+        judgement, wait = comparison.time.judge(limit.value), comparison.time.wait_that_slows
+        if wait and comparison.time.frame.ms > limit.value and not (judgement.has_failed or judgement.doubt):
+            slower = f"frames take {comparison.time.frame.ms:.1f} ms more, by waiting in {wait[0].spelling}"
+            console.on_message("warning", f"{limit.text} judges only busy time, and {slower}")
+        return judgement
     if comparison.time:
         console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
     origins = comparison.before.origin, comparison.after.origin

@@ -103,7 +103,9 @@ class Function(NamedTuple):
         """Whether it is the system's or a language runtime's code, whose cost is its caller's doing."""
         if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
             return True
-        return self.kind == "named" and libraries.is_runtime_function(self._replace(style="short").short_name)
+        if self.kind != "named":
+            return False
+        return libraries.is_runtime_function(self.symbol, self._replace(style="short").short_name)
 
 
 @lru_cache(1 << 14)  # A writer often asks for a name, its spelling and its short form.

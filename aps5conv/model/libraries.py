@@ -10,7 +10,13 @@ _RUNTIME = r"""(?ix) (libstdc\+\+|libc\+\+(abi)?|libgcc_s\w*|libunwind|libm|ld-l
              | (vcruntime\w+|gdi32(full)?|combase|ole32|advapi32|bcrypt(primitives)?|winmm)\.dll"""
 _RUNTIME_FUNCTION = r"""(?x) (std|__gnu_cxx|__cxxabiv1)::.* | operator\ (new|delete).*
                       | _*(mem(cpy|move|set|cmp|chr)|str(len|n?cmp|n?cpy)|malloc|calloc|realloc|free|chkstk(_ms)?)
-                      | _*(pthread|sem|mingw|cxa|Unwind)_\w+ | do_sema_b_wait\w* | (clock_)?nanosleep | usleep"""
+                      | _*(pthread|sem|mingw|cxa|Unwind)_\w+ | do_sema_b_\w+ | (clock_)?nanosleep | usleep"""
+# MinGW links these into each module. They count only as C symbols, since a game may have a `log` of its own in C++.
+_C_FUNCTION = r"""(?x) _*(a?(sin|cos|tan)h?|atan2|sincos|exp(2|m1)?|log(2|10|1p)?|powi?|sqrt|cbrt|hypot|fmod|modf
+                       |ldexp|frexp|floor|ceil|l{0,2}round|trunc)[fl]?(_internal)?
+                   | internal_modf | clock_gettime(64)? | cleanup_wait"""
+# The compiler inlines the program's own lambda into these.
+_HOLDS_A_LAMBDA = r"std::.*::(_M_invoke|_M_run|_Do_call)"
 
 
 @lru_cache(1 << 12)
@@ -29,6 +35,8 @@ def is_runtime(module: str) -> bool:
     return bool(re.fullmatch(_RUNTIME, module))
 
 
-def is_runtime_function(short_name: str) -> bool:
+def is_runtime_function(symbol: str, short_name: str) -> bool:
     """These are also linked into the program's own modules."""
-    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name))
+    if re.fullmatch(_HOLDS_A_LAMBDA, short_name):
+        return False
+    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name) or re.fullmatch(_C_FUNCTION, symbol))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from aps5conv.model.function import UNLISTED, Function
+from aps5conv.model.function import TRUNCATED, UNLISTED, Function
 from aps5conv.reports.costs import RunCosts
 from aps5conv.reports.hot_lines import HotLine
 from aps5conv.reports.onsets import Onset, onsets
@@ -70,6 +70,8 @@ def _spread_cause(shifts: Mapping[Function, Shift]) -> Iterator[Cause]:
     if changed:
         largest = max(abs(shift.ms) for shift in changed.values())
         holding = [function for function, shift in changed.items() if abs(shift.ms) >= 0.8 * largest]
+        if TRUNCATED in holding and any(changed[each].ms * changed[TRUNCATED].ms < 0 for each in holding):
+            return  # Stacks only lost or regained their callers.
         # `shifts` is in no order of depth, but a callee's time is never more than its only caller's.
         function = min(holding, key=lambda each: (changed[each].before + changed[each].after, each.spelling))
         yield Cause(function=function, called=None, is_inclusive=True, busy=changed[function], onset=None)

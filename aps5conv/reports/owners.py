@@ -5,6 +5,7 @@ from functools import cache
 
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, Function
+from aps5conv.model.module import NO_MODULE
 
 
 class Owners:
@@ -16,10 +17,19 @@ class Owners:
 
     def depth(self, stack: Stack) -> int:
         """Where in the stack its owner is. A stack that is all library code is its leaf's own."""
-        for depth in range(len(stack) - 1, -1, -1):
+        innermost = len(stack) - 2 if self._ends_below_the_system(stack) else len(stack) - 1
+        for depth in range(innermost, -1, -1):
             if not self._is_library(stack[depth]) and self._functions[stack[depth]].symbol != TRUNCATED.symbol:
                 return depth
         return len(stack) - 1
+
+    def _ends_below_the_system(self, stack: Stack) -> bool:
+        """Under Wine a system DLL calls Linux's code, which lies in no module."""
+        leaf = self._functions[stack[-1]].module
+        if len(stack) < 2 or leaf is None or leaf.name != NO_MODULE:
+            return False
+        caller = self._functions[stack[-2]].module
+        return caller is not None and caller.is_system
 
     def of(self, stack: Stack) -> tuple[Function, Function | None]:
         """The owner, and the library function that it called, if the sample is in one."""

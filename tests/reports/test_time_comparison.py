@@ -101,7 +101,7 @@ def test_repeats_that_disagree_widen_the_noise(run, write):
 def test_waiting_is_shown_apart_and_never_fails(diff):
     result = diff({"main;f": 10, "main;pace;Sleep": 6}, {"main;f": 4, "main;pace;Sleep": 12}, "--fail-above", "0ms")
     assert (result.status, result.out.splitlines()[0]) == (0, "16.0 to 16.0 ms a frame; f -6.0 ms")
-    assert result.out.partition("never a regression")[2].split()[4:8] == ["+6.00", "6.00", "12.00", "Sleep"]
+    assert result.out.partition("which is not judged")[2].split()[4:8] == ["+6.00", "6.00", "12.00", "Sleep"]
 
 
 def test_a_wait_is_never_significant(compared):
@@ -268,3 +268,59 @@ def test_a_window_of_saved_repeats_leaves_out_those_that_had_ended(load, said):
     aps5conv.convert(["long", "short"], out="both.pb.gz", runs=True, **QUIET)
     assert load("both.pb.gz", window=(20, 40), frame_ms=20).hottest()[0].ms_per_frame == pytest.approx(20)
     assert "short: there are no samples" in said[0]
+
+
+REST = {"main;draw": 6, "main;mix": 2}
+
+
+@pytest.mark.parametrize(
+    ("moved", "status"),
+    [
+        ({"main;simulate": 3}, 0),
+        ({"main;broad": 1.5, "main;narrow": 1.5}, 0),
+        ({"main": 3}, 0),
+        ({"main;simulate": 5}, 1),
+        ({"main;simulate": 3, "main;fog": 3}, 1),
+        ({"main;draw": 9}, 1),
+    ],
+    ids=["renamed", "split", "inlined", "renamed and slower", "renamed, and another is new", "another is slower"],
+)
+def test_code_that_only_moved_passes_the_gate(diff, moved, status):
+    result = diff(REST | {"main;physics": 3}, REST | moved, "--fail-above", "1ms", "--bisect")
+    assert (result.status, "to have moved" in result.err) == (status, not status)
+
+
+def test_a_rename_is_not_blamed_for_another_functions_rise(diff):
+    result = diff(REST | {"main;physics": 3}, REST | {"main;simulate": 3, "main;mix": 4}, "--fail-above", "1ms")
+    assert (result.status, "mix (self) rose by 2.0" in result.err) == (1, True)
+
+
+def test_stacks_that_grow_too_deep_cost_nothing_more(diff):
+    result = diff(REST | {"main;f;f": 3}, REST | {"[truncated];f;f": 3}, "--fail-above", "1ms")
+    assert (result.status, "[truncated]" in result.out.splitlines()[0]) == (0, False)
+
+
+def test_the_verdict_tells_namesakes_apart(diff):
+    result = diff(REST | {"main;a.dll!step": 3}, REST | {"main;b.dll!step": 3})
+    assert {"a.dll!step -3.0 ms", "b.dll!step +3.0 ms"} < set(result.out.splitlines()[0].split("; "))
+
+
+def test_waiting_that_slows_the_frames_is_said(diff):
+    result = diff(REST, REST | {"main;mix": 1, "main;load;g.exe!nanosleep": 5}, "--fail-above", "1ms")
+    assert result.out.startswith("8.0 to 12.0 ms a frame; waiting in load +5.0 ms; mix -1.0 ms")
+    assert (result.status, "by waiting in load" in result.warnings[0]) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("callees", "cause"),
+    [
+        ("g.exe!pow;g.exe!exp2l", "pow from step"),
+        ("g.exe!clock_gettime;ntdll.dll!RtlQueryPerformanceCounter;?+0x7f0000001000", "clock_gettime from step"),
+        ("g.exe!std::_Function_handler<void (), Job>::_M_invoke()", "std::_Function_handler::_M_invoke"),
+    ],
+)
+def test_which_code_is_the_librarys(diff, callees, cause):
+    result = diff(REST | {f"g.exe!step;{callees}": 1}, REST | {f"g.exe!step;{callees}": 4}, "--fail-above", "1ms")
+    assert result.out.splitlines()[0].endswith(f"; {cause} +3.0 ms")
+    if "pow" in cause:
+        assert "the library calls of g.exe!step rose most" in result.err

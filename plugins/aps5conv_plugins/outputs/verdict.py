@@ -15,11 +15,17 @@ _LEAST_MS = 0.05
 def headline(time: TimeComparison, spell: Spell = short) -> str:
     """Such as `17.8 to 27.0 ms a frame; Draw +7.5 ms; CompactCache stalls from second 16 (+3.2 ms)`."""
     parts = [f"{time.frame.before:.1f} to {time.frame.after:.1f} ms a frame"]
-    for cause in time.causes[:_CAUSES_IN_THE_HEADLINE]:
+    causes = time.causes[:_CAUSES_IN_THE_HEADLINE]
+    if causes and (wait := time.wait_that_slows):
+        parts.append(f"waiting in {spell(wait[0])} {wait[1].ms:+.1f} ms")
+    names = [cause_name(cause, spell) for cause in causes]
+    for cause, name in zip(causes, names, strict=True):
+        if names.count(name) > 1:  # As when a function gained a parameter, or moved to another module.
+            name = cause_name(cause, lambda function: spell(Function(function.spelling, kind="group")))
         if cause.onset:
-            parts.append(f"{cause_name(cause, spell)} {when(cause.onset)} ({cause.busy.ms:+.1f} ms)")
+            parts.append(f"{name} {when(cause.onset)} ({cause.busy.ms:+.1f} ms)")
         else:
-            parts.append(f"{cause_name(cause, spell)} {cause.busy.ms:+.1f} ms")
+            parts.append(f"{name} {cause.busy.ms:+.1f} ms")
     if not time.causes and time.busy.significant:
         parts.append(f"busy time {time.busy.ms:+.1f} ms, in no one function")
     elif not time.causes:

@@ -49,8 +49,7 @@ def change_summary(comparison: Comparison, functions: FunctionList) -> Json:
         for cause in time.causes
     ]
     findings += [
-        _shift_finding(f"waiting in {short(caller)}", shift, "which is never a regression")
-        | {"function": functions[caller]}
+        _shift_finding(f"waiting in {short(caller)}", shift, "which is not judged") | {"function": functions[caller]}
         for caller, shift in list(time.waits.items())[:_MOST_FINDINGS]
         if abs(shift.ms) >= _LEAST_WAIT_MS
     ]

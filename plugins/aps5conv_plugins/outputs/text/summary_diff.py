@@ -77,7 +77,7 @@ def _times(comparison: Comparison, time: TimeComparison, top: int) -> Iterator[s
             yield from _lines(comparison, shift.function, measure)
     waits = [(caller, shift) for caller, shift in time.waits.items() if abs(shift.ms) >= _LEAST_MS]
     if waits:
-        yield f"change in waiting, by caller, which is never a regression:\n{_COLUMNS}"
+        yield f"change in waiting, by caller, which is not judged:\n{_COLUMNS}"
     yield from (_row(shift, caller.spelling) for caller, shift in waits[: top or None])
 
 
