@@ -12,7 +12,7 @@ from aps5conv.cli.status import CHECK_FAILED, DONE, SKIP, say
 from aps5conv.hooks import Registry
 from aps5conv.pipeline.diff import diff
 from aps5conv.reports.comparison import HOW_TO_GET_TIME, Comparison
-from aps5conv.reports.time_comparison import Judgement
+from aps5conv.reports.judging import Judgement
 from aps5conv.writing.descriptors import Output
 
 _DESCRIPTION = """\

@@ -1,30 +1,20 @@
 """Compares two profiles in milliseconds a frame. Only busy time is judged: a game that gets faster waits more."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from aps5conv.base.ranking import largest
 from aps5conv.model.frame_times import FrameTimes
-from aps5conv.model.function import TRUNCATED, Function
+from aps5conv.model.function import Function
 from aps5conv.model.profile import Measure, Profile
-from aps5conv.reports import spread
+from aps5conv.reports import judging, spread
 from aps5conv.reports.causes import Cause, causes_of
 from aps5conv.reports.costs import RunCosts
+from aps5conv.reports.judging import Judgement
 from aps5conv.reports.owners import Owners
 from aps5conv.reports.shifts import FunctionShift, Shift, Sides
-
-_REMNANT = 0.05
-
-
-class Judgement(NamedTuple):
-    finding: str
-    """The rise that failed, or else one that was let pass, if any."""
-    has_failed: bool
-    doubt: str
-    """Why it may be wrong. Empty if nothing says so."""
 
 
 class Regression(NamedTuple):
@@ -79,39 +69,11 @@ class TimeComparison:
 
     def rises(self, ms: float = 0) -> list[Regression]:
         """The rises in busy time of more than `ms`, significant or not. Those nearest the cause come first."""
-        found = [_regression(measure, shift) for measure, shift in self._risen_functions(ms)]
-        found += [Regression(f"the thread {name}", shift) for name, shift in self.threads.items()]
-        found.append(Regression("busy time", self.busy))
-        return [rise for rise in found if rise.shift.ms > ms]
+        return [Regression(rise.what, rise.shift) for rise in judging.rises_in(self, ms)]
 
     def judge(self, ms: float) -> Judgement:
         """Whether busy time rose by more than `ms` a frame, and beyond noise."""
-        moved = [_regression(*risen) for risen in self._risen_functions(ms) if self._may_have_moved(*risen, ms)]
-        risen = [rise for rise in self.rises(ms) if rise not in moved]
-        if self.busy.ms > ms:  # Then some of that may be new work after all.
-            risen += moved
-        doubt = ""
-        for side, frames in (("before", self.before_frames), ("after", self.after_frames)):
-            if frames and frames.is_in_doubt:
-                doubt = (
-                    f"the frame times {side} drew a warning when they were read; mend that, or give --{side}-frame-ms"
-                )
-        # Samples that the earlier side lacks could have been any function's.
-        sure = [rise for rise in risen if rise.shift.significant and rise.shift.ms - self._missing.before > ms]
-        if sure:
-            return Judgement(_in_words(sure[0]) + self._caller_to_blame(sure[0]), has_failed=True, doubt=doubt)
-        perhaps_busy = max(self.undecided.ms, self.undecided.ms + self.busy.ms)
-        if not doubt and self.frame.significant and self.frame.ms > ms and perhaps_busy > ms:
-            cause = "in unnamed system code, or unlisted" if self.undecided.ms > ms else "too thinly sampled to place"
-            doubt = f"frames take {self.frame.ms:.1f} ms more, and that time is {cause}"
-        if not doubt and max(self._missing.before, self._missing.after) > ms:
-            doubt = "a capture lacks samples"
-        finding = ""
-        if risen:
-            finding = f"{_in_words(risen[0])}, which is within the noise; more repeats, with --runs, would tell"
-        elif moved:
-            finding = f"{_in_words(moved[0])}, but busy time did not, and that code seems only to have moved"
-        return Judgement(finding, has_failed=False, doubt=doubt)
+        return judging.judge(self, ms)
 
     @property
     def wait_that_slows(self) -> tuple[Function, Shift] | None:
@@ -122,52 +84,8 @@ class TimeComparison:
         rises = [(caller, shift) for caller, shift in self.waits.items() if shift.ms > half]
         return rises[0] if rises else None
 
-    def _risen_functions(self, ms: float) -> Iterator[tuple[Measure, FunctionShift]]:
-        for measure in get_args(Measure):
-            risen = [shift for shift in self._busy_functions(measure) if shift.busy.ms > ms]
-            for shift in sorted(risen, key=lambda shift: (-shift.busy.ms, shift.function.spelling)):
-                yield measure, shift
-
-    def _may_have_moved(self, measure: Measure, shift: FunctionShift, ms: float) -> bool:
-        """Whether a rise may be the time of functions that are gone: renamed, split, or inlined into this one."""
-        if (measure, shift.function) == ("inclusive", TRUNCATED):  # Its stacks may only have grown deeper.
-            return True
-        gone = self._time_that_is_gone["self"]
-        if measure == "inclusive":
-            gone = max(gone, self._time_that_is_gone["inclusive"])
-        with_callees = self.of(shift.function, "inclusive")
-        took_in_a_callee = with_callees is not None and with_callees.busy.ms <= ms
-        is_new = not shift.busy.before
-        return (is_new or took_in_a_callee) and gone > 0 and shift.busy.ms - gone <= ms
-
-    @cached_property
-    def _time_that_is_gone(self) -> dict[Measure, float]:
-        return {
-            measure: sum(-shift.busy.ms for shift in shifts.values() if _is_gone(shift.busy))
-            for measure, shifts in self._shifts.items()
-        }
-
-    def _caller_to_blame(self, rise: Regression) -> str:
-        """Words to follow a rise in library code, which is seldom what was changed."""
-        in_a_library = any(each.busy is rise.shift and each.function.is_library for _, each in self._risen_functions(0))
-        callers = [cause.function for cause in self.causes if cause.called and cause.busy.ms > 0]
-        return f"; the library calls of {callers[0].spelling} rose most" if in_a_library and callers else ""
-
     def _busy_functions(self, measure: Measure) -> list[FunctionShift]:
         return [shift for shift in self._shifts[measure].values() if shift.busy.before or shift.busy.after]
-
-
-def _is_gone(shift: Shift) -> bool:
-    """Rare functions come and go by chance. One that has handed its work to others keeps a few samples."""
-    return shift.significant and shift.after < _REMNANT * shift.before
-
-
-def _regression(measure: Measure, shift: FunctionShift) -> Regression:
-    return Regression(f"{shift.function.spelling} ({measure})", shift.busy)
-
-
-def _in_words(rise: Regression) -> str:
-    return f"{rise.what} rose by {rise.shift.ms:.1f} ms a frame"
 
 
 def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -> TimeComparison:
