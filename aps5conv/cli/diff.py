@@ -118,7 +118,7 @@ def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement
         judgement, wait = comparison.time.judge(limit.value), comparison.time.wait_that_slows
         if wait and comparison.time.frame.ms > limit.value and not (judgement.has_failed or judgement.doubt):
             slower = f"frames take {comparison.time.frame.ms:.1f} ms more, by waiting in {wait[0].spelling}"
-            console.on_message("warning", f"{limit.text} judges only busy time, and {slower}")
+            console.on_message("note", f"{limit.text} judges only busy time, and {slower}")
         return judgement
     if comparison.time:
         console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")

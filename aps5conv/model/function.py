@@ -105,7 +105,9 @@ class Function(NamedTuple):
             return True
         if self.kind != "named":
             return False
-        return libraries.is_runtime_function(self.symbol, self._replace(style="short").short_name)
+        if self.module and libraries.is_c_library_symbol(self.symbol):
+            return True
+        return libraries.is_runtime_function(self._replace(style="short").short_name)
 
 
 @lru_cache(1 << 14)  # A writer often asks for a name, its spelling and its short form.

@@ -35,8 +35,12 @@ def is_runtime(module: str) -> bool:
     return bool(re.fullmatch(_RUNTIME, module))
 
 
-def is_runtime_function(symbol: str, short_name: str) -> bool:
+def is_runtime_function(short_name: str) -> bool:
     """These are also linked into the program's own modules."""
     if re.fullmatch(_HOLDS_A_LAMBDA, short_name):
         return False
-    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name) or re.fullmatch(_C_FUNCTION, symbol))
+    return bool(re.fullmatch(_RUNTIME_FUNCTION, short_name))
+
+
+def is_c_library_symbol(symbol: str) -> bool:
+    return bool(re.fullmatch(_C_FUNCTION, symbol))

@@ -62,13 +62,11 @@ def recurs(burst: Burst, counts: Sequence[int], sizes: Sequence[float]) -> bool:
     return True
 
 
-def ratio_with(burst: Burst, counts: Sequence[int], sizes: Sequence[float]) -> float:
-    """What its ratio is if the stretches have these sizes."""
+def holds_with(burst: Burst, counts: Sequence[int], sizes: Sequence[float], least_ratio: float) -> bool:
+    """Whether its rate is still that much higher if the stretches have these sizes."""
     inside = range(burst.first, burst.last + 1)
     outside = [index for index in range(len(counts)) if index not in inside]
-    if math.isinf(burst.ratio) or not any(counts[index] for index in outside):
-        return burst.ratio
-    return _rate(counts, sizes, inside) / _rate(counts, sizes, outside)
+    return not outside or _rate(counts, sizes, inside) > least_ratio * _rate(counts, sizes, outside)
 
 
 def _rate(counts: Sequence[int], sizes: Sequence[float], stretches: Sequence[int]) -> float:

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from aps5conv.model.frame_times import HITCH, FrameSpan, FrameTimes
 from aps5conv.model.function import UNLISTED, Function
 from aps5conv.model.profile import Profile
-from aps5conv.reports.bursts import Burst, find_burst, ratio_with, recurs
+from aps5conv.reports.bursts import Burst, find_burst, holds_with, recurs
 from aps5conv.reports.owners import Owners
 from aps5conv.reports.stretches import Tally, growth_by_pauses
 
@@ -102,17 +102,21 @@ def _bursts(
 ) -> dict[Function, Burst]:
     """A burst must hold with the pauses counted too. If not, it is only the pauses that came or went."""
     tests = len(series) * len(sizes) ** 2 / 2
-    with_pauses = list(map(mul, sizes, growth))
-    with_pauses[-1] = max(with_pauses[-1], median(with_pauses))  # The recording ended before its pause.
     bursts = {}
     for function, (counts, _) in series.items():
         burst = find_burst(counts, sizes, least_ratio, tests)
-        if burst and max(growth) > 1:
-            ratio = ratio_with(burst, counts, with_pauses)
-            burst = burst._replace(ratio=ratio) if ratio > least_ratio else None
-        if burst:
+        if burst and (max(growth) == 1 or holds_with(burst, counts, _with_pauses(sizes, growth, burst), least_ratio)):
             bursts[function] = burst
     return bursts
+
+
+def _with_pauses(sizes: Sequence[float], growth: Sequence[float], burst: Burst) -> list[float]:
+    """The pause that follows a burst is no part of it. But the recording's last stretch gets a usual one."""
+    grown = list(map(mul, sizes, growth))
+    usual = median(grown)
+    grown[burst.last] = sizes[burst.last]
+    grown[-1] = max(grown[-1], usual)
+    return grown
 
 
 def _ticks_of(burst: Burst, tallies: Sequence[Tally], ticks_with_pauses: Sequence[float]) -> float:

@@ -42,6 +42,7 @@ class TimeComparison:
     runs: tuple[int, int]
     _missing: Shift
     """Time whose samples a capture lacks."""
+    _has_one_thread: bool
     _shifts: Mapping[Measure, Mapping[Function, FunctionShift]]
 
     @property
@@ -72,14 +73,18 @@ class TimeComparison:
         return [Regression(rise.what, rise.shift) for rise in judging.rises_in(self, ms)]
 
     def judge(self, ms: float) -> Judgement:
-        """Whether busy time rose by more than `ms` a frame, and beyond noise."""
+        """Whether busy time rose by more than `ms` a frame, and beyond noise. Code that only moved has not risen."""
         return judging.judge(self, ms)
 
     @property
     def wait_that_slows(self) -> tuple[Function, Shift] | None:
-        """If frames got slower, and mostly not by busy time: the caller whose waiting rose most."""
+        """If frames got slower and no busy time did: the caller whose waiting rose most.
+
+        None too where there are several threads, because an idle one waits for as long as any frame takes.
+        """
         half = self.frame.ms / 2
-        if not self.frame.significant or half <= 0 or self.busy.ms > half:
+        is_busier = self.busy.ms > half or any(cause.busy.ms > 0 for cause in self.causes)
+        if not self.frame.significant or half <= 0 or is_busier or not self._has_one_thread:
             return None
         rises = [(caller, shift) for caller, shift in self.waits.items() if shift.ms > half]
         return rises[0] if rises else None
@@ -110,6 +115,7 @@ def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -
         waits=_waits(sides),
         runs=(before.runs, after.runs),
         _missing=sides.total(lambda run: run.missing_ms),
+        _has_one_thread=all(len(run.profile.threads) == 1 for run in sides.before + sides.after),
         _shifts=shifts,
     )
 

@@ -282,8 +282,19 @@ REST = {"main;draw": 6, "main;mix": 2}
         ({"main;simulate": 5}, 1),
         ({"main;simulate": 3, "main;fog": 3}, 1),
         ({"main;draw": 9}, 1),
+        ({"main;simulate": 3, "main;fog": 3, "main;draw": 3}, 1),
+        ({"main;simulate": 3, "main;fog;mix": 3, "main;draw": 3}, 1),
     ],
-    ids=["renamed", "split", "inlined", "renamed and slower", "renamed, and another is new", "another is slower"],
+    ids=[
+        "renamed",
+        "split",
+        "inlined",
+        "renamed and slower",
+        "renamed, and another is new",
+        "another is slower",
+        "a fall hides a new one",
+        "a fall hides a new caller",
+    ],
 )
 def test_code_that_only_moved_passes_the_gate(diff, moved, status):
     result = diff(REST | {"main;physics": 3}, REST | moved, "--fail-above", "1ms", "--bisect")
@@ -308,7 +319,7 @@ def test_the_verdict_tells_namesakes_apart(diff):
 def test_waiting_that_slows_the_frames_is_said(diff):
     result = diff(REST, REST | {"main;mix": 1, "main;load;g.exe!nanosleep": 5}, "--fail-above", "1ms")
     assert result.out.startswith("8.0 to 12.0 ms a frame; waiting in load +5.0 ms; mix -1.0 ms")
-    assert (result.status, "by waiting in load" in result.warnings[0]) == (0, True)
+    assert (result.status, "by waiting in load" in result.err) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -324,3 +335,12 @@ def test_which_code_is_the_librarys(diff, callees, cause):
     assert result.out.splitlines()[0].endswith(f"; {cause} +3.0 ms")
     if "pow" in cause:
         assert "the library calls of g.exe!step rose most" in result.err
+
+
+def test_waiting_is_not_blamed_where_it_only_follows(diff, run, write):
+    missed_vsync = diff({"draw": 14, "pace;nanosleep": 2}, {"draw": 18, "pace;nanosleep": 14})
+    assert missed_vsync.out.splitlines()[0] == "16.0 to 32.0 ms a frame; draw +4.0 ms"
+    for name, (works, loads) in {"a.txt": (4000, 0), "b.txt": (2000, 2000)}.items():
+        write(f"thread 1;f {works}\nthread 1;load;nanosleep {loads}\nthread 2;idle;nanosleep 4000\n", name)
+    result = run("diff", "a.txt", "b.txt", "--before-frame-ms", 10, "--after-frame-ms", 20, "--fail-above", "1ms")
+    assert "by waiting" not in result.err

@@ -160,3 +160,10 @@ def test_time_in_which_nothing_ran_is_time_too(load, write):
     samples = [*at_intervals(2000, 2000, 1), *at_intervals(30, 300, 20, start_ms=2000, tid=8)]
     _, onset = timeline(load(write(perf.perf_file(*samples), "perf.data"))).onsets
     assert (onset.function.spelling, onset.percent) == ("?+0x8", pytest.approx(10, abs=1))
+
+
+def test_a_pause_after_a_burst_is_no_part_of_it(load, write):
+    steady = [*at_intervals(2, 20, 500), *at_intervals(2, 20, 825, start_ms=13_500)]
+    recording = perf.perf_file(*steady, *at_intervals(10, 20, 50, start_ms=10_000))
+    (onset,) = timeline(load(write(recording, "perf.data"))).onsets
+    assert (onset.earliest_s, onset.ratio) == (pytest.approx(10, abs=0.5), pytest.approx(5, abs=1))

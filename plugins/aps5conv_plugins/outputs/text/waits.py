@@ -11,7 +11,8 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     share = percent(profile.waiting, total)
     yield f"{unit.amount(total)}, {unit.cell(profile.waiting)} of them waiting ({share:.1f}%)\n"
     if any(thread.never_waits for thread in profile.threads):
-        yield "this recorder samples a thread only while it runs, so its waits are not seen\n"
+        but = ", but for those of idle processors" if profile.waiting else ""
+        yield f"this recorder samples a thread only while it runs, so its waits are not seen{but}\n"
     for is_certain, heading in (
         (True, "waiting, by the first caller that is not system code:"),
         (False, "perhaps waiting, in system code that has no names (see aps5conv doctor):"),
