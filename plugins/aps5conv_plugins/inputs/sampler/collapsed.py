@@ -8,7 +8,7 @@ from dataclasses import replace
 from aps5conv.api import Capture, Context, Source, Stack, Unit
 from aps5conv_plugins.inputs.sampler import grammar, offsets
 from aps5conv_plugins.inputs.sampler.file import SamplerFile, looks_like_a_stack
-from aps5conv_plugins.inputs.sampler.look_alikes import refuse_look_alikes
+from aps5conv_plugins.inputs.sampler.look_alikes import refuse_look_alikes, warn_of_py_spys_threads
 from aps5conv_plugins.inputs.sampler.text import leading_header
 
 _STACK = "`FRAME;FRAME;... COUNT`"
@@ -19,7 +19,6 @@ _BROKEN_ADDRESS = re.compile(
     r"\+0x[0-9a-f]+(?: +[0-9]|[ ,].{0,300}\+0x)| 0x[0-9a-f]+ +[0-9]+$|^thread +[0-9]+ +samples\b", re.I
 )
 _CLOSURE = r"#+[^ #]+#"
-_PY_SPY_THREAD = r"thread \((?:0x)?[0-9A-Fa-f]+\)"
 _DATED_COPY = r"(.*\.collapsed)\.t[0-9]+\.txt"  # A fork leaves one of each rewrite.
 _NO_STACK = "[truncated]"
 _SHORT_COUNT = 15
@@ -119,7 +118,7 @@ class _Reader:
         """How many stacks weigh too little to be counted beside the rest."""
         self._fractions: list[tuple[Stack, float]] = []
         self.perhaps_commented_out: list[int] = []
-        self._source = source
+        self._source, self._context = source, context
         self._from_sampler = leading_header(source) is not None
         self._callers = _Frames(self.file, is_return=True, from_sampler=self._from_sampler)
         self._leaves = _Frames(self.file, is_return=False, from_sampler=self._from_sampler)
@@ -162,15 +161,12 @@ class _Reader:
             self._read_carefully(number, line)
         self._add_fractions()
         self._settle_doubts()
+        warn_of_py_spys_threads(self._callers.labels, self._source, self._context)
 
     def thread_ids(self) -> dict[int, int]:
         """By location, the id in each frame that reads like `thread 7`."""
         labels = self._callers.labels | self._leaves.labels
         return {location: int(m[1]) for text, location in labels.items() if (m := grammar.THREAD_ROOT.fullmatch(text))}
-
-    @property
-    def has_py_spys_threads(self) -> bool:
-        return sum(bool(re.match(_PY_SPY_THREAD, text)) for text in self._callers.labels) > 1
 
     def _stack_of(self, callers: str, previous_text: str, previous: Stack) -> Stack:
         """In a sorted file, a line's callers mostly begin as the previous line's do."""
@@ -256,10 +252,6 @@ def read_collapsed(source: Source, context: Context) -> Capture:
             thread.stacks[stack] = thread.stacks.get(stack, 0) + count
     else:
         builder.thread().stacks = stacks
-    settings = context.settings
-    if (settings.frame_ms or settings.per_frame or settings.frame_times) and reader.has_py_spys_threads:
-        problem = "its threads are read as one, so milliseconds a frame are too low"
-        context.warn(f"{source.name}: {problem}; record with py-spy's --format speedscope")
     if reader.lost_weights:
         context.warn(f"{source.name}: {reader.lost_weights} of its stacks weigh too little to count, and are left out")
     if lines := reader.perhaps_commented_out:
