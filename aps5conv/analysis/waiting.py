@@ -1,7 +1,7 @@
 """Tells the samples in which a thread waited from those in which it worked.
 
 A stack waits if the innermost frame that has a name is a known wait, and only unnamed system code lies below it.
-If not, and it ends in unnamed code that makes system calls, it is undecided.
+If not, and it ends in unnamed code that makes system calls, it is undecided. Linux's idle thread always waits.
 """
 
 import re

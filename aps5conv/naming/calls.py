@@ -75,9 +75,12 @@ def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
     pointers: set[int] = set()
     for address in every:
         rva = to_rva(binary, wanted._addresses, address, is_return=True)
-        if rva is None or not _follows_a_call(binary, rva):
-            is_a_pointer = wanted.loaded_from and rva is not None and _may_be_pointed_to(binary, rva)
-            (pointers if is_a_pointer else strays).add(address)
+        if rva is not None and _follows_a_call(binary, rva):
+            continue
+        if rva is not None and wanted.loaded_from and _may_be_pointed_to(binary, rva):
+            pointers.add(address)
+        else:
+            strays.add(address)
 
     def evidence_of(addresses: Collection[int]) -> CallEvidence:
         return CallEvidence(len(set(addresses) - pointers), len(strays.intersection(addresses)))

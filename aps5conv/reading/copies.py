@@ -12,8 +12,8 @@ from aps5conv.reading.read import input_suffixes, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
-# By chance, another run has a rare address less often about as readily as it has it equally often. So this many equal
-# counts without one that is lower are no chance.
+# In another run, a rare address is about as likely to have a lower count as an equal one. So this many equal counts,
+# and none that is lower, are no chance.
 _LEAST_EQUAL_COUNTS = 10
 _MOST_LARGER_THREADS_TO_TRY = 8
 

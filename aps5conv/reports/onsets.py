@@ -2,7 +2,8 @@
 
 A function has an onset if, in some run of stretches, it costs half as much again a frame as in the others, beyond
 sampling noise. Without frame times it must have twice the share. It is a stall if hitches, the frames that take over
-twice the median, gained about as much time as the function did.
+twice the median, gained about as much time as the function did. Unless it is a stall, one turn of work that keeps
+coming back has no onset.
 """
 
 import math

@@ -17,7 +17,7 @@ def remarks(profile: Profile) -> Iterator[str]:
         yield f"{kind} time: {duration(total * interval)} at {interval * unit.count(1):.4g} ms a sample"
     if frames := profile.frame_times:
         yield f"frame time: {frame_facts(frames)}"
-        if profile.runs > 1:
+        if profile.runs > 1 and profile.frame_ms:
             yield f"rows are the mean of {profile.runs} runs, whose mean frames average {profile.frame_ms:.2f} ms"
     for label, count, meaning in (
         ("waiting", profile.waiting, "--busy leaves them out"),
