@@ -154,6 +154,11 @@ class Times:
             totals[kind] = totals.get(kind, 0) + samples
         return totals
 
+    def _waits(self) -> dict[Stack, int]:
+        if all(state != "waiting" for _, state in self._kinds):  # This spares most captures a pass over their rows.
+            return {}
+        return {stack: samples for (stack, state), samples in self._totals().items() if stack and state == "waiting"}
+
     def _totals_by(self, groups: Iterable[K]) -> Iterator[tuple[K, Kind, int]]:
         """The samples of each kind in each group, given each row's group. A pair may come more than once."""
         for (group, kind_id), samples in self._summed(zip(groups, self._kind_ids, strict=True)).items():

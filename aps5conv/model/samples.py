@@ -66,7 +66,7 @@ def with_states(
 ) -> Thread:
     """Mark each stack as working, waiting or undecided, as far as that did not come with the thread.
 
-    One whose leaf is not among `leaves_to_ask` works.
+    One whose leaf is not among `leaves_to_ask` works. Timed rows that came as waiting stay so.
     """
     if thread.never_waits:
         return replace(thread, waiting={}, undecided={})
@@ -82,6 +82,8 @@ def with_states(
     waiting = marked["waiting"]
     if thread.waiting is not None:
         waiting = thread.waiting | {stack: count for stack, count in waiting.items() if stack[-1] in leaves_to_redo}
+    elif thread.times is not None:
+        waiting = thread.times._waits() | waiting
     kept = {stack: count for stack, count in (thread.undecided or {}).items() if stack not in stacks}
     undecided = _minus(kept | marked["undecided"], waiting)
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Location, Source, Stack
-from aps5conv_plugins.inputs.json_profiles import checked, firefox_ours, gecko
+from aps5conv_plugins.inputs.json_profiles import checked, firefox_ours, gecko, pauses
 from aps5conv_plugins.inputs.json_profiles import firefox_parts as parts
 from aps5conv_plugins.inputs.json_profiles.firefox_tables import NEWEST, OLDEST, Tables, tables_of
 from aps5conv_plugins.inputs.json_profiles.names import Definition, Names
@@ -49,6 +49,9 @@ def read(root: Any, source: Source, context: Context) -> Capture:
         times, weights = parts.times_of(samples), parts.weights_in(samples, source)
         tracks.append(parts.Track(thread, times, stack_ids, own_stacks, weights, parts.is_from_firefox(samples)))
     parts.note_empty_stacks(tracks, source, context)
+    columns = [entry["samples"] for entry in sampled]
+    if value == "samples" and pauses.are_recorded(tracks, columns):
+        tracks = [part for track, own in zip(tracks, columns, strict=True) for part in pauses.split(track, own)]
     return parts.capture_of(threads, tracks, value, root["meta"], context)
 
 

@@ -62,6 +62,8 @@ class Track(NamedTuple):
     weights: list[float] | None
     is_from_firefox: bool = False
     """Firefox samples each thread at every turn, whether it runs or not."""
+    is_waiting: bool = False
+    """Whether the thread is known to have been off the processor in all of these rows."""
 
 
 def is_from_firefox(columns: Container[str]) -> bool:
@@ -113,9 +115,10 @@ def capture_of(threads: Threads, tracks: Sequence[Track], value: str, meta: Any,
     ends = [end(track.milliseconds) for track in tracks if track.milliseconds for end in (min, max)]
     ends += [checked.number(meta[key], key) for key in ("profilingStartTime", "profilingEndTime") if meta.get(key)]
     start, end = min(ends, default=0), max(ends, default=0)
-    for thread, milliseconds, stack_ids, stacks, weights, _ in tracks:
-        seconds = [(time - start) / 1000 for time in milliseconds]
-        threads.add_instants(thread, seconds, stack_ids, stacks, counts_of(weights, scale, len(seconds)))
+    for track in tracks:
+        seconds = [(time - start) / 1000 for time in track.milliseconds]
+        add = threads.add_waits if track.is_waiting else threads.add_instants
+        add(track.thread, seconds, track.stack_ids, track.stacks, counts_of(track.weights, scale, len(seconds)))
     interval_ms = None
     if value == "samples" and checked.number(meta.get("interval", 0), "the interval") > 0:
         interval_ms = _true_interval(meta["interval"], tracks, context) / scale

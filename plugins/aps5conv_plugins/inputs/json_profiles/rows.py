@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
-from aps5conv.api import Capture, CaptureBuilder, Clock, Sampling, Source, Stack, Thread, Unit
+from aps5conv.api import Capture, CaptureBuilder, Clock, Sampling, Source, Stack, Thread, Timed, Unit
 from aps5conv_plugins.inputs.json_profiles import checked
 
 TIME = Unit(name="nanoseconds")
@@ -47,6 +48,19 @@ class Threads:
             seconds, stack_ids = [seconds[row] for row in kept], [stack_ids[row] for row in kept]
             counts = counts and [counts[row] for row in kept]
         self._builder.add_instants(thread, seconds, stack_ids, stacks, counts)
+
+    def add_waits(
+        self,
+        thread: Thread,
+        seconds: Sequence[float],
+        stack_ids: Sequence[int],
+        stacks: Sequence[Stack],
+        counts: Sequence[int] | None,
+    ) -> None:
+        """The same for samples that are known to wait."""
+        for second, stack_id, count in zip(seconds, stack_ids, counts or repeat(1), strict=False):
+            if stacks[stack_id]:
+                self._builder.add(thread, Timed(second, second, stacks[stack_id], count, "waiting"))
 
     def build(self, unit: Unit, interval_ms: float | None = None, clock: Clock | None = None) -> Capture:
         if clock and not -_LATEST_S < clock.start_s <= clock.end_s < _LATEST_S:

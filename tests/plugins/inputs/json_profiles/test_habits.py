@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+import aps5conv
+from aps5conv.api import waits
 from tests.plugins.inputs.json_profiles.documents import firefox, gecko, sampled, saved, speedscope, stacks_of
 
 
@@ -90,3 +92,62 @@ def test_counts_that_are_no_time_stay_so_after_the_viewer_has_saved_them(read):
     document["aps5conv"] = {"unit": {"name": "samples", "of": "page-faults", "is_time": False, "decimals": 0}}
     profile = read(document)
     assert (profile.unit.amount(profile.total), profile.sampling.interval_ms) == ("3 samples of page-faults", None)
+
+
+MAIN, DRAW, BIND = 0, 1, 2
+
+
+def from_samply(*rows):
+    """Each row is a time, a stack, a weight and the processor time since the last row."""
+    times, stack, weight, used = map(list, zip(*rows, strict=True))
+    document = firefox(stack=stack, weight=weight)
+    document["threads"][0]["samples"] |= {"time": times, "threadCPUDelta": used}
+    return document
+
+
+def waits_of(profile):
+    return {(wait.caller.name, wait.samples) for wait in waits(profile)}
+
+
+PAUSED = [(0, DRAW, 1, 900), (1, DRAW, 1, 1000), (2, BIND, 1, 270), (12, BIND, 10, 0), (13, DRAW, 1, 730)]
+
+
+def test_both_rows_of_samplys_pause_wait(read):
+    profile = read(from_samply(*PAUSED))
+    assert (profile.total, waits_of(profile)) == (14, {("bind", 11)})
+    assert read(from_samply(*PAUSED), busy=True).total == 3
+
+
+def test_a_function_that_was_pushed_aside_waits_only_then(read):
+    profile = read(from_samply(*PAUSED, (14, BIND, 1, 1000)))
+    assert (profile.total, waits_of(profile)) == (15, {("bind", 11)})
+
+
+def test_a_wait_too_short_for_a_pause_is_known_by_its_name(read):
+    document = from_samply(*PAUSED, (14, MAIN, 1, 500))
+    document["threads"][0]["stringArray"][0] = "usleep"
+    assert read(document).waiting == 12
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(0, DRAW, 1, 0), (1, DRAW, 10, 0)],  # The writer knows no processor times.
+        [(0, DRAW, 1, 5), (1, DRAW, 1, 0)],  # Its events are too short to have any.
+        [(0, DRAW, 1, 5), (1, DRAW, 10, None)],
+    ],
+)
+def test_other_writers_zeros_are_no_pause(read, rows):
+    assert read(from_samply(*rows)).waiting == 0
+
+
+@pytest.mark.parametrize(("window", "samples"), [("1:1.5", 500), ("2.5:4", 1500)])
+def test_a_window_gets_its_part_of_a_pause(read, window, samples):
+    profile = read(from_samply((0, BIND, 1, 300), (5000, BIND, 5000, 0)), window=window)
+    assert profile.total == profile.waiting == pytest.approx(samples, abs=5)
+
+
+@pytest.mark.parametrize("to", ["pprof", "firefox", "speedscope"])
+def test_a_saved_profile_keeps_its_pauses(read, load, to):
+    (export,) = aps5conv.convert(read(from_samply(*PAUSED, (14, BIND, 1, 1000))), to)
+    assert waits_of(load(export)) == {("bind", 11)}
