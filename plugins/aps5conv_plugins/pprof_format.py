@@ -41,6 +41,8 @@ class Extras(TypedDict):
     """For each mapping, any build id, and what its addresses count from if they are no RVAs."""
     share_left_out: NotRequired[float]
     """Only after `--since`. It stands outside `origin`, where a release that does not know it would refuse it."""
+    lacks_frames: NotRequired[bool]
+    """Only if true, and outside `origin` likewise."""
 
 
 def as_comment(extras: Extras, samples: int, total: int, names: Sequence[str]) -> str:

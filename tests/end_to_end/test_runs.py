@@ -260,6 +260,8 @@ def test_a_firefox_files_mean_frame_is_not_a_windows(run, load):
     result = run("saved.json.gz", "--window", "16:", "--json")
     assert (result.json["frame_ms"], "only its mean frame" in result.err) == (None, True)
     assert aps5conv.diff(load("saved.json.gz"), load(BAD), window=(16, None), on_message=print).time is None
+    run("saved.json.gz", "-o", "again.pb.gz")
+    assert run("again.pb.gz", "--window", "16:", "--json").json["frame_ms"] is None
 
 
 def test_since_says_that_it_drops_frames(run):

@@ -35,7 +35,12 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
     locations = _locations(builder, message, modules, functions, extras)
     threads, stacks = threads_and_stacks(message, strings, extras, locations)
     clock = pprof_time.decode(extras["time"], threads, stacks) if "time" in extras else None
-    origin = Origin(**extras.get("origin", {}), is_saved=True, share_left_out=extras.get("share_left_out", 0.0))
+    origin = Origin(
+        **extras.get("origin", {}),
+        is_saved=True,
+        share_left_out=extras.get("share_left_out", 0.0),
+        lacks_frames=bool(extras.get("lacks_frames")),
+    )
     if origin.is_cut_off or origin.lacks_samples:
         cause = "is cut off" if origin.is_cut_off else "is cut off, or whose walks failed"
         context.warn(f"{source.name} was saved from a file that {cause}, so samples are missing")
