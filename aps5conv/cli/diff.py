@@ -13,6 +13,7 @@ from aps5conv.hooks import Registry
 from aps5conv.pipeline.diff import diff
 from aps5conv.reports.comparison import HOW_TO_GET_TIME, Comparison
 from aps5conv.reports.judging import Judgement
+from aps5conv.reports.time_comparison import TimeComparison
 from aps5conv.writing.descriptors import Output
 
 _DESCRIPTION = """\
@@ -115,10 +116,9 @@ def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement
             raise Error(f"{limit.text} needs samples: there is {comparison.method}", _WITHOUT_SAMPLES)
         if comparison.time is None:
             raise Error(f"{limit.text} needs milliseconds a frame for both sides", HOW_TO_GET_TIME)
-        judgement, wait = comparison.time.judge(limit.value), comparison.time.wait_that_slows
-        if wait and comparison.time.frame.ms > limit.value and not (judgement.has_failed or judgement.doubt):
-            slower = f"frames take {comparison.time.frame.ms:.1f} ms more, by waiting in {wait[0].spelling}"
-            console.on_message("note", f"{limit.text} judges only busy time, and {slower}")
+        judgement = comparison.time.judge(limit.value)
+        if not (judgement.has_failed or judgement.doubt):
+            _note_slower_frames(comparison.time, limit, console)
         return judgement
     if comparison.time:
         console.on_message("note", f"{limit.text} judges shares; --fail-above 1ms would judge time")
@@ -129,3 +129,12 @@ def _judge(comparison: Comparison, limit: _Limit, console: Console) -> Judgement
         finding = f"{worst.function.spelling} rose by {worst.points:.1f} points ({measure})"
         return Judgement(finding, has_failed=True, doubt=doubt)
     return Judgement("", has_failed=False, doubt=doubt)
+
+
+def _note_slower_frames(time: TimeComparison, limit: _Limit, console: Console) -> None:
+    if not time.frame.significant or time.frame.ms <= limit.value:
+        return
+    slower = f"frames take {time.frame.ms:.1f} ms more"
+    if time.wait_that_slows:
+        slower += f", by waiting in {time.wait_that_slows[0].spelling}"
+    console.on_message("note", f"{limit.text} judges only busy time, and {slower}")

@@ -344,3 +344,4 @@ def test_waiting_is_not_blamed_where_it_only_follows(diff, run, write):
         write(f"thread 1;f {works}\nthread 1;load;nanosleep {loads}\nthread 2;idle;nanosleep 4000\n", name)
     result = run("diff", "a.txt", "b.txt", "--before-frame-ms", 10, "--after-frame-ms", 20, "--fail-above", "1ms")
     assert "by waiting" not in result.err
+    assert (result.status, "only busy time, and frames take 10.0 ms more" in result.err) == (0, True)
