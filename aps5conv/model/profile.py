@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from aps5conv.base.ranking import largest
+from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.clock import Stack
 from aps5conv.model.frame_times import FrameTimes, pooled
@@ -122,17 +123,9 @@ class Profile(Capture):
         return tally(_pool_of([thread]), self._function_table, len(self.functions))
 
     def maybe_waiting(self, thread: Thread | None = None) -> int:
-        """Samples that do not count as waiting, but lie in system code that could not be named."""
-        in_doubt = self._leaves_in_doubt
-        if not in_doubt:
-            return 0
-        return sum(
-            count - (each.waiting or {}).get(stack, 0)
-            for each in ([thread] if thread else self.threads)
-            if not each.never_waits
-            for stack, count in each.stacks.items()
-            if stack[-1] in in_doubt
-        )
+        """Samples that do not count as waiting, but end in unnamed code that makes system calls."""
+        threads = [thread] if thread else self.threads
+        return sum(sum(samples.undecided(each).values()) for each in threads)
 
     def frame_ms_a_sample(self, thread: Thread) -> float | None:
         """What one sample of this thread adds to the mean frame, if the frame time is known.
@@ -194,18 +187,6 @@ class Profile(Capture):
     @cached_property
     def _totals(self) -> Totals:
         return tally(self._pool, self._function_table, len(self.functions))
-
-    @cached_property
-    def _leaves_in_doubt(self) -> set[int]:
-        """The locations in system code that could not be named, where a thread may be waiting."""
-        unnamed = {
-            index
-            for index, function in enumerate(self.functions)
-            if function.kind == "address" and function.module and function.module.is_system
-        }
-        if not unnamed:
-            return set()
-        return {location for location, frames in enumerate(self.frames) if frames and frames[0].function in unnamed}
 
     def _has_a_true_name(self, function: Function) -> bool:
         """In a game's module or a host library that has only exports, a name of that form is a hash."""

@@ -61,6 +61,11 @@ def idle(thread: Thread) -> dict[Stack, int]:
     return {stack: min(count, thread.stacks.get(stack, 0)) for stack, count in both.items()}
 
 
+def undecided(thread: Thread) -> dict[Stack, int]:
+    """The samples in which a thread may have waited, without those in which it surely did."""
+    return _minus(idle(thread), thread.waiting or {}) if thread.undecided else {}
+
+
 def with_states(
     thread: Thread, state_of: Callable[[Stack], State], leaves_to_ask: Set[int], leaves_to_redo: Set[int]
 ) -> Thread:
@@ -85,17 +90,17 @@ def with_states(
     elif thread.times is not None:
         waiting = thread.times._waits() | waiting
     kept = {stack: count for stack, count in (thread.undecided or {}).items() if stack not in stacks}
-    undecided = _minus(kept | marked["undecided"], waiting)
+    in_doubt = _minus(kept | marked["undecided"], waiting)
 
     def with_state(stack: Stack, state: State) -> Kind:
         if state in ("waiting", "returns") or stack not in stacks:
             return stack, state
-        if stack in undecided:
+        if stack in in_doubt:
             return stack, "undecided"
         return stack, "waiting" if waiting.get(stack) == stacks[stack] else "working"
 
     times = None if thread.times is None else thread.times._changed(with_state)
-    return replace(thread, waiting=waiting, undecided=undecided, times=times)
+    return replace(thread, waiting=waiting, undecided=in_doubt, times=times)
 
 
 def only_waiting(thread: Thread) -> Thread:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
@@ -12,6 +12,7 @@ from aps5conv.model.capture import Thread
 from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.profile import Profile
+from aps5conv.model.samples import busy, undecided
 from aps5conv.model.stacks import CallTree
 from aps5conv.reports.timeline import Timeline, timeline
 
@@ -70,7 +71,7 @@ def breakdown(profile: Profile, with_lines: Profile) -> Breakdown:
     captured = []
     starts = [each.start_s for each in slices]
     for index, thread in enumerate(profile.threads):
-        counts = _ThreadCounts(thread, tree, starts, profile._leaves_in_doubt)
+        counts = _ThreadCounts(thread, tree, starts)
         captured.append(counts.captured)
         parts += counts.parts(index)
     return Breakdown(
@@ -112,18 +113,19 @@ class _Tree:
 
 
 class _ThreadCounts:
-    def __init__(self, thread: Thread, tree: _Tree, starts: Sequence[float], leaves_in_doubt: Set[int]) -> None:
+    def __init__(self, thread: Thread, tree: _Tree, starts: Sequence[float]) -> None:
         """`starts` are those of the slices."""
         self._thread, self._node_of = thread, tree.node_of
-        self._leaves_in_doubt = set() if thread.never_waits else leaves_in_doubt
         self._counts: dict[tuple[int, Kind], dict[int, int]] = defaultdict(lambda: defaultdict(int))
         self.captured = [0] * len(starts)
-        for stack, count in thread.stacks.items():
-            node = self._node_of[stack]
-            waited = thread.waiting.get(stack, 0) if thread.waiting else 0
-            self._counts[_NO_SLICE, self._kind_unless_waiting(stack)][node] += count - waited
-            if waited:
-                self._counts[_NO_SLICE, "waiting"][node] += waited
+        by_kind: dict[Kind, Mapping[Stack, int]] = {
+            "working": busy(thread),
+            "waiting": thread.waiting or {},
+            "perhaps waiting": undecided(thread),
+        }
+        for kind, stacks in by_kind.items():
+            for stack, count in stacks.items():
+                self._counts[_NO_SLICE, kind][self._node_of[stack]] += count
         for location, count in (thread.returns or {}).items():
             self._counts[_NO_SLICE, "returns"][self._node_of[location,]] += count
         if starts and thread.times:
@@ -140,13 +142,10 @@ class _ThreadCounts:
                 self.captured[index] += samples
             if not stack or (state == "returns" and self._thread.returns is None):
                 continue
-            kind = state if state in ("waiting", "returns") else self._kind_unless_waiting(stack)
+            kind: Kind = "perhaps waiting" if state == "undecided" else state
             node = self._node_of[stack]
             self._counts[index, kind][node] += samples
             self._counts[_NO_SLICE, kind][node] -= samples
-
-    def _kind_unless_waiting(self, stack: Stack) -> Kind:
-        return "perhaps waiting" if stack[-1] in self._leaves_in_doubt else "working"
 
 
 def _slices(profile: Profile, clock: Clock, found: Timeline) -> list[Slice]:

@@ -231,3 +231,10 @@ def test_a_waiting_share_that_cannot_be_known_is_not_zero(run):
     assert (found["threads"][0]["waiting"], found["threads"][0]["maybe_waiting"]) == (0, 1942)
     assert found["truncated"] is None
     assert "may be waits" in run(THREADS, "--no-system-dlls", "--busy").err
+
+
+@pytest.mark.parametrize("flags", [[], ["--hide", "ntdll"], ["--by", "module"]])
+def test_every_view_doubts_the_same_samples(run, write, flags):
+    capture = write("main;ucrtbase.dll+0x1234 40\nmain;ntdll.dll+0x1234 10\nmain;work 50\n")
+    assert run(capture, *flags, "--json").json["maybe_waiting"] == 10
+    assert "perhaps waiting: 10 samples" in run(capture, *flags).out
