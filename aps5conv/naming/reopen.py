@@ -7,7 +7,7 @@ from aps5conv.run.settings import Settings
 
 
 def _says_where(settings: Settings) -> bool:
-    places = (settings.libs, settings.system_root, settings.symbol_servers, settings.symbol_cache)
+    places = (settings.libs, settings.system_root, settings.symbol_servers, settings.debuginfod, settings.symbol_cache)
     return any(places) or settings.unverified
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.plugins.locators.entries import any_has, files_in
+from tests.support import perf_files as perf
 from tests.support.corpus import (
     EXAMPLES,
     LIBS,
@@ -162,6 +163,17 @@ def test_debuginfod_is_asked_once_and_only_on_request(load, capture, debuginfod,
         assert_named_as_in_truth(load(capture, symbol_cache="cache"), ROWS)
     assert len(debuginfod.requests) == 1
     assert files_in("cache") == {STORE_PATH}
+
+
+def test_debuginfod_names_a_recording_that_was_saved_without_names(load, run, write, serve):
+    row, start, path = ROWS[0], 0x7F00_0000_0000, "/gone/libwork.so"
+    records = perf.mapping(0, 7, start, 0x10_0000, path), perf.sample(1, 7, start + int(row["rva"], 16))
+    run(write(perf.perf_file(*records, build_ids={path: BUILD_ID}), "perf.data"), "-o", "saved.pb.gz")
+    server = serve({f"buildid/{BUILD_ID}/executable": ELF.read_bytes()})
+    assert [function.symbol for function in load("saved.pb.gz").functions] == [""]
+    assert [each.symbol for each in load("saved.pb.gz", debuginfod=server.url, symbol_cache="cache").functions] == [
+        row["symbol"]
+    ]
 
 
 def test_debuginfods_file_passes_the_gate_before_it_is_kept(load, capture, debuginfod, said):
