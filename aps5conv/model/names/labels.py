@@ -14,7 +14,7 @@ The file stays in the name, because the same name in another file is another fun
 import re
 from typing import NamedTuple
 
-MODULE_FILE = r"[^!]+\.(?:dll|exe|prx|sys|drv|elf|so(?:\.\d+)*)"
+MODULE_FILE = r"[^!]+\.(?:dll|exe|s?prx|sys|drv|elf|dylib|pyd|so(?:\.\d+)*)"
 
 # A module's headers come first, so it has no code this near its start.
 _LOWEST_RVA = 0x400

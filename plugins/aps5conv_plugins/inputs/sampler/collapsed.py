@@ -95,7 +95,7 @@ class _Frames(dict[str, int]):
 
     def _location(self, text: str) -> int:
         match = grammar.ADDRESS.fullmatch(text)
-        # `module!function+0x10` is a name, and `Go! 2.exe+0x10` an address.
+        # `module!function+0x10` is a name, and `Go! 2.exe+0x10` an address. More suffixes would take `m!Node.Self`.
         if "!" in text and not (match and match[1].endswith((".exe", ".dll", ".prx"))):
             return self._builder.label(text)
         if match:
