@@ -143,6 +143,14 @@ class Rejection(NamedTuple):
     reason: str
 
 
+AMBIGUOUS = "one of several different files that fit"
+"""The reason for which each of them is refused."""
+
+
+def most_telling(rejections: Iterable[Rejection]) -> Rejection:
+    return min(rejections, key=lambda rejection: ("damaged", "mismatch", "other").index(rejection.cause))
+
+
 Status = Literal["verified", "weak", "unverified", "not found", "rejected", "ambiguous", "no record", "shared name"]
 
 

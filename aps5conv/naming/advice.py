@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.base.text import listed, percent
 from aps5conv.model.capture import Grouping
-from aps5conv.model.module import Module, ModuleReport, Rejection, Status, rebuilt
+from aps5conv.model.module import AMBIGUOUS, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Level
 from aps5conv.run.settings import Settings
@@ -214,24 +214,25 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
             f"not named, because two loaded modules share this name ({records}); {_for_a_file(report.status, settings)}"
         )
     if report.status == "ambiguous":
-        paths = listed([str(rejection.path) for rejection in report.rejected if "several" in rejection.reason])
+        paths = listed([str(rejection.path) for rejection in report.rejected if rejection.reason == AMBIGUOUS])
         fix = _for_a_file(report.status, settings)
         return f"not named: it is ambiguous which of these different files ran: {paths}; {fix}"
     if report.status == "rejected":
         evidence = f"build id {module.build_id}" if module.build_id else module.identity
         recorded = f"the capture has {evidence}, but " if evidence else ""
-        return f"not named: {recorded}{_most_telling(report.rejected)}; {_for_a_file(report.status, settings)}"
+        return f"not named: {recorded}{_why_refused(report.rejected)}; {_for_a_file(report.status, settings)}"
     if doubt := _doubt_about_the_build(report):
         return doubt
     if report.pdb_path or report.companion_path:
         return None
     if report.rejected_pdbs:
-        return f"its PDB is not used: {_most_telling(report.rejected_pdbs)}; put this build's PDB beside it"
+        return f"its PDB is not used: {_why_refused(report.rejected_pdbs)}; put this build's PDB beside it"
     # Another program in --libs may well be as large as a guest's original.
-    if telling := [each for each in report.rejected_companions if each.cause != "other" or "several" in each.reason]:
+    telling = [each for each in report.rejected_companions if each.cause != "other" or each.reason == AMBIGUOUS]
+    if telling:
         if report.is_guest:
-            return f"no original is used: {_most_telling(telling)}; let --libs hold only the one that was relinked"
-        return f"its debug file is not used: {_most_telling(telling)}; put this build's beside it"
+            return f"no original is used: {_why_refused(telling)}; let --libs hold only the one that was relinked"
+        return f"its debug file is not used: {_why_refused(telling)}; put this build's beside it"
     return None
 
 
@@ -244,8 +245,8 @@ def _doubt_about_the_build(report: ModuleReport) -> str | None:
     return f"its names may be another build's: {strays}; check that it is the one that ran"
 
 
-def _most_telling(rejections: Sequence[Rejection]) -> str:
-    first = min(rejections, key=lambda rejection: ("damaged", "mismatch", "other").index(rejection.cause))
+def _why_refused(rejections: Sequence[Rejection]) -> str:
+    first = most_telling(rejections)
     more = f" ({len(rejections) - 1} more refused: see aps5conv doctor)" if len(rejections) > 1 else ""
     return f"{first.path} is {first.reason}{more}"
 

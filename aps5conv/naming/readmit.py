@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from aps5conv.model.module import NO_MODULE, Module, ModuleReport
+from aps5conv.model.module import NO_MODULE, Module, ModuleReport, most_telling
 from aps5conv.model.profile import Profile
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.calls import returns_in
@@ -54,5 +54,6 @@ def _why_not(module: Module, report: ModuleReport) -> str:
     if report.status == "shared name":
         return f"two loaded modules are called {module.name}, and the capture does not say which this is"
     if report.rejected:
-        return f"{report.rejected[0].path} is {report.rejected[0].reason}; {_WHERE}"
+        rejection = most_telling(report.rejected)
+        return f"{rejection.path} is {rejection.reason}; {_WHERE}"
     return f"{module.name} was not found; {_WHERE}"

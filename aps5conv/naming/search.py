@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.base.files import real_path
-from aps5conv.model.module import Identity, Rejection
+from aps5conv.model.module import AMBIGUOUS, Identity, Rejection
 from aps5conv.model.names import looks_like_a_nid
 from aps5conv.naming import calls, originals
 from aps5conv.naming.binary import Binary
@@ -79,33 +79,43 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     if search.wanted.kind == "pdb" and isinstance(file, bytes) and pdb.is_stripped(file):
         whole = ((each, data) for each, data in passing if isinstance(data, bytes) and not pdb.is_stripped(data))
         path, file = next(whole, (path, file))
-    if not isinstance(file, Binary) or search.wanted.kind == "debug":
-        search.found_at = path
-        return file
-    is_sure = _is_beyond_doubt(file, search.wanted)
-    if is_sure and ("symbols" in file.tables or file.pdb_name):
-        search.found_at = path
-        return file
+    elif isinstance(file, Binary) and not _needs_no_rival(file, search.wanted):
+        file = _best_build(search, file, (other for _, other in passing if isinstance(other, Binary)))
+        path = file.path if file else None
+    search.found_at = path
+    return file
+
+
+def _needs_no_rival(binary: Binary, wanted: Wanted) -> bool:
+    """Whether no other file could be surer, or have more names."""
+    if wanted.kind == "debug":
+        return True
+    return _is_beyond_doubt(binary, wanted) and bool("symbols" in binary.tables or binary.pdb_name)
+
+
+def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binary | None:
+    """None if another build fits about as well. The files that lose are noted in the search."""
+    wanted = search.wanted
+    is_sure, misfit = _is_beyond_doubt(best, wanted), _misfit(best, wanted)
     rivals: list[tuple[Path, int]] = []
-    misfit = _misfit(file, search.wanted)
-    for _, other in passing:
-        assert isinstance(other, Binary)
-        if _is_same_build(file, other, search.wanted):
-            file = max(file, other, key=_wealth_of_names)
+    for other in others:
+        if _is_same_build(best, other, wanted):
+            best = max(best, other, key=_wealth_of_names)
         elif not is_sure:
-            if (other_misfit := _misfit(other, search.wanted)) < misfit:
-                file, misfit, other, other_misfit = other, other_misfit, file, misfit
-            rivals.append((other.path, other_misfit))
+            other_misfit = _misfit(other, wanted)
+            if other_misfit < misfit:
+                rivals.append((best.path, misfit))
+                best, misfit = other, other_misfit
+            else:
+                rivals.append((other.path, other_misfit))
     as_good = [rival for rival, its_misfit in rivals if its_misfit < misfit + _CLEARLY_WORSE]
     worse = [rival for rival, _ in rivals if rival not in as_good]
-    search.rejected += [Rejection(each, "other", f"a worse fit than {file.path}") for each in worse]
+    search.rejected += [Rejection(each, "other", f"a worse fit than {best.path}") for each in worse]
     if as_good:
-        reason = "one of several different files that fit"
-        search.rejected += [Rejection(each, "other", reason) for each in (file.path, *as_good)]
+        search.rejected += [Rejection(each, "other", AMBIGUOUS) for each in (best.path, *as_good)]
         search.is_ambiguous = True
         return None
-    search.found_at = file.path
-    return file
+    return best
 
 
 def _misfit(binary: Binary, wanted: Wanted) -> int:

@@ -244,7 +244,7 @@ def test_no_symbolizer_is_no_fault(run, write, monkeypatch):
     assert run("in.txt", "--libs", LIBS, *DISASM, "--strict", "--inline").status == 1
 
 
-def test_a_saved_profile_needs_the_build_that_ran(run):
+def test_a_saved_profile_needs_the_build_that_ran(run, write):
     run(STACKS, "--libs", LIBS, "-o", "saved.pb.gz")
     asked = [*DISASM, "--function", "drv_frame$|blit"]
     assert run("saved.pb.gz", "--libs", LIBS, *asked).out == run(STACKS, "--libs", LIBS, *asked).out
@@ -252,6 +252,8 @@ def test_a_saved_profile_needs_the_build_that_ran(run):
     other = run("saved.pb.gz", "--libs", OTHER_BUILD, *asked)
     assert "another build" in other.warnings[-1]
     assert {row.text for row in listings_in(other)[BLIT].rows} == {""}
+    write("junk", "junk/libDriver.prx")
+    assert "another build" in run("saved.pb.gz", "--libs", "junk", "--libs", OTHER_BUILD, *asked).warnings[-1]
 
 
 @pytest.mark.parametrize("strip", [bytes, without_timestamp])
