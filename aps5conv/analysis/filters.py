@@ -17,6 +17,7 @@ from aps5conv.model.names import shorten, without_place
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of, shared_ending
 from aps5conv.run.context import Context
+from aps5conv.run.settings import Settings
 
 _ADDRESS = re.compile(r"(.+?)\+0x([0-9a-fA-F]+)(?: \(.+\))?")  # With the name, it is a row of `--by address`.
 _LINE = re.compile(r"(?:([^!]+)!)?([^!]+?):([0-9]{1,10})(?: \((.+)\))?")  # With both, it is a row of `--by line`.
@@ -53,27 +54,9 @@ def apply_filters(profile: Profile, other_sides: Sequence[Profile], context: Con
     A pattern that is pasted from any side of a diff is literal on all.
     """
     settings = context.settings
-    asked = {"--focus": settings.focus, "--ignore": settings.ignore, "--hide": settings.hide, "--root": settings.root}
-    if not any(asked.values()) and not settings.busy:
+    if not settings._patterns and not settings.busy:
         return profile, []
-    profile, at_address = _set_addresses_apart(profile, [each for patterns in asked.values() for each in patterns])
-    profile, at_line = _set_lines_apart(profile, [each for patterns in asked.values() for each in patterns])
-    at_address |= at_line
-    spellings = _by_spelling(profile.functions, joined_spellings([profile, *other_sides]) if other_sides else {})
-    for function in (function for side in other_sides for function in side.functions):
-        spellings.setdefault(function.spelling, [])
-    found: dict[str, set[int]] = {flag: set() for flag in asked}
-    unmatched = []
-    for flag, patterns in asked.items():
-        for pattern in patterns:
-            profile.require_stacks(flag)
-            functions = at_address.get(pattern)
-            if not functions:
-                functions = _matches(spellings, pattern) | _by_alias(profile.functions, pattern)
-            found[flag] |= functions
-            if not functions:
-                unmatched.append(f"{flag} {pattern}")
-
+    profile, found, unmatched = _find_patterns(profile, other_sides, settings)
     files = {frame.file for frames in set(profile.frames) for frame in frames if frame.file}
     profile = replace(profile, _unfiltered_files=profile._unfiltered_files | files)
     if settings.busy:
@@ -89,6 +72,30 @@ def apply_filters(profile: Profile, other_sides: Sequence[Profile], context: Con
     if settings.root:
         profile = _start_at(profile, found["--root"])
     return without_unused(profile), unmatched
+
+
+def _find_patterns(
+    profile: Profile, other_sides: Sequence[Profile], settings: Settings
+) -> tuple[Profile, dict[str, set[int]], list[str]]:
+    """The profile with copies of functions for single places, the functions that each flag finds, and the misses."""
+    profile, at_address = _set_addresses_apart(profile, settings._patterns)
+    profile, at_line = _set_lines_apart(profile, settings._patterns)
+    at_place = at_address | at_line
+    spellings = _by_spelling(profile.functions, joined_spellings([profile, *other_sides]) if other_sides else {})
+    for function in (function for side in other_sides for function in side.functions):
+        spellings.setdefault(function.spelling, [])
+    asked = {"--focus": settings.focus, "--ignore": settings.ignore, "--hide": settings.hide, "--root": settings.root}
+    found: dict[str, set[int]] = {flag: set() for flag in asked}
+    unmatched = []
+    for flag, patterns in asked.items():
+        if patterns:
+            profile.require_stacks(flag)
+        for pattern in patterns:
+            functions = at_place.get(pattern) or _matches(spellings, pattern) | _by_alias(profile.functions, pattern)
+            found[flag] |= functions
+            if not functions:
+                unmatched.append(f"{flag} {pattern}")
+    return profile, found, unmatched
 
 
 def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Profile, dict[str, set[int]]]:

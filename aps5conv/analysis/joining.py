@@ -3,17 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import get_args
 
 from aps5conv.analysis.inlined_names import with_bare_names
 from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.pairing import pair
-from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
+from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.analysis.script_paths import with_equal_paths
+from aps5conv.analysis.text_profiles import is_mere_text, recognise_spellings
 from aps5conv.base.text import listed, printable
-from aps5conv.model.capture import Grouping
-from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.module import NO_MODULE, Module, Naming, rebuilt
 from aps5conv.model.names import MANGLED, NameStyle, rust, without_clones
@@ -22,7 +19,6 @@ from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
 _PERHAPS_COLD = re.compile(r"(?!.*\.\d)[\w./]+\.cold")
-_SPACE_BEFORE_A_FINAL_NUMBER = re.compile(r"[ _]+(?=[0-9.]+$)")
 
 
 def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
@@ -50,7 +46,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
             return Function(module.name, module, kind="group")
         if name in one_sided:
             return Function("[all]", module)
-        if function.kind in ("named", "guess") and not _is_a_guessed_start(function):
+        if function._has_a_name and not _is_a_guessed_start(function):
             lasting = _lasting_name(function, style)
             group = folded.get((name, lasting), (lasting,))
             return Function(group[0], module, kind=function.kind).with_aliases(group[1:])
@@ -92,7 +88,7 @@ def _paired(sides: list[list[Function]], same_build: set[str], context: Context)
     names: dict[Module | None, list[set[str]]] = defaultdict(lambda: [set() for _ in sides])
     for index, side in enumerate(sides):
         for function in side:
-            if function.kind in ("named", "guess"):
+            if function._has_a_name:
                 names[function.module][index].add(function.symbol)
     pairings = {
         module: pair(found, is_one_build=module is not None and module.name.lower() in same_build)
@@ -104,106 +100,11 @@ def _paired(sides: list[list[Function]], same_build: set[str], context: Context)
         context.note(f"{listed(together)}: several functions are one row, because their hashes or numbers changed")
 
     def renamed(function: Function) -> Function:
-        if function.kind in ("named", "guess") and (name := pairings[function.module].renamed.get(function.symbol)):
+        if function._has_a_name and (name := pairings[function.module].renamed.get(function.symbol)):
             return function._replace(symbol=name)
         return function
 
     return [list(map(renamed, side)) for side in sides]
-
-
-def recognise_spellings(profiles: Sequence[Profile], by: Grouping) -> list[Profile]:
-    """In a profile whose frames are mere text, put the other profiles' function for each text that spells one.
-
-    Text cannot say that `host!main` has a module, that `a.dll` is a group or that its root is a thread.
-    """
-    known = [profile for profile in profiles if not _is_mere_text(profile)]
-    texts = [profile for profile in profiles if _is_mere_text(profile)]
-    if not texts:
-        return list(profiles)
-    profiles = [_in_the_style_of(texts, profile) if profile in known else profile for profile in profiles]
-    known = [profile for profile in profiles if profile not in texts]
-    return [_recognised(profile, known or profiles, by) if profile in texts else profile for profile in profiles]
-
-
-def _in_the_style_of(texts: Sequence[Profile], profile: Profile) -> Profile:
-    """Text cannot be given other `--names`, so the profile takes on those that the text was written with."""
-    spellings = {function.spelling for text in texts for function in text.functions}
-
-    def fixed(function: Function, style: NameStyle) -> Function:
-        if function.kind not in ("named", "guess") or not function.symbol.startswith(MANGLED):
-            return function
-        name = function._replace(kind="named", style=style, given_name="").name
-        return function._replace(symbol=name, style="raw", given_name="")
-
-    def matches(functions: Sequence[Function]) -> int:
-        return sum(function.spelling in spellings for function in functions)
-
-    choices = [
-        profile.functions,
-        *([fixed(each, style) for each in profile.functions] for style in get_args(NameStyle)),
-    ]
-    best = max(choices, key=matches)
-    return profile if best is profile.functions else rewrite_functions(profile, best)
-
-
-def _is_mere_text(profile: Profile) -> bool:
-    return not any(module.is_recorded for module in profile.modules) and not any(
-        report.accepted for report in profile.reports.values()
-    )
-
-
-def _recognised(profile: Profile, others: Sequence[Profile], by: Grouping) -> Profile:
-    others = [other for other in others if other is not profile]
-    own = {function.spelling for function in profile.functions}
-    exactly: dict[str, Function] = {}
-    loosely: dict[str, Function] = {}
-    for function in (function for other in others for function in other.functions):
-        spelling = function.spelling
-        if function.module:
-            exactly[spelling] = function
-        if spelling not in own and _loosely(spelling) != spelling:
-            loosely[_loosely(spelling)] = function
-    functions = []
-    naming = dict(profile._naming)
-    for function in profile.functions:
-        if function.kind in ("named", "guess") and function.start is None:
-            spelling = function.spelling
-            function = loosely.get(spelling) or (not function.module and exactly.get(spelling)) or function
-        if function.module and function.kind != "address":
-            naming[function.module.name.lower()] = "given"
-        functions.append(function)
-    if functions != profile.functions:
-        profile = replace(rewrite_functions(profile, functions), _naming=naming)
-    return _without_thread_roots(profile, others, by)
-
-
-def _loosely(spelling: str) -> str:
-    """The spelling without what text uses to part frames from each other, from a count and from a comment."""
-    spelling = _SPACE_BEFORE_A_FINAL_NUMBER.sub("_", spelling.replace(";", ":").strip())
-    return f"_{spelling}" if spelling.startswith("#") else spelling
-
-
-def _without_thread_roots(profile: Profile, others: Sequence[Profile], by: Grouping) -> Profile:
-    """Drop the outermost frames that only name a thread of another profile."""
-    names = set()
-    for other in others:
-        for thread in other.threads:
-            names |= {_loosely(thread.source), _loosely(thread.name)}
-            if thread.source and thread.id is not None:
-                names.add(f"thread-{thread.id}")
-    if not any(names):
-        return profile
-    names -= {function.spelling for other in others for function in other.functions}
-    if by == "module":  # A main thread may have its program's name.
-        names -= {module.name for other in others for module in other.modules}
-    threads = {index for index, function in enumerate(profile.functions) if function.spelling in names}
-
-    def below_the_thread(stack: Stack) -> Stack:
-        while len(stack) > 1 and profile.frames[stack[0]][0].function in threads:
-            stack = stack[1:]
-        return stack
-
-    return without_unused(rewrite_stacks(profile, below_the_thread)) if threads else profile
 
 
 def named_unequally(profiles: Sequence[Profile]) -> set[str]:
@@ -241,7 +142,7 @@ def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
     for profile in profiles:
         if with_lines and not profile.has_lines:
             spellings = (function.spelling for function in profile.functions)
-            if not _is_mere_text(profile) or only_inlined.isdisjoint(spellings):
+            if not is_mere_text(profile) or only_inlined.isdisjoint(spellings):
                 return False
     return True
 
@@ -270,7 +171,7 @@ def _folded_groups(profiles: Sequence[Profile], style: NameStyle) -> dict[tuple[
 def _is_styled(function: Function) -> bool:
     """Whether its name is made from its symbol, in a way that `--names` chooses."""
     is_mangled = function.symbol.startswith(MANGLED) or "_nid_" in function.symbol
-    return is_mangled and function.kind in ("named", "guess")
+    return is_mangled and function._has_a_name
 
 
 def _lasting_name(function: Function, style: NameStyle) -> str:

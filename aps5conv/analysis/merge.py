@@ -181,5 +181,5 @@ def _merged_clock(captures: Sequence[Capture]) -> Clock | None:
 
 def _fully_named(function: Function) -> Function:
     """Profiles may have been saved with different `--names`, and must agree before their functions can be joined."""
-    has_symbol = function.module and function.kind in ("named", "guess")
+    has_symbol = function.module and function._has_a_name
     return function._replace(style="full", given_name="") if has_symbol else function

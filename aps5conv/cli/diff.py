@@ -76,26 +76,38 @@ def run(words: Sequence[str], registry: Registry) -> int:
     to = options.formats_of(arguments) or ([] if arguments.out else ["summary"])
     try:
         comparison = diff(arguments.before, arguments.after, to, arguments.out, open=arguments.open, **keywords)
-        judgement = _judge(comparison, limit, console) if limit else Judgement("", has_failed=False, doubt="")
-        judgement = judgement._replace(doubt=judgement.doubt or comparison._doubt)
+        if limit:
+            return _gate(comparison, limit, console, is_bisect=arguments.bisect)
     except Error as failure:
         if not arguments.bisect:
             raise
         say(f"aps5conv: error: {failure}")
         return SKIP
-    if limit is None and arguments.bisect:
+    if arguments.bisect:
         console.on_message("warning", "without --fail-above, every commit that can be read is good")
-    if limit and judgement.doubt:
-        console.on_message("warning", f"{limit.text} cannot judge this for sure: {judgement.doubt}")
-    if judgement.doubt and arguments.bisect:
-        return SKIP
-    if limit and judgement.has_failed:
+        if comparison._doubt:
+            return SKIP
+    return _status_of_a_pass(console, is_bisect=arguments.bisect)
+
+
+def _gate(comparison: Comparison, limit: _Limit, console: Console, *, is_bisect: bool) -> int:
+    """The exit status."""
+    judgement = _judge(comparison, limit, console)
+    if doubt := judgement.doubt or comparison._doubt:
+        console.on_message("warning", f"{limit.text} cannot judge this for sure: {doubt}")
+        if is_bisect:
+            return SKIP
+    if judgement.has_failed:
         say(f"aps5conv: {limit.text}: {judgement.finding}")
         return CHECK_FAILED
-    if limit and judgement.finding:
+    if judgement.finding:
         console.on_message("note", f"{limit.text} passes: {judgement.finding}")
+    return _status_of_a_pass(console, is_bisect=is_bisect)
+
+
+def _status_of_a_pass(console: Console, *, is_bisect: bool) -> int:
     status = console.status()
-    return SKIP if arguments.bisect and status != DONE else status  # A warning is no sign that a commit is bad.
+    return SKIP if is_bisect and status != DONE else status  # A warning is no sign that a commit is bad.
 
 
 def _limit(text: str) -> _Limit:

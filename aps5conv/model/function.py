@@ -60,6 +60,10 @@ class Function(NamedTuple):
             return self.name
         return f"{self.module.name}!{self.name}"
 
+    @property
+    def _has_a_name(self) -> bool:
+        return self.kind in ("named", "guess")
+
     def with_aliases(self, aliases: tuple[str, ...]) -> "Function":
         if not aliases:
             return self

@@ -180,6 +180,12 @@ class Profile(Capture):
             for frames in self.frames
         ]
 
+    @property
+    def _placed_frames(self) -> FrameTimes | None:
+        """Its frames, if it is known where they lie on its clock."""
+        frames = self.frame_times
+        return frames if frames and frames.zero != "unknown" else None
+
     @cached_property
     def _pool(self) -> Pool:
         return _pool_of(self.threads)

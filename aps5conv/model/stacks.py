@@ -90,6 +90,15 @@ class CallTree:
             totals[self.parent[node]] += totals[node]
         return totals[:-1]
 
+    def _summed(self, values: Mapping[Stack, float]) -> list[float]:
+        """The same for another measure of its stacks."""
+        totals = [0.0] * (len(self.item) + 1)
+        for stack, value in values.items():
+            totals[self.node_of[stack]] += value
+        for node in reversed(range(len(self.item))):
+            totals[self.parent[node]] += totals[node]
+        return totals[:-1]
+
     def widest_first(self) -> tuple[list[int], list[int]]:
         """The nodes depth first, but with the widest sibling first; and the depth of each, from 0."""
         children: dict[int, list[int]] = defaultdict(list)
@@ -104,12 +113,3 @@ class CallTree:
         for node, parent in enumerate(self.parent):
             depths[node] = depths[parent] + 1
         return order, [depths[node] for node in order]
-
-    def _summed(self, values: Mapping[Stack, float]) -> list[float]:
-        """The same for another measure of its stacks."""
-        totals = [0.0] * (len(self.item) + 1)
-        for stack, value in values.items():
-            totals[self.node_of[stack]] += value
-        for node in reversed(range(len(self.item))):
-            totals[self.parent[node]] += totals[node]
-        return totals[:-1]

@@ -134,19 +134,7 @@ class Chain:
             if not source.names or not remaining:
                 continue
             symbols, other_names = _first_names(self._ask(source, source.names, remaining, _checked_symbols) or ())
-            sized = [symbol for symbol in symbols if symbol.evidence == "sized"]
-            if sized:
-                self._edges = sorted({*self._edges, *(s.start for s in sized), *(s.end for s in sized)})
-            by_start: dict[int, Symbol] = {}
-            for symbol in symbols:
-                if symbol.evidence != "label" or not self._is_inside(symbol.start):
-                    by_start.setdefault(symbol.start, symbol)
-            starts = sorted(by_start)
-            for symbol, run in (
-                *_enclosing(sized, remaining),
-                *_runs(starts, [by_start[s] for s in starts], remaining),
-            ):
-                covered = run[: bisect_left(run, self._reach(symbol))]
+            for symbol, covered in self._covering(symbols, remaining):
                 if self._is_certain(symbol):
                     aliases = self._folded_into(symbol, other_names[symbol]) if symbol in other_names else ()
                     verdict = Verdict(symbol.name, symbol.start, "named", source.name, aliases)
@@ -161,6 +149,20 @@ class Chain:
                             guesses[address] = guess
             remaining = [address for address in remaining if address not in certain]
         return certain, guesses, remaining
+
+    def _covering(self, symbols: Sequence[Symbol], addresses: Sequence[int]) -> Iterator[tuple[Symbol, Sequence[int]]]:
+        """Each symbol with the addresses that it reaches. The ends of those with a size become edges for all."""
+        sized = [symbol for symbol in symbols if symbol.evidence == "sized"]
+        if sized:
+            self._edges = sorted({*self._edges, *(s.start for s in sized), *(s.end for s in sized)})
+        by_start: dict[int, Symbol] = {}
+        for symbol in symbols:
+            if symbol.evidence != "label" or not self._is_inside(symbol.start):
+                by_start.setdefault(symbol.start, symbol)
+        starts = sorted(by_start)
+        nearest = _runs(starts, [by_start[start] for start in starts], addresses)
+        for symbol, run in (*_enclosing(sized, addresses), *nearest):
+            yield symbol, run[: bisect_left(run, self._reach(symbol))]
 
     def _folded_into(self, symbol: Symbol, aliases: Sequence[str]) -> tuple[str, ...]:
         """The system's libraries have many names for one function, such as NtClose and ZwClose."""

@@ -138,7 +138,7 @@ def _as_any_variant(symbol: str) -> str:
 
 def restyled(function: Function, style: NameStyle | None) -> Function:
     """A given name changes only if `--names` asks. If not, it still joins the same function from a binary."""
-    if function.kind not in ("named", "guess") or function == TRUNCATED:
+    if not function._has_a_name or function == TRUNCATED:
         return function
     in_style = function._replace(style=style or "full", given_name="")
     return in_style if style or in_style.name == function.name else function

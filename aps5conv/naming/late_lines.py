@@ -35,7 +35,10 @@ def lines_of(profile: Profile, locations: Iterable[int], context: Context) -> Li
 
 
 def with_lines(profile: Profile, lines: Lines, style: NameStyle) -> Profile:
-    """The profile's own functions keep their indexes, and the inlined ones follow them."""
+    """The profile's own functions keep their indexes, and the inlined ones follow them.
+
+    An inlined copy stays apart from the function itself, since it is no part of that function's count.
+    """
     if not lines:
         return profile
     index_of = {function: index for index, function in enumerate(profile.functions)}

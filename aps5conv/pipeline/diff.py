@@ -8,7 +8,8 @@ from typing import Any
 
 from aps5conv.analysis.filters import matching
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
-from aps5conv.analysis.joining import evened_out, named_unequally, recognise_spellings
+from aps5conv.analysis.joining import evened_out, named_unequally
+from aps5conv.analysis.text_profiles import recognise_spellings
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
 from aps5conv.model.function import Function
@@ -83,7 +84,7 @@ def diff(
 
 def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: bool) -> list[Profile]:
     settings, sides = context.settings, list(map(without_line_rows, sides))
-    if not (settings.focus or settings.ignore or settings.hide or settings.root):
+    if not settings._patterns:
         return recognise_spellings(sides, settings.by)
     if by_line:
         sides = [side if side.has_lines else with_spelled_lines(side) for side in sides]
@@ -92,7 +93,7 @@ def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: b
 
 def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
     """Where a module has names on one side only, a pattern finds the same code in both only if it finds all or none."""
-    patterns = [*settings.focus, *settings.ignore, *settings.hide, *settings.root]
+    patterns = settings._patterns
     if not patterns:
         return ""
     for name in sorted(named_unequally(sides)):

@@ -133,12 +133,9 @@ def _reader_for(source: Source, plugins: Plugins, context: Context) -> Input:
         source._use(reader.text or usual_rules)
         try:
             is_claimed = reader.detect(source)
-        except Error as failure:
-            if failure.path == source.name:  # It is the file that is at fault, and no other plugin would fare better.
-                raise
-            context.warn(f"the input plugin {reader.name} failed to examine {source.name}: {failure}")
-            continue
         except PLUGIN_FAILURES as failure:
+            if isinstance(failure, Error) and failure.path == source.name:
+                raise  # It is the file that is at fault, and no other plugin would fare better.
             context.warn(f"the input plugin {reader.name} failed to examine {source.name}: {explain_plugin(failure)}")
             continue
         if is_claimed:

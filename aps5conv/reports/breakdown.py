@@ -157,9 +157,7 @@ def _slices(profile: Profile, clock: Clock, found: Timeline) -> list[Slice]:
     edges = (round(number * step, 9) for number in steps)
     # A sliver at either end would hold too few samples to say anything.
     inner = [edge for edge in edges if clock.start_s + step / 2 < edge < clock.end_s - step / 2]
-    frames = profile.frame_times
-    if frames and frames.zero == "unknown":
-        frames = None
+    frames = profile._placed_frames
     return [
         Slice(start_s=start, end_s=end, label="", frames=frames.between(start, end) if frames else None)
         for start, end in pairwise([clock.start_s, *inner, clock.end_s])

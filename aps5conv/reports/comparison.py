@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from aps5conv.analysis.grouping import with_spelled_lines, without_moved_addresses
-from aps5conv.analysis.joining import join, recognise_spellings
+from aps5conv.analysis.joining import join
+from aps5conv.analysis.text_profiles import recognise_spellings
 from aps5conv.analysis.units import in_one_unit
 from aps5conv.base.errors import Error
 from aps5conv.base.text import listed, percent
@@ -91,32 +92,58 @@ class Comparison:
 
 
 def compare(before: Profile, after: Profile, context: Context, *, by_line: bool = False) -> Comparison:
-    for profile in (before, after):
-        if profile.captured and not profile.total:
-            fix = "compare without the filters, which also lists what only one side has"
-            raise Error(f"{profile.title} has no samples to compare: the filters leave none", fix)
-        if not profile.total:
-            raise Error(f"{profile.title} has no samples to compare", "sample for longer")
-    before, after = in_one_unit([before, after], "compared")
-    if any(thread.is_partial for profile in (before, after) for thread in profile.threads):
+    _require_samples(before)
+    _require_samples(after)
+    sides = in_one_unit([before, after], "compared")
+    if any(thread.is_partial for side in sides for thread in side.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
-    has_time = after.unit.is_samples and _both_have_time(before, after, context)
-    by_line = by_line and before.grouping == after.grouping == "function"
+    has_time = sides[1].unit.is_samples and _both_have_time(sides[0], sides[1], context)
+    by_line = by_line and all(side.grouping == "function" for side in sides)
     if by_line:
-        unjoined = [side if side.has_lines else with_spelled_lines(side) for side in (before, after)]
+        unjoined = [side if side.has_lines else with_spelled_lines(side) for side in sides]
     else:
-        unjoined = _without_what_moves([before, after], context)
-    before, after = join(unjoined, context)
-    measures: list[Measure] = ["self"]
+        unjoined = _without_what_moves(sides, context)
+    old, new = join(unjoined, context)
+    shown, tested = _measures(old, new)
+    repeats = _Repeats(old, new) if max(old.runs, new.runs) > 1 else None
+    changes, tests = _changes(old, new, shown, tested, repeats)
+    comparison = Comparison(
+        before=old,
+        after=new,
+        _changes=changes,
+        _unjoined=unjoined,
+        tests=tests,
+        method=_method(new.unit, has_repeats=repeats is not None),
+        time=compare_time(old, new, tested) if has_time else None,
+    )
+    return _with_lines(comparison) if by_line else comparison
+
+
+def _require_samples(profile: Profile) -> None:
+    if profile.captured and not profile.total:
+        fix = "compare without the filters, which also lists what only one side has"
+        raise Error(f"{profile.title} has no samples to compare: the filters leave none", fix)
+    if not profile.total:
+        raise Error(f"{profile.title} has no samples to compare", "sample for longer")
+
+
+def _measures(before: Profile, after: Profile) -> tuple[list[Measure], list[Measure]]:
+    """Those that can be compared, and the ones among them that can be tested for noise."""
+    shown: list[Measure] = ["self"]
     if before.is_flat == after.is_flat and before.has_inclusive and after.has_inclusive:
-        measures.append("inclusive")
-    # A flat capture counts occurrences, to which the tests for samples do not apply.
-    tested: list[Measure] = ["self"] if before.is_flat else measures
+        shown.append("inclusive")
     if not after.unit.is_samples:
-        tested = []
-    counts = {measure: _paired_counts(before, after, measure) for measure in measures}
+        return shown, []
+    # A flat capture counts occurrences, to which the tests for samples do not apply.
+    return shown, ["self"] if before.is_flat else shown
+
+
+def _changes(
+    before: Profile, after: Profile, shown: Sequence[Measure], tested: Sequence[Measure], repeats: "_Repeats | None"
+) -> tuple[dict[Measure, list[Change]], int]:
+    """With the number of tests."""
+    counts = {measure: _paired_counts(before, after, measure) for measure in shown}
     tests = sum(len(counts[measure]) for measure in tested)
-    repeats = _Repeats(before, after) if max(before.runs, after.runs) > 1 else None
     old_total, new_total = before.total, after.total
     p_value = cache(noise.p_value)  # Most functions share their few samples with many others.
     changes: dict[Measure, list[Change]] = {"self": [], "inclusive": []}
@@ -129,16 +156,7 @@ def compare(before: Profile, after: Profile, context: Context, *, by_line: bool 
                 significant = repeats.differ(function, measure, (old + new) / all_counts)
             shares = percent(old, old_total), percent(new, new_total)
             changes[measure].append(Change(function, old, new, *shares, significant))
-    comparison = Comparison(
-        before=before,
-        after=after,
-        _changes=changes,
-        _unjoined=unjoined,
-        tests=tests,
-        method=_method(after.unit, has_repeats=repeats is not None),
-        time=compare_time(before, after, tested) if has_time else None,
-    )
-    return _with_lines(comparison) if by_line else comparison
+    return changes, tests
 
 
 def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Profile]:

@@ -63,10 +63,6 @@ class Tally:
     def _ticks_by_run(self) -> dict[int, int]:
         return {part.run: part.ticks for part in sorted(self.parts, key=lambda part: part.ticks)}
 
-    @property
-    def middle_s(self) -> float:
-        return (self.start_s + self.end_s) / 2
-
 
 def stretches(profile: Profile, clock: Clock) -> list[Tally]:
     """As fine as the capture's own, unless there would be too many. Hitches, if it has those, are the stretches."""
@@ -144,8 +140,7 @@ def tallies(profile: Profile, empty: Sequence[Tally], *, only_whole_rows: bool =
         for tally, part in zip(empty, _parts(threads, profile, empty, only_whole_rows), strict=True):
             if part.ticks:
                 tally.parts.append(part)
-    frame_times = profile.frame_times
-    if frame_times and frame_times.zero != "unknown":
+    if frame_times := profile._placed_frames:
         for tally in empty:
             tally.frames = frame_times.between(tally.start_s, tally.end_s)
     return list(empty)

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from aps5conv.base.errors import Error
+from aps5conv.base.ranking import largest
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import UNLISTED
 from aps5conv.model.profile import Profile, Row
@@ -56,8 +58,8 @@ def timeline(profile: Profile, top: int = 0) -> Timeline:
 
 
 def _slow_frames(profile: Profile) -> list[Tally]:
-    frames = profile.frame_times
-    if frames is None or not frames.has_each_frame or frames.zero == "unknown":
+    frames = profile._placed_frames
+    if frames is None or not frames.has_each_frame:
         return []
     hitches = [span for span in frames.spans if frames.is_hitch(span) and span.frames == 1]
     longest = sorted(hitches, key=lambda span: -span.longest_ms)[:_SLOWEST]
@@ -65,21 +67,17 @@ def _slow_frames(profile: Profile) -> list[Tally]:
 
 
 def _described(tallied: Sequence[Tally], profile: Profile, top: int) -> list[Stretch]:
-    spellings: dict[int, str] = {}
+    spelling_of = cache(lambda index: profile.functions[index].spelling)
     is_continuous = profile.clock is not None and profile.clock.is_continuous
     described = []
     for tally in tallied:
         own, ticks = _by_leaf(tally)
-        ranked = [(index, count) for index, count in own.most_common() if profile.functions[index] != UNLISTED]
-        if 0 < top < len(ranked):  # Only the rows that may be shown are demangled.
-            ranked = [(index, count) for index, count in ranked if count >= ranked[top - 1][1]]
-        spellings |= {index: profile.functions[index].spelling for index, _ in ranked if index not in spellings}
-        ranked.sort(key=lambda pair: (-pair[1], spellings[pair[0]]))
+        sampled = [index for index, _ in own.most_common() if profile.functions[index] != UNLISTED]
         # One mean for the whole run would hide the very changes that a timeline is for.
         frame_ms = tally.frames.mean_ms if tally.frames and is_continuous else None
         rows = [
-            Row(profile.functions[index], count, None, frame_ms * ticks[index] / tally.ticks if frame_ms else None)
-            for index, count in ranked[: top or None]
+            Row(profile.functions[index], own[index], None, frame_ms * ticks[index] / tally.ticks if frame_ms else None)
+            for index in largest(sampled, top, own.__getitem__, spelling_of)
         ]
         described.append(
             Stretch(

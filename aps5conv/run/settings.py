@@ -82,6 +82,11 @@ class Settings:
         settings._check()
         return settings
 
+    @property
+    def _patterns(self) -> tuple[str, ...]:
+        """Those of all the filters."""
+        return (*self.focus, *self.ignore, *self.hide, *self.root)
+
     def _check(self) -> None:
         for flag, choice, choices in (("--names", self.names or "full", NAME_STYLES), ("--by", self.by, GROUPINGS)):
             if choice not in choices:

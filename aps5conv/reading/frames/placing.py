@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from aps5conv.base.errors import Error
 from aps5conv.model.clock import Clock
-from aps5conv.model.frame_times import FrameTimes
+from aps5conv.model.frame_times import FrameSpan, FrameTimes
 from aps5conv.reading.content import fetch
 from aps5conv.reading.frames.files import FrameFile
 from aps5conv.reading.frames.marks import Mark
@@ -145,34 +145,54 @@ def _by_marks(
     file: FrameFile, runs: Sequence[FrameTimes], marks: Sequence[Mark], clock: Clock, context: Context
 ) -> Placement:
     data = fetch(file.path)
-    # The watch's first mark is from before its first snapshot, if the file was there by then.
-    grown = [marks[0]] if marks[0].seconds > 0 else []
-    grown += [mark for previous, mark in pairwise(marks) if mark.size != previous.size]
+    grown = _where_it_grew(marks)
     if not grown:
         problem = "this file did not grow while the capture was watched, so it is from another run"
         raise Error(problem, _FROM_THIS_RUN, path=file.path)
-    inside = [mark for mark in grown if clock.start_s < mark.seconds <= clock.end_s + 1]
-    chosen = inside or [min(grown, key=lambda mark: abs(mark.seconds - clock.end_s))]
-    chosen = chosen[:: -max(1, len(chosen) // _MOST_MARKS_TO_READ)]
+    chosen = _newest_first(clock, grown)
     if not all(mark.fits(data) for mark in chosen):
         problem = "this is not the file that was watched: it is cut off, or from another run"
         raise Error(problem, _FROM_THIS_RUN, path=file.path)
     reached = [(mark, file.runs(context._silenced(), data[: mark.size])) for mark in chosen]
-    number = len(reached[0][1])
+    _, runs_at_the_newest = reached[0]
+    number = len(runs_at_the_newest)
     if not 0 < number <= len(runs):
         raise Error("no frame was shown while the capture was watched", "choose a later --window", path=file.path)
     if not runs[number - 1].has_each_frame:  # Such a file is too long to read so often.
         around = [mark for mark in _around(clock, grown) if mark.fits(data)]
         reached += [(mark, file.runs(context._silenced(), data[: mark.size])) for mark in around]
-    # At a mark, the game had got past the file's last span, and unless it stalled, not past the span after that.
-    latest, earliest = [], [clock.sampler_start_s] if runs[number - 1].zero == "first present" else []
-    for mark, so_far in reached:
-        if len(so_far) == number:
-            last = so_far[-1].spans[-1]
-            latest.append(mark.seconds - last.end_s)
-            earliest.append(mark.seconds - last.end_s - last.seconds)
-    offset = (min(latest) + max((each for each in earliest if each <= min(latest)), default=min(latest))) / 2
+    last_spans = [(mark, so_far[-1].spans[-1]) for mark, so_far in reached if len(so_far) == number]
+    not_before = clock.sampler_start_s if runs[number - 1].zero == "first present" else None
+    offset = _offset(last_spans, not_before)
     return Placement(runs[number - 1], number, offset, "by the marks that watch took", is_sure_of_the_run=True)
+
+
+def _where_it_grew(marks: Sequence[Mark]) -> list[Mark]:
+    """The watch's first mark is from before its first snapshot, if the file was there by then."""
+    grown = [marks[0]] if marks[0].seconds > 0 else []
+    return grown + [mark for previous, mark in pairwise(marks) if mark.size != previous.size]
+
+
+def _newest_first(clock: Clock, marks: Sequence[Mark]) -> list[Mark]:
+    """A few that are spread over the clock, or else the nearest to its end."""
+    inside = [mark for mark in marks if clock.start_s < mark.seconds <= clock.end_s + 1]
+    if not inside:
+        return [min(marks, key=lambda mark: abs(mark.seconds - clock.end_s))]
+    step = max(1, len(inside) // _MOST_MARKS_TO_READ)
+    return inside[::-step]
+
+
+def _offset(last_spans: Sequence[tuple[Mark, FrameSpan]], not_before: float | None) -> float:
+    """The run's zero on the capture's clock: halfway between the earliest and the latest that all marks allow.
+
+    At a mark, the game had got past the file's last span, and unless it stalled, not past the span after that.
+    """
+    latest = min(mark.seconds - span.end_s for mark, span in last_spans)
+    lower_bounds = [mark.seconds - span.end_s - span.seconds for mark, span in last_spans]
+    if not_before is not None:
+        lower_bounds.append(not_before)
+    earliest = max((bound for bound in lower_bounds if bound <= latest), default=latest)
+    return (earliest + latest) / 2
 
 
 def _around(clock: Clock, marks: Sequence[Mark]) -> list[Mark]:

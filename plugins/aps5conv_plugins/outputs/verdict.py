@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from aps5conv.api import Cause, Comparison, FrameTimes, Function, Shift, TimeComparison
+from aps5conv.api import Cause, Change, Comparison, FrameTimes, Function, Shift, TimeComparison
 from aps5conv_plugins.outputs.remarks import filtered
 from aps5conv_plugins.outputs.wording import short, when
 
@@ -46,8 +46,8 @@ def cause_name(cause: Cause, spell: Spell) -> str:
     return f"{name} and its callees" if cause.is_inclusive else name
 
 
-def frame_rows(time: TimeComparison) -> Iterator[tuple[str, str, str, str]]:
-    """A label, then before, after and the change."""
+def frame_rows(time: TimeComparison, quote: Callable[[str], str] = str) -> Iterator[tuple[str, str, str, str]]:
+    """A label, then before, after and the change. `quote` is for a thread's name."""
     yield "mean frame, ms", *_cells(time.frame)
     old, new = time.before_frames, time.after_frames
     if old and new:
@@ -57,10 +57,14 @@ def frame_rows(time: TimeComparison) -> Iterator[tuple[str, str, str, str]]:
     yield "busy, ms a frame", *_cells(time.busy)
     for name, shift in time.threads.items():
         if shift.significant:
-            yield f"busy in {name}", *_cells(shift)
+            yield f"busy in {quote(name)}", *_cells(shift)
     for label, shift in (("waiting", time.waiting), ("perhaps waiting", time.undecided)):
         if max(shift.before, shift.after) >= _LEAST_MS:
             yield label, *_cells(shift)
+
+
+def stands_out(change: Change, comparison: Comparison) -> bool:
+    return change.significant if comparison.is_tested else change.points != 0
 
 
 def diff_remarks(comparison: Comparison) -> Iterator[str]:

@@ -8,8 +8,9 @@ import re
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Origin, Source
 from aps5conv_plugins.inputs.sampler import grammar
+from aps5conv_plugins.inputs.sampler.siblings import borrow_records
 from aps5conv_plugins.inputs.sampler.text import second_capture, warn_if_a_numbered_part
-from aps5conv_plugins.inputs.sampler.timed import borrow_records, own_lines, stack_of
+from aps5conv_plugins.inputs.sampler.timed import own_lines, stack_of
 
 _CHAIN = re.compile(r"([0-9]+)(?: +(.*))?")
 _MOST_CHAINS = 2000

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Hitch, Source, Timed
 from aps5conv_plugins.inputs.sampler import grammar
-from aps5conv_plugins.inputs.sampler.timed import NUMBER, borrow_records, last_run, stack_of, whole_lines
+from aps5conv_plugins.inputs.sampler.siblings import borrow_records
+from aps5conv_plugins.inputs.sampler.timed import NUMBER, last_run, stack_of, whole_lines
 
 _THREAD = re.compile(r"thread +([0-9]{1,18})(?: +(.*))?", re.I)
 _SAMPLE = re.compile(rf"{NUMBER}(?: +(.*))?")

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Origin, Sampling, Source, Thread, Timed
 from aps5conv_plugins.inputs.sampler import grammar
-from aps5conv_plugins.inputs.sampler.timed import add_flat_rows, borrow_records, last_run, own_lines, unescape
+from aps5conv_plugins.inputs.sampler.siblings import borrow_records
+from aps5conv_plugins.inputs.sampler.timed import add_flat_rows, last_run, own_lines, unescape
 
 _FIELD = re.compile(r"\b(\w+) *= *([0-9]{1,19})\b")
 _COMPLETE = re.compile(r"# *complete\b", re.I)

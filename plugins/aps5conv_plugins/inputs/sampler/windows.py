@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Sampling, Source, Timed
 from aps5conv_plugins.inputs.sampler import grammar
-from aps5conv_plugins.inputs.sampler.timed import NUMBER, add_flat_rows, borrow_records, last_run, stack_of, whole_lines
+from aps5conv_plugins.inputs.sampler.siblings import borrow_records
+from aps5conv_plugins.inputs.sampler.timed import NUMBER, add_flat_rows, last_run, stack_of, whole_lines
 
 _CPU = re.compile(rf"cpu +{NUMBER} +s +user +\+ +{NUMBER} +s +kernel", re.I)
 _WALL = re.compile(rf"over +{NUMBER} +s +wall", re.I)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from aps5conv.api import Breakdown, Change, Comparison, Profile, Row, Shift, percent
 from aps5conv_plugins.outputs.html.functions import FunctionList, Json
 from aps5conv_plugins.outputs.remarks import count_heading, duration, filtered
-from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline
+from aps5conv_plugins.outputs.verdict import cause_name, frame_rows, headline, stands_out
 from aps5conv_plugins.outputs.wording import onset_facts, short, when
 
 _MOST_FINDINGS = 3
@@ -114,7 +114,7 @@ def _shift_finding(name: str, shift: Shift, remark: str) -> Json:
 
 def _summary_of_shares(comparison: Comparison, functions: FunctionList) -> Json:
     changes = sorted(comparison.changes("self"), key=lambda change: -abs(change.points))
-    real = [change for change in changes if change.significant or (change.points and not comparison.is_tested)]
+    real = [change for change in changes if stands_out(change, comparison)]
     largest = [f"{short(change.function)} {change.points:+.1f} points" for change in real[:_MOST_FINDINGS]]
     nothing = "no function's share changed beyond noise" if comparison.is_tested else "no function's share changed"
     unit = comparison.after.unit

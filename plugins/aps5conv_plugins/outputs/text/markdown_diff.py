@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from aps5conv.api import Change, Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
+from aps5conv.api import Comparison, Context, FrameTimes, Function, Profile, Shift, TimeComparison
 from aps5conv_plugins.outputs.remarks import MEASURES, shared_code
 from aps5conv_plugins.outputs.text.lines_diff import hottest_lines
 from aps5conv_plugins.outputs.text.markup import code, literal, table
-from aps5conv_plugins.outputs.verdict import cause_name, diff_caveats, frame_rows, headline
+from aps5conv_plugins.outputs.verdict import cause_name, diff_caveats, frame_rows, headline, stands_out
 from aps5conv_plugins.outputs.wording import short, when
 
 
@@ -22,7 +22,7 @@ def write_diff(comparison: Comparison, context: Context) -> Iterator[str]:
     else:
         yield f"### {_side(comparison.before, None)} to {_side(comparison.after, None)}\n"
         yield from _shares(comparison, top)
-        changed = [change.function for change in comparison.changes("self", top) if _stands_out(change, comparison)]
+        changed = [change.function for change in comparison.changes("self", top) if stands_out(change, comparison)]
     yield from _lines(comparison, changed[: top or None])
     yield from (f"\n{remark}.\n" for remark in shared_code(changed, code))
     method = time.method if time else f"{comparison.method} in {comparison.tests} comparisons"
@@ -57,10 +57,7 @@ def _side(profile: Profile, frames: FrameTimes | None) -> str:
 
 
 def _frames(time: TimeComparison) -> Iterator[str]:
-    rows = []
-    for label, *cells in frame_rows(time):
-        prefix, is_a_thread, name = label.partition("busy in ")
-        rows.append([*(cell.replace("~", "\\~") for cell in cells), f"busy in {code(name)}" if is_a_thread else prefix])
+    rows = [[*(cell.replace("~", "\\~") for cell in cells), label] for label, *cells in frame_rows(time, code)]
     return table(["Before", "After", "Change", ""], rows)
 
 
@@ -81,17 +78,13 @@ def _row(shift: Shift, name: str) -> list[str]:
     return [f"**{shift.ms:+.2f}**", f"{shift.before:.2f}", f"{shift.after:.2f}", name]
 
 
-def _stands_out(change: Change, comparison: Comparison) -> bool:
-    return change.significant if comparison.is_tested else change.points != 0
-
-
 def _shares(comparison: Comparison, top: int) -> Iterator[str]:
     shown: set[tuple[int, int]] = set()
     for measure in MEASURES:
         rows = []
         for change in sorted(comparison.changes(measure), key=lambda change: -abs(change.points)):
             is_a_wrapper = measure == "inclusive" and (change.before, change.after) in shown
-            if _stands_out(change, comparison) and not is_a_wrapper:
+            if stands_out(change, comparison) and not is_a_wrapper:
                 shown.add((change.before, change.after))
                 shares = f"{change.before_percent:.1f}%", f"{change.after_percent:.1f}%"
                 rows.append([f"**{change.points:+.2f}**", *shares, _name(change.function)])
