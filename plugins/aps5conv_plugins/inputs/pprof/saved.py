@@ -1,6 +1,7 @@
 """A pprof profile that we wrote, with the extras that make it the profile that was saved."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
@@ -56,17 +57,29 @@ def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: 
         records, status, checksum, *more = facts
         module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records), checksum)
         module = module.as_recorded(**recorded_facts)
-        report = None
-        if status:
-            has_symbols = more[0] if more else None
-            failed = more[1] if len(more) > 1 else []
-            report = ModuleReport(status=status, has_symbols=has_symbols, failures=dict.fromkeys(failed, "when saved"))
-            if len(more) > 2:
-                report.is_guest = bool(more[2])
-            if len(more) > 3:
-                report.calls_checked, report.calls_missed = int(more[3]), int(more[4])
+        report = _report(status, *more) if status else None
         modules[mapping.id] = builder.separate_module(module, report)
     return modules
+
+
+def _report(
+    status: Any,
+    has_symbols: bool | None = None,
+    failed: Iterable[str] = (),
+    is_guest: bool = False,
+    calls_checked: int = 0,
+    calls_missed: int = 0,
+    *_: object,
+) -> ModuleReport:
+    """The facts are in the file's order. Earlier versions wrote fewer, and later ones may write more."""
+    return ModuleReport(
+        status=status,
+        has_symbols=has_symbols,
+        failures=dict.fromkeys(failed, "when saved"),
+        is_guest=bool(is_guest),
+        calls_checked=int(calls_checked),
+        calls_missed=int(calls_missed),
+    )
 
 
 def _functions(

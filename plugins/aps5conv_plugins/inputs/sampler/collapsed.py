@@ -1,5 +1,6 @@
 """Collapsed stacks: `root;...;leaf COUNT`, from a sampler or from any other tool."""
 
+import itertools
 import re
 import sys
 from collections.abc import Mapping
@@ -50,6 +51,7 @@ class _Frames(dict[str, int]):
         "_from_sampler",
         "_is_return",
         "_modules",
+        "_placeholders",
         "_recorded",
         "doubtful",
         "has_modules",
@@ -62,6 +64,7 @@ class _Frames(dict[str, int]):
         self._modules: dict[str, int] = {}
         self.labels: dict[str, int] = {}
         self.doubtful: dict[str, int] = {}
+        self._placeholders = itertools.count(-2 if is_return else -1, -2)  # Callers get the even ones.
         self.has_modules = from_sampler
         """Whether `NAME+0x1a` is known to be an address."""
 
@@ -83,7 +86,7 @@ class _Frames(dict[str, int]):
         if not text or text != text.strip() or _BROKEN_ADDRESS.search(text) or grammar.LEAF_FIRST.match(text):
             raise _UnusualFrameError
         if not self.has_modules and offsets.is_in_doubt(text):
-            return self.doubtful.setdefault(text, -1 - 2 * len(self.doubtful) - self._is_return)
+            return self.doubtful.setdefault(text, next(self._placeholders))
         return self._location(text)
 
     def settle(self, functions: Mapping[str, str]) -> dict[int, int]:

@@ -31,15 +31,8 @@ class _Track(NamedTuple):
 
 def write(profile: Profile, context: Context) -> str:
     frames, strings, names = Frames(profile), Strings(), profile.viewer_names()
-    tracks = [
-        _Track(label, thread, frames.stacks(thread.stacks, thread.waiting or {}))
-        for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
-    ]
-    tracks = [track for track in tracks if track.stacks] or tracks[:1]
-    merged: dict[Stack, int] = {}
-    for track in tracks:
-        for stack, count in track.stacks.items():
-            merged[stack] = merged.get(stack, 0) + count
+    tracks = _tracks(profile, frames)
+    merged = _merged(tracks)
     wants_rows = len(tracks) > 1 or profile.clock is not None
     row_per_sample = wants_rows and profile.unit.is_samples and profile.total <= _MOST_ROWS
     selected = list(range(len(tracks))) if row_per_sample else [0]
@@ -49,20 +42,21 @@ def write(profile: Profile, context: Context) -> str:
     tree, sample_tables = CallTree(merged), SampleTables(profile, row_per_sample)
     node_of = cache(lambda stack, waits: tree.node_of[frames.stack_of(stack, waits)])
     placed = {thread: firefox_time.placed(thread, node_of, row_per_sample) for thread in profile.threads}
-    threads: list[dict[str, Any]] = []
-    tids = _distinct([track.thread.id if track.thread else None for track in tracks])
-    for track, tid in zip(tracks, tids, strict=True):
+
+    def samples_of(track: _Track) -> dict[str, Any]:
         if profile.clock and track.stacks:
             own = [track.thread] if track.thread else profile.threads
-            samples = sample_tables.timed([row for thread in own for row in placed[thread].rows])
-        else:
-            samples = sample_tables.untimed({tree.node_of[stack]: count for stack, count in track.stacks.items()})
-        markers = firefox_time.markers(profile) if profile.clock and not threads else []  # On the first track.
-        threads.append(_thread(track, tid, samples, _marker_table(markers, strings)))
+            return sample_tables.timed([row for thread in own for row in placed[thread].rows])
+        return sample_tables.untimed({tree.node_of[stack]: count for stack, count in track.stacks.items()})
+
+    threads = []
+    for track, tid in zip(tracks, _distinct_ids(tracks), strict=True):
+        markers = firefox_time.markers(profile) if profile.clock and track is tracks[0] else []
+        entry = _thread(track, tid, samples_of(track), _marker_table(markers, strings))
         if track.thread:
-            threads[-1][viewer_notes.KEY] = viewer_notes.of_thread(
-                track.thread, stretches=placed[track.thread].stretches
-            )
+            entry[viewer_notes.KEY] = viewer_notes.of_thread(track.thread, stretches=placed[track.thread].stretches)
+        threads.append(entry)
+
     meta = _meta(frames.modules, len(tracks), selected) | sample_tables.meta()
     longest = max((end - start for each in placed.values() for start, end in each.stretches), default=0)
     meta["product"] = f"{profile.title} ({'; '.join(_about_time(profile, longest))})"
@@ -77,8 +71,26 @@ def write(profile: Profile, context: Context) -> str:
     return json.dumps(document, separators=(",", ":"), check_circular=False)
 
 
-def _distinct(ids: Sequence[int | None]) -> list[int | str]:
+def _tracks(profile: Profile, frames: Frames) -> list[_Track]:
+    """One for each thread that has samples, and at least one."""
+    tracks = [
+        _Track(label, thread, frames.stacks(thread.stacks, thread.waiting or {}))
+        for label, thread in zip(profile.thread_labels(), profile.threads, strict=True)
+    ]
+    return [track for track in tracks if track.stacks] or tracks[:1]
+
+
+def _merged(tracks: Sequence[_Track]) -> dict[Stack, int]:
+    merged: dict[Stack, int] = {}
+    for track in tracks:
+        for stack, count in track.stacks.items():
+            merged[stack] = merged.get(stack, 0) + count
+    return merged
+
+
+def _distinct_ids(tracks: Sequence[_Track]) -> list[int | str]:
     """The viewer needs a different id for each track."""
+    ids = [track.thread.id if track.thread else None for track in tracks]
     uses = Counter(ids)
     distinct: list[int | str] = []
     for index, tid in enumerate(ids):
