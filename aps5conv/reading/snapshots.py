@@ -24,20 +24,23 @@ _SHARE_OF_A_GUESS_TO_NOTE = 0.25
 _RESTARTED = "the game was started again in between: choose a window within one run"
 
 
-def choose_window(snapshots: Snapshots, folder: Path, context: Context) -> tuple[float | None, float]:
+def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context: Context) -> tuple[float | None, float]:
     """The times of the snapshots nearest the window's ends. None is the sampler's start, when all counts were zero."""
     times, window = list(snapshots), context.settings.window
     if window is None:
         return None, times[-1]
-    starts = [0.0, *times] if times[0] > _ALREADY_RUNNING else times
-    start = min(starts, key=lambda time: abs(time - window[0]))
+    start: float | None = min(times, key=lambda time: abs(time - window[0]))
+    if times[0] > _ALREADY_RUNNING and window[0] < times[0]:
+        began = _sampler_start(snapshots, times[0], None, plugins, context._silenced())
+        if window[0] <= (max(began, 0) + times[0]) / 2:
+            start = None
     end = min(reversed(times), key=lambda time: abs(time - min(window[1], times[-1])))
-    if start >= end:
+    if start is not None and start >= end:
         fix = f"widen the window: the {len(times)} snapshots go from {times[0]:g} s to {times[-1]:g} s"
         raise Error(f"both ends of the window are nearest the snapshot at {end:g} s", fix, path=folder)
-    first = f"{start:g} s ({snapshots[start]})" if start in snapshots else "the sampler's start"
+    first = f"{start:g} s ({snapshots[start]})" if start is not None else "the sampler's start"
     context.note(f"using the snapshots from {first} to {end:g} s ({snapshots[end]})")
-    return start if start in snapshots else None, end
+    return start, end
 
 
 def read_stretch(snapshots: Snapshots, start: float | None, end: float, plugins: Plugins, context: Context) -> Capture:
@@ -116,15 +119,23 @@ def ticks_of(capture: Capture) -> int:
     return max(thread.ticks for thread in capture.threads)
 
 
-def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins: Plugins, context: Context) -> float:
+def _sampler_start(
+    snapshots: Snapshots, end: float, ticks_at_end: int | None, plugins: Plugins, context: Context
+) -> float:
     """When the sampler began, which no file says: where its counts, followed back at their rate, reach zero.
 
     It rewrites at a fixed period from its start, so a whole number of periods before a rewrite is finer still.
     """
+    if end == min(snapshots):  # A rate takes two snapshots.
+        if len(snapshots) == 1:
+            return 0.0
+        end, ticks_at_end = sorted(snapshots)[1], None
     times = [time for time in snapshots if time <= end]
     rewrites = [time for time in times if time > _ALREADY_RUNNING]
     first = rewrites[0] if len(rewrites) > 1 else times[0]
-    ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context)) if first < end else ticks_at_end
+    ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context))
+    if ticks_at_end is None:
+        ticks_at_end = ticks_of(read_path(snapshots[end], plugins, context))
     if not 0 < ticks_at_first < ticks_at_end:
         return 0.0
     ran_for = ticks_at_first * (end - first) / (ticks_at_end - ticks_at_first)

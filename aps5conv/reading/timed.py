@@ -121,7 +121,7 @@ def _extent_in(
 
 
 def _read_snapshots(snapshots: Snapshots, folder: Path, plugins: Plugins, context: Context) -> tuple[Capture, Extent]:
-    start, end = choose_window(snapshots, folder, context)
+    start, end = choose_window(snapshots, folder, plugins, context)
     capture = as_snapshot(read_stretch(snapshots, start, end, plugins, context), snapshots[min(snapshots)])
     is_a_part = start is not None or end < max(snapshots)
     return capture, _extent_in(snapshots, folder, capture.clock, start, is_a_part=is_a_part)
