@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.analysis.script_paths import paths_for_merging
 from aps5conv.analysis.threads import without_empty_runs
@@ -41,7 +42,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
     for capture, label, run_key in zip(captures, labels, run_keys, strict=True):
         module_ids = [modules.add(module, capture) for module in capture.modules]
         for thread in move_threads(capture, builder, module_ids):
-            run = runs.number_of(thread, run_key)
+            run = runs.number_of(thread, _part_of(thread, capture, context), run_key)
             source = f"{label}: {thread.source}" if thread.source else label
             threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
     intervals = {capture.sampling.interval_ms for capture in captures}
@@ -98,32 +99,51 @@ def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence
     return [samples.remap(thread, lambda stack: tuple(map(table.__getitem__, stack))) for thread in capture.threads]
 
 
+class _Part(NamedTuple):
+    """The seconds of its run that a thread covers."""
+
+    start_s: float
+    end_s: float
+    is_timed: bool
+    """Whether they are on its capture's clock."""
+    lacks_its_start: bool
+
+
+def _part_of(thread: Thread, capture: Capture, context: Context) -> _Part | None:
+    """None if nothing says, or if there are no milliseconds a frame for which it would matter."""
+    extent = thread.frame_times or capture.clock
+    if extent is None or not (thread.frame_ms or context.settings.frame_ms):
+        return None
+    return _Part(extent.start_s, extent.end_s, thread.times is not None, capture.origin.share_left_out > 0)
+
+
 class _Runs:
     """Decides which threads of different captures ran side by side, so that their milliseconds a frame add up."""
 
     def __init__(self) -> None:
-        self._firsts: list[Thread] = []
-        """A thread of each run."""
+        self._firsts: list[_Part | None] = []
+        """Of a thread of each run."""
         self._numbers: dict[object, list[int]] = defaultdict(list)
 
-    def number_of(self, thread: Thread, run_key: object) -> int:
+    def number_of(self, thread: Thread, part: _Part | None, run_key: object) -> int:
         frames = thread.frame_times
         numbers = self._numbers[run_key, frames.run if frames else (thread.run, thread.frame_ms)]
         for number in numbers:
-            if not _are_apart(thread, self._firsts[number]):
+            if not _are_apart(part, self._firsts[number]):
                 return number
         numbers.append(len(self._firsts))
-        self._firsts.append(thread)
+        self._firsts.append(part)
         return numbers[-1]
 
 
-def _are_apart(one: Thread, other: Thread) -> bool:
-    """Whether they are two windows of their run, which are averaged as repeats are. Only timed ones share a clock."""
-    first, second = one.frame_times, other.frame_times
-    if first is None or second is None or one.times is None or other.times is None:
+def _are_apart(one: _Part | None, other: _Part | None) -> bool:
+    """Whether they are two windows of their run, which are averaged as repeats are."""
+    if one is None or other is None or one.is_timed != other.is_timed:  # They share no clock.
         return False
-    overlap = min(first.end_s, second.end_s) - max(first.start_s, second.start_s)
-    return overlap < min(first.seconds, second.seconds) / 2
+    if not (one.is_timed or one.lacks_its_start or other.lacks_its_start):  # Both go back to the sampler's start.
+        return False
+    overlap = min(one.end_s, other.end_s) - max(one.start_s, other.start_s)
+    return overlap < min(one.end_s - one.start_s, other.end_s - other.start_s) / 2
 
 
 class _Modules:

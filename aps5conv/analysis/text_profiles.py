@@ -88,12 +88,12 @@ def _loosely(spelling: str) -> str:
 
 
 def _without_thread_roots(profile: Profile, others: Sequence[Profile], by: Grouping) -> Profile:
-    """Drop the outermost frames that only name a thread of another profile."""
+    """Drop the outermost frames that only name a thread of another profile, or its process."""
     names = set()
     for other in others:
         for thread in other.threads:
-            names |= {_loosely(thread.source), _loosely(thread.name)}
-            if thread.source and thread.id is not None:
+            names |= {_loosely(thread.source), _loosely(thread.process_label), _loosely(thread.name)}
+            if (thread.source or thread.process_label) and thread.id is not None:
                 names.add(f"thread-{thread.id}")
     if not any(names):
         return profile

@@ -69,6 +69,7 @@ def diff(
     sides = _ready_for_filters(sides, context, by_line=by_line)
     if doubt := _doubt_about_filters(sides, context.settings):
         context.warn(f"{doubt}; pass --before-libs and --after-libs")
+    _warn_of_one_sided_filters(sides, context)
     old, new = filtered(sides, context)
     if not by_line:  # Lines move between builds, so they are never rows.
         old, new = grouped(old, context.settings.by), grouped(new, context.settings.by)
@@ -101,6 +102,14 @@ def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
         if 0 < len(matching(functions, patterns)) < len(functions):
             return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
     return ""
+
+
+def _warn_of_one_sided_filters(sides: Sequence[Profile], context: Context) -> None:
+    """A profile may have been saved with filters. Whoever gives any here is taken to know that."""
+    lacking = [side for side in sides if side.total < side.captured]
+    if len(lacking) == 1 and not (context.settings._patterns or context.settings.busy):
+        problem = f"filters left samples out of {lacking[0].title} alone, and those show as changes"
+        context.warn(f"{problem}; give the same filters here")
 
 
 def _module_name(function: Function) -> str:

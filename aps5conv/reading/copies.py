@@ -1,4 +1,4 @@
-"""Finds the captures of a merge that hold the same samples, as those that one wildcard matches may."""
+"""Finds the captures of a merge that hold the same samples or the same thread, as those of one wildcard may."""
 
 import os
 from collections import Counter, defaultdict
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from aps5conv.base.files import real_path
 from aps5conv.model.capture import Capture, Thread
+from aps5conv.model.libraries import is_system
 from aps5conv.reading.read import input_suffixes, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
@@ -16,6 +17,8 @@ from aps5conv.run.plugins import Plugins
 # and none that is lower, are no chance.
 _LEAST_EQUAL_COUNTS = 10
 _MOST_LARGER_THREADS_TO_TRY = 8
+# Two runs of one thread have most of their own code's samples at the same addresses, and two threads hardly any.
+_LEAST_SHARE_IN_COMMON = 1 / 3
 
 _Address = tuple[str, int]
 """A module's name and an RVA."""
@@ -41,6 +44,26 @@ def warn_of_copies(captures: Sequence[Capture], paths: Sequence[Path], plugins: 
     if not pairs and not saved_pairs and (copies := _earlier_and_later_copy(captures, paths)):
         early, late = copies
         context.warn(f"by its counts, {late} holds the samples of {early}, which now count twice; give only one")
+
+
+def look_like_repeats(captures: Sequence[Capture], paths: Sequence[Path]) -> bool:
+    """The parts of one run are in files of different names, and are not mainly of one process or thread."""
+    busiest = [max(capture.threads, key=lambda thread: thread.total) for capture in captures]
+    names = [name for thread in busiest if (name := thread.process or thread.name)]
+    if len({path.name for path in paths}) == 1 or len(set(names)) < len(names):
+        return True
+    if names or any(thread.id is not None for thread in busiest):
+        return False
+    first, *others = map(_shares_in_own_code, busiest, captures)
+    in_common = (sum(min(share, first.get(address, 0)) for address, share in other.items()) for other in others)
+    return max(in_common) > _LEAST_SHARE_IN_COMMON
+
+
+def _shares_in_own_code(thread: Thread, capture: Capture) -> dict[_Address, float]:
+    """All threads wait at the same few addresses of the system's."""
+    own = {address: count for address, count in _leaf_counts(thread, capture).items() if not is_system(address[0])}
+    total = sum(own.values())
+    return {address: count / total for address, count in own.items()}
 
 
 def _sharing_a_file(

@@ -66,20 +66,22 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
         _check_own_frames(captures, paths)
     run_keys = [path if context.settings.runs or _is_a_run_folder(path) else None for path in paths]
     merged = merge(captures, _labels(paths, plugins), run_keys, context)
-    has_frame_time = all(has_frames) or context.settings.frame_ms
-    is_one_run = not any(thread.run for thread in merged.threads)
-    if has_frame_time and is_one_run and _look_like_repeats(captures, paths):
-        context.warn(f"{merged.title}: their milliseconds a frame add up, as threads'; for repeats, pass diff --runs")
+    if all(has_frames) or context.settings.frame_ms:
+        _warn_of_false_sums(merged, captures, paths, context)
     if merged.total > limits.SAMPLES:
         raise Error(f"the total count is over the limit of {limits.SAMPLES:,}", "merge fewer captures")
     return merged
 
 
-def _look_like_repeats(captures: Sequence[Capture], paths: Sequence[Path]) -> bool:
-    """The parts of one run are in files of different names, and are not mainly of one process or thread."""
-    busiest = [max(capture.threads, key=lambda thread: thread.total) for capture in captures]
-    names = [name for thread in busiest if (name := thread.process or thread.name)]
-    return len({path.name for path in paths}) == 1 or len(set(names)) < len(names)
+def _warn_of_false_sums(merged: Capture, captures: Sequence[Capture], paths: Sequence[Path], context: Context) -> None:
+    from aps5conv.reading.copies import look_like_repeats
+
+    is_one_run = not any(thread.run for thread in merged.threads)
+    if is_one_run and look_like_repeats(captures, paths):
+        context.warn(f"{merged.title}: their milliseconds a frame add up, as threads'; for repeats, pass diff --runs")
+    for capture, path in zip(captures, paths, strict=True):
+        if capture.clock and not capture.clock.is_continuous and merged.clock is None:
+            context.warn(f"{path} was sampled only at times, so its milliseconds a frame are too high; leave it out")
 
 
 def _is_a_run_folder(path: Path) -> bool:

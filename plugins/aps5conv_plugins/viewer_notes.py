@@ -62,9 +62,10 @@ def of_profile(profile: Profile, names: Sequence[str], **more: object) -> Notes:
     return notes | {"checksum": _checksum(plain, names)}
 
 
-def of_thread(thread: Thread, **more: object) -> Notes:
+def of_thread(thread: Thread, profile: Profile, **more: object) -> Notes:
     blank = Thread()
     fields = {field: getattr(thread, field) for field in THREAD_FIELDS}
+    fields["frame_ms"] = thread.frame_ms or profile.frame_ms
     return {field: value for field, value in fields.items() if value != getattr(blank, field)} | more
 
 

@@ -71,6 +71,8 @@ def _with_notes(root: Any, notes: Notes, source: Source) -> Capture:
         ]
         threads.add_untimed(thread, rows)
         thread.waiting = added_up(checked.item(rows, row, "sample") for row in set(profile[KEY]["waiting"]))
+        if notes["clock"] and not notes["clock"]["is_continuous"]:  # Its shares are no shares of a frame.
+            thread.frame_ms = None
     return ours.finish(threads, [profile[KEY] for profile in profiles], notes, None)
 
 

@@ -54,7 +54,8 @@ def write(profile: Profile, context: Context) -> str:
         markers = firefox_time.markers(profile) if profile.clock and track is tracks[0] else []
         entry = _thread(track, tid, samples_of(track), _marker_table(markers, strings))
         if track.thread:
-            entry[viewer_notes.KEY] = viewer_notes.of_thread(track.thread, stretches=placed[track.thread].stretches)
+            stretches = placed[track.thread].stretches
+            entry[viewer_notes.KEY] = viewer_notes.of_thread(track.thread, profile, stretches=stretches)
         threads.append(entry)
 
     meta = _meta(frames.modules, len(tracks), selected) | sample_tables.meta()

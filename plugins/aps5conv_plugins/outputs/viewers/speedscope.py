@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from aps5conv.api import Context, Profile, Stack, Thread, Unit, project
+from aps5conv.api import Context, Profile, Stack, Thread, project
 from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.tables import sampled_lines
 
@@ -56,21 +56,21 @@ def _about_frames(profile: Profile) -> dict[str, list[int]]:
 def _profiles(profile: Profile) -> Iterator[Iterator[str]]:
     """speedscope shows one at a time."""
     threads = [pair for pair in zip(profile.thread_labels(), profile.threads, strict=True) if pair[1].stacks]
-    unit, ms_a_count = profile.unit, profile.sampling.interval_ms
+    ms_a_count = profile.sampling.interval_ms
     table = profile.function_table
     functions_of = cache(lambda stack: tuple([function for location in stack for function in table[location]]))
     if len(threads) != 1:
-        yield _sampled(viewer_notes.ALL_THREADS, _by_stack(profile.function_stacks(), {}), unit, ms_a_count)
+        yield _sampled(viewer_notes.ALL_THREADS, _by_stack(profile.function_stacks(), {}), profile, ms_a_count)
     for label, thread in threads:
         if thread.times is None:
             waiting = project(thread.waiting or {}, table)
-            yield _sampled(label, _by_stack(profile.function_stacks(thread), waiting), unit, ms_a_count, thread)
+            yield _sampled(label, _by_stack(profile.function_stacks(thread), waiting), profile, ms_a_count, thread)
         else:
             yield _in_time_order(label, thread, profile, functions_of)
     for label, thread in threads:
         if cost := profile.frame_ms_a_sample(thread):
             rows = _by_stack(profile.function_stacks(thread), {})
-            yield _sampled(f"{label}: one mean frame", rows, unit, cost * profile.runs)  # Its own run's whole frame.
+            yield _sampled(f"{label}: one mean frame", rows, profile, cost * profile.runs)  # Its run's whole frame.
 
 
 def _by_stack(counts: Mapping[Stack, int], waiting: Mapping[Stack, int]) -> list[_Row]:
@@ -103,7 +103,7 @@ def _in_time_order(
         name = f"{name}, with what the filters dropped cut out"
     elif thread.never_waits:
         name = f"{name}, while it ran"
-    return _sampled(name, rows, profile.unit, _ms_a_count(thread, profile), thread)
+    return _sampled(name, rows, profile, _ms_a_count(thread, profile), thread)
 
 
 def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
@@ -120,9 +120,10 @@ def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
 
 
 def _sampled(
-    name: str, rows: list[_Row], unit: Unit, ms_a_count: float | None, thread: Thread | None = None
+    name: str, rows: list[_Row], profile: Profile, ms_a_count: float | None, thread: Thread | None = None
 ) -> Iterator[str]:
     """With a thread, the profile is that thread's own, and no other view of samples that the file has already."""
+    unit = profile.unit
     weights = [row.samples * ms_a_count if ms_a_count else unit.number(row.samples) for row in rows]
     own_unit = unit.name if unit.name in ("nanoseconds", "bytes") else "none"
     head = {
@@ -135,7 +136,8 @@ def _sampled(
     }
     if thread:
         waiting = [index for index, row in enumerate(rows) if row.waits]
-        head[viewer_notes.KEY] = viewer_notes.of_thread(thread, weight=ms_a_count or unit.number(1), waiting=waiting)
+        weight = ms_a_count or unit.number(1)
+        head[viewer_notes.KEY] = viewer_notes.of_thread(thread, profile, weight=weight, waiting=waiting)
     yield _compact(head)[:-1] + ',"samples":['
     yield from _stacks(rows, come_again=thread is not None and thread.times is not None)
     yield "]}"

@@ -1,0 +1,84 @@
+"""Parts of real runs, and saved ones, put together again: the answer is the whole run's, or there is a warning."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import perf_files as perf
+from tests.support.corpus import ROOT
+from tests.support.runs import BAD, DRAW, GOOD, RUN_LIBS, RUNS, stopwatch
+
+DIALECTS = ROOT / "tests" / "data" / "dialects"
+
+
+def ms_of_draw(result):
+    return next(row["ms_per_frame"] for row in result.json["self"] if row["symbol"] == DRAW)
+
+
+@pytest.fixture
+def watched_early():
+    """The run as if its watch had begun 20 s earlier. The sampler then starts at 20.4 s."""
+    shutil.copytree(BAD, "early")
+    for snapshot in sorted(Path("early/watched").iterdir(), reverse=True):
+        snapshot.rename(snapshot.with_name(f"{float(snapshot.stem) + 20:07.1f}.txt"))
+    return "early"
+
+
+@pytest.mark.parametrize("window", ["20.4:22.4", "21:24.4", "21.6:24.4", ":22.4"])
+def test_a_window_at_the_start_is_the_same_in_snapshots_and_in_their_saved_profile(run, watched_early, window):
+    run(watched_early, "-o", "saved.pb.gz")
+    direct, saved = (run(each, "--window", window, "--json").json for each in (watched_early, "saved.pb.gz"))
+    assert direct["samples"] == saved["samples"]
+    assert direct["frame_ms"] == pytest.approx(saved["frame_ms"], abs=0.1)
+
+
+def test_parts_that_since_cut_out_of_one_run_are_averaged(run):
+    early, middle, late = (BAD / "watched" / f"{seconds:07.1f}.txt" for seconds in (2.4, 14.5, 30.6))
+    result = run(late, middle, "--since", middle, "--since", early, "--per-frame", "--json")
+    assert ms_of_draw(result) == pytest.approx(stopwatch("bad-1")["Agc::Draw(unsigned int)"], abs=1)
+
+
+def test_saved_windows_with_a_given_frame_time_are_averaged(run):
+    for name, window in {"first.pb.gz": ":15", "second.pb.gz": "15:"}.items():
+        run(BAD, "--window", window, "--frame-ms", 20, "-o", name)
+    whole = ms_of_draw(run(BAD, "--frame-ms", 20, "--json"))
+    assert ms_of_draw(run("first.pb.gz", "second.pb.gz", "--json")) == pytest.approx(whole, abs=0.5)
+
+
+def test_saved_repeats_with_a_given_frame_time_do_not_add_up_in_silence(run):
+    for name in ("good-1", "good-2"):
+        run(RUNS[name], *RUN_LIBS, "--frame-ms", 20, "-o", f"{name}.pb.gz")
+    assert "add up, as threads" in run("good-1.pb.gz", "good-2.pb.gz").err
+
+
+def test_two_threads_that_wait_alike_are_no_repeats(run, write):
+    files = [write(f"a.dll+{rva} 10\nntdll.dll+0x5000 90\n", f"{rva}.txt") for rva in ("0x1000", "0x2000")]
+    assert "add up" not in run(*files, "--frame-ms", 20).err
+
+
+@pytest.mark.parametrize("name", ["saved.speedscope.json", "saved.firefox.json.gz"])
+def test_a_viewers_file_keeps_a_given_frame_time(run, name):
+    given = run(GOOD / "cpu.collapsed.txt", "--frame-ms", 20, "--json", "-o", name)
+    assert ms_of_draw(run(name, "--json")) == ms_of_draw(given)
+
+
+def test_hitches_that_lose_their_times_get_no_milliseconds_in_silence(run, write):
+    run(DIALECTS / "cpu.hitches.txt", "--frame-ms", 20, "-o", "saved.speedscope.json")
+    assert "ms/frame" not in run("saved.speedscope.json").out
+    assert "sampled only at times" in run(DIALECTS / "cpu.hitches.txt", write("f 9\n"), "--frame-ms", 20).err
+
+
+def test_a_filter_that_was_saved_with_one_side_is_a_warning(run):
+    run(GOOD, "--focus", "Draw", "-o", "draw.pb.gz")
+    assert "out of draw.pb.gz alone" in run("diff", "draw.pb.gz", GOOD).err
+    assert "alone" not in run("diff", "draw.pb.gz", GOOD, "--focus", "Draw").err
+
+
+def test_a_recording_of_several_processes_equals_its_folded_file(run, write):
+    records = [perf.name(0, 7, "game"), perf.name(0, 8, "tool")]
+    records += [perf.sample(ms, 7 + ms % 2, 0x1000) for ms in range(1, 40)]
+    run(write(perf.perf_file(*records), "perf.data"), "-o", "saved.folded")
+    assert Path("saved.folded").read_text(encoding="utf-8").startswith("game (7);thread-7;")
+    changes = run("diff", "perf.data", "saved.folded", "--json").json["inclusive"]
+    assert {change["points"] for change in changes} == {0}
