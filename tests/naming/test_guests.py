@@ -66,6 +66,15 @@ def test_a_host_librarys_symbols_are_a_dictionary(load, write, exporting_a_nid):
     assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
 
 
+@pytest.mark.parametrize("has_section_headers", [True, False])
+def test_so_are_those_of_a_host_library_for_linux(load, write, exporting_a_nid, has_section_headers):
+    before, _, after = ORIGINAL.rpartition(b"frame_dummy\0")  # The last is in .strtab.
+    name = MIX.encode() + b"\0"
+    library = before + name + after[len(name) - len(b"frame_dummy\0") :]
+    write(library if has_section_headers else library[:0x3C] + bytes(2) + library[0x3E:], "libs/libSceAudio.prx")
+    assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
 def test_doctor_does_not_count_a_nid_as_a_name(run, write, exporting_a_nid):
     unresolved = run("doctor", exporting_a_nid).out
     assert ("0.0%  libGame" in unresolved, "100.0%  libGame" in unresolved) == (True, False)

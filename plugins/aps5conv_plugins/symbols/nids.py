@@ -8,10 +8,12 @@ import hashlib
 import json
 import os
 import re
+import struct
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.api import MODULE_BYTES, Binary, Context, Symbol
 
@@ -20,11 +22,19 @@ _NID = re.compile(r"([A-Za-z0-9+-]{10}[AEIMQUYcgkosw048])(?:#[^@]*)?(@plt)?")
 _HOST_SUFFIX = re.compile(rb"_nid_(?:postfix|disambig\d+)")
 _IDENTIFIER = re.compile(rb"[A-Za-z_][A-Za-z0-9_]{2,1023}")
 _MOST_FOLDERS_UP = 6
+_ELF_HEADER = struct.Struct("<40xQ12xH")  # Where the section headers are, and how many.
+_ELF_SECTION = struct.Struct("<4xI16xQQI20x")  # Its type, offset and size, and the section that it refers to.
+_SYMBOL_TABLE = 2
 
 
 def nid_of(name: bytes) -> str:
     digest = hashlib.sha1(name + _SALT, usedforsecurity=False).digest()
     return base64.b64encode(digest[7::-1], b"+-").decode().rstrip("=")
+
+
+class _Places(NamedTuple):
+    lists: list[Path]
+    library_folders: list[Path]
 
 
 class Dictionary:
@@ -35,15 +45,17 @@ class Dictionary:
         self._in_libraries: dict[Path, dict[str, str]] = {}
 
     def resolve(self, symbols: Iterable[Symbol], binary: Binary, context: Context) -> list[Symbol]:
-        resolved = []
+        resolved, places = [], None
         for symbol in symbols:
-            if (nid := _NID.fullmatch(symbol.name)) and (name := self._true_name(nid[1], binary, context)):
-                symbol = symbol._replace(name=name + (nid[2] or ""))
+            if nid := _NID.fullmatch(symbol.name):
+                places = places or _places_for(binary, context)
+                if name := self._true_name(nid[1], places, context):
+                    symbol = symbol._replace(name=name + (nid[2] or ""))
             resolved.append(symbol)
         return resolved
 
-    def _true_name(self, nid: str, binary: Binary, context: Context) -> str | None:
-        for path in (*context.settings.nids, _installed_dictionary()):
+    def _true_name(self, nid: str, places: _Places, context: Context) -> str | None:
+        for path in places.lists:
             if path not in self._listed:
                 self._listed[path] = _read_list(path)
             name = self._listed[path].get(nid)
@@ -51,7 +63,7 @@ class Dictionary:
                 return name
             if name and path in context.settings.nids:
                 context.warn(f"{path}: {name} does not hash to {nid}, and is not used")
-        for folder in _library_folders(binary, context):
+        for folder in places.library_folders:
             if folder not in self._in_libraries:
                 self._in_libraries[folder] = _read_libraries(folder, context)
             if name := self._in_libraries[folder].get(nid):
@@ -63,6 +75,10 @@ def parse_list(data: bytes) -> dict[str, str]:
     """`NID NAME` lines. A spreadsheet may have put a comma, a semicolon, a tab or quotes in."""
     text = data.decode(json.detect_encoding(data), "replace")
     return dict(re.findall(r'(?m)^[ \t"]*([A-Za-z0-9+-]{11})[ \t,;"]+([^\s,;"]+)', text))
+
+
+def _places_for(binary: Binary, context: Context) -> _Places:
+    return _Places([*context.settings.nids, _installed_dictionary()], list(_library_folders(binary, context)))
 
 
 def _installed_dictionary() -> Path:
@@ -92,14 +108,28 @@ def _read_libraries(folder: Path, context: Context) -> dict[str, str]:
     for path in context.track(sorted(folder.glob("*.prx")), "hashing the host libraries' symbols"):
         with suppress(OSError):
             if os.path.isfile(path) and path.stat().st_size <= MODULE_BYTES:
-                for name in set(_IDENTIFIER.findall(_symbol_text(path.read_bytes()))):
+                for name in set(_IDENTIFIER.findall(symbol_text(path.read_bytes()))):
                     name = _HOST_SUFFIX.sub(b"", name)
                     names[nid_of(name)] = name.decode()
     return names
 
 
-def _symbol_text(data: bytes) -> bytes:
-    """A PE file's symbol table and its strings end the file. Of any other file, all may hold names."""
+def symbol_text(data: bytes) -> bytes:
+    """The part of a library that has its symbols' names. Without a symbol table, any part may have some."""
+    with suppress(struct.error, IndexError, OverflowError):
+        if data.startswith(b"\x7fELF"):
+            return _elf_symbol_text(data)
     header = int.from_bytes(data[0x3C:0x40], "little")
-    is_pe = data.startswith(b"MZ") and data[header : header + 4] == b"PE\0\0"
-    return data[int.from_bytes(data[header + 12 : header + 16], "little") :] if is_pe else data
+    if data.startswith(b"MZ") and data[header : header + 4] == b"PE\0\0":
+        return data[int.from_bytes(data[header + 12 : header + 16], "little") :]  # The table ends the file.
+    return data
+
+
+def _elf_symbol_text(data: bytes) -> bytes:
+    start, count = _ELF_HEADER.unpack_from(data)
+    sections = [_ELF_SECTION.unpack_from(data, start + index * _ELF_SECTION.size) for index in range(count)]
+    for kind, _, _, strings in sections:
+        if kind == _SYMBOL_TABLE:
+            _, offset, size, _ = sections[strings]
+            return data[offset : offset + size]
+    return data
