@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -38,20 +37,16 @@ class FrameSpan(NamedTuple):
 
     def frames_up_to(self, ms: float) -> float:
         """About how many of its frames took this long at most, by straight lines between its percentiles."""
-        shortest = max(0.0, 2 * self.median_ms - self.p90_ms)
-        points = [
-            (shortest, 0.0),
-            (self.median_ms, 0.5),
-            (self.p90_ms, 0.9),
-            (self.p99_ms, 0.99),
-            (self.longest_ms, 1.0),
-        ]
+        _, _, frames, median, p90, p99, longest = self
+        shortest = max(0.0, 2 * median - p90)
         if ms < shortest:
             return 0.0
-        for (low, low_share), (high, high_share) in pairwise(points):
+        low, low_share = shortest, 0.0
+        for high, high_share in ((median, 0.5), (p90, 0.9), (p99, 0.99), (longest, 1.0)):
             if ms < high:
-                return self.frames * (low_share + (high_share - low_share) * (ms - low) / (high - low))
-        return self.frames
+                return frames * (low_share + (high_share - low_share) * (ms - low) / (high - low))
+            low, low_share = high, high_share
+        return frames
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -122,7 +117,7 @@ class FrameTimes:
         return replace(self, spans=spans) if spans else None
 
     def _shifted(self, seconds: float) -> Self:
-        spans = [span._replace(start_s=span.start_s + seconds, end_s=span.end_s + seconds) for span in self.spans]
+        spans = [FrameSpan(start + seconds, end + seconds, *rest) for start, end, *rest in self.spans]
         return replace(self, spans=spans)
 
     def _percentile(self, share: float) -> float:

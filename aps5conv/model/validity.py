@@ -123,10 +123,14 @@ def check_frame_times(frame_times: FrameTimes) -> None:
     _require(isinstance(frame_times.spans, Sequence) and frame_times.spans, "a run has no list of frames")
     _require(all(isinstance(span, FrameSpan) for span in frame_times.spans), "a span is no FrameSpan")
     previous_start = -math.inf
-    for start, end, frames, *percentiles in frame_times.spans:
-        _require(_is_a_stretch(start, end) and previous_start <= start < end, "its frames are not in order")
-        _require(0 < frames < limits.SAMPLES, f"a span has {frames} frames")
-        _require(all(0 <= ms < 1000 * limits.SECONDS for ms in percentiles), "a frame's length is impossible")
+    most_s, most_ms = limits.SECONDS, 1000 * limits.SECONDS
+    for start, end, frames, median, p90, p99, longest in frame_times.spans:  # So many that calls would take a while.
+        if not (-most_s < start < end < most_s and previous_start <= start):
+            raise InvalidCaptureError("its frames are not in order")
+        if not 0 < frames < limits.SAMPLES:
+            raise InvalidCaptureError(f"a span has {frames} frames")
+        if not (0 <= median < most_ms and 0 <= p90 < most_ms and 0 <= p99 < most_ms and 0 <= longest < most_ms):
+            raise InvalidCaptureError("a frame's length is impossible")
         previous_start = start
 
 

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
+from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, UNLISTED, Function
 from aps5conv.reports.costs import RunCosts
 from aps5conv.reports.hot_lines import HotLine
@@ -34,8 +36,10 @@ class Cause:
 
 
 def causes_of(sides: Sides, inclusive: Mapping[Function, FunctionShift]) -> list[Cause]:
-    owners = {run: Owners(run.profile.functions) for run in sides.before + sides.after}
-    owned = {run: {stack: owners[run].of(stack) for stack in run.busy} for run in owners}
+    owned: dict[RunCosts, dict[Stack, tuple[Function, Function | None]]] = {}
+    for side in (sides.before, sides.after):
+        owner_of = cache(Owners(side[0].profile.functions).of)  # A side's runs are on the same tables.
+        owned |= {run: {stack: owner_of(stack) for stack in run.busy} for run in side}
 
     def by_owner(run: RunCosts) -> dict[tuple[Function, Function | None], float]:
         totals: dict[tuple[Function, Function | None], float] = defaultdict(float)

@@ -327,6 +327,16 @@ def test_a_longer_runs_bench_file_may_agree_at_first(run, write, age, mean):
     assert run("run", "--json").json["frame_ms"] == pytest.approx(mean)
 
 
+def test_earlier_runs_bench_files_are_not_read_once_its_own_is_found(run, write):
+    write(CAPTURE, "run/cpu.collapsed.txt")
+    write(summary_lines([20] * 4), "run/aps5-summary.jsonl")
+    write(bench_file([20] * 1000), "run/aps5-bench-abc-7.json.gz")
+    old = write("{ damaged", "run/aps5-bench-abc-6.json")
+    assert "abc-6" in run("run").err
+    os.utime(old, (0, old.stat().st_mtime - 3600))
+    assert "abc-6" not in run("run").err
+
+
 def record_the_end_of_a_run(write):
     """The game takes 20 ms a frame for 30 s, and then 40 ms for 10 s, of which the last 2 s are recorded."""
     etl = Etl()

@@ -93,9 +93,10 @@ def _finer(
     run = placement.run
     if run.has_each_frame or run.zero == "unknown":
         return None
-    foreign, has_its_own = [], False
+    foreign: list[Path] = []
+    own_file: Path | None = None
     for file in others:
-        if file.kind.is_excerpt:
+        if file.kind.is_excerpt or (own_file and _is_from_before(run, own_file, file.path)):
             continue
         try:
             candidates = [each for each in file.runs(context) if each.has_each_frame]
@@ -106,17 +107,24 @@ def _finer(
         agreeing = [each for each in agreeing if not _is_an_earlier_and_longer_run(each, run)]
         if candidates and not agreeing:
             foreign.append(file.path)
-        has_its_own = has_its_own or bool(agreeing)
+        if agreeing and not own_file:
+            own_file = file.path
         for each in agreeing:
             frames = covered(each, placement.offset, extent)
             if frames and frames.seconds >= 0.99 * (coarse.seconds if coarse else 0):
                 return replace(frames, run=run.run, commit=run.commit, runs_in_file=run.runs_in_file)
-    if foreign and not has_its_own:
+    if foreign and not own_file:
         context.warn(
             f"{foreign[0]} and {run.path} are from different runs; the second is used, so check that it is this run's"
         )
         return coarse and replace(coarse, is_in_doubt=True)
     return None
+
+
+def _is_from_before(run: FrameTimes, own_file: Path, other: Path) -> bool:
+    """Whether a file was last written before the run began. A shared folder keeps one of every earlier run."""
+    ended, written = _modified(own_file), _modified(other)
+    return ended is not None and written is not None and written < ended - run.end_s - _SAME_RUN_SECONDS
 
 
 def _from_first_present(run: FrameTimes) -> FrameTimes:

@@ -61,6 +61,14 @@ class Placement(NamedTuple):
     is_sure_of_the_run: bool = False
 
 
+class _Reached(NamedTuple):
+    """How far a file had got at a mark."""
+
+    mark: Mark
+    runs: int
+    last_span: FrameSpan | None
+
+
 def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], context: Context) -> Placement:
     """Raises Error if the file cannot be this capture's."""
     runs = file.runs(context)
@@ -153,18 +161,21 @@ def _by_marks(
     if not all(mark.fits(data) for mark in chosen):
         problem = "this is not the file that was watched: it is cut off, or from another run"
         raise Error(problem, _FROM_THIS_RUN, path=file.path)
-    reached = [(mark, file.runs(context._silenced(), data[: mark.size])) for mark in chosen]
-    _, runs_at_the_newest = reached[0]
-    number = len(runs_at_the_newest)
+    reached = [_reached(file, data, mark, context) for mark in chosen]
+    number = reached[0].runs
     if not 0 < number <= len(runs):
         raise Error("no frame was shown while the capture was watched", "choose a later --window", path=file.path)
     if not runs[number - 1].has_each_frame:  # Such a file is too long to read so often.
-        around = [mark for mark in _around(clock, grown) if mark.fits(data)]
-        reached += [(mark, file.runs(context._silenced(), data[: mark.size])) for mark in around]
-    last_spans = [(mark, so_far[-1].spans[-1]) for mark, so_far in reached if len(so_far) == number]
+        reached += [_reached(file, data, mark, context) for mark in _around(clock, grown) if mark.fits(data)]
+    last_spans = [(mark, last_span) for mark, runs_so_far, last_span in reached if last_span and runs_so_far == number]
     not_before = clock.sampler_start_s if runs[number - 1].zero == "first present" else None
     offset = _offset(last_spans, not_before)
     return Placement(runs[number - 1], number, offset, "by the marks that watch took", is_sure_of_the_run=True)
+
+
+def _reached(file: FrameFile, data: bytes, mark: Mark, context: Context) -> _Reached:
+    runs = file.runs(context._silenced(), data[: mark.size])
+    return _Reached(mark, len(runs), runs[-1].spans[-1] if runs else None)
 
 
 def _where_it_grew(marks: Sequence[Mark]) -> list[Mark]:
