@@ -42,7 +42,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
     for capture, label, run_key in zip(captures, labels, run_keys, strict=True):
         module_ids = [modules.add(module, capture) for module in capture.modules]
         for thread in move_threads(capture, builder, module_ids):
-            run = runs.number_of(thread, _part_of(thread, capture, context), run_key)
+            run = runs.number_of(thread, _part_of(thread, capture), run_key)
             source = f"{label}: {thread.source}" if thread.source else label
             threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
     intervals = {capture.sampling.interval_ms for capture in captures}
@@ -109,12 +109,12 @@ class _Part(NamedTuple):
     lacks_its_start: bool
 
 
-def _part_of(thread: Thread, capture: Capture, context: Context) -> _Part | None:
-    """None if nothing says, or if there are no milliseconds a frame for which it would matter."""
-    extent = thread.frame_times or capture.clock
-    if extent is None or not (thread.frame_ms or context.settings.frame_ms):
+def _part_of(thread: Thread, capture: Capture) -> _Part | None:
+    """Only frames show that two captures are of one run."""
+    frames = thread.frame_times
+    if frames is None:
         return None
-    return _Part(extent.start_s, extent.end_s, thread.times is not None, capture.origin.share_left_out > 0)
+    return _Part(frames.start_s, frames.end_s, thread.times is not None, capture.origin.share_left_out > 0)
 
 
 class _Runs:

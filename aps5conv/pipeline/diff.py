@@ -105,11 +105,14 @@ def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
 
 
 def _warn_of_one_sided_filters(sides: Sequence[Profile], context: Context) -> None:
-    """A profile may have been saved with filters. Whoever gives any here is taken to know that."""
-    lacking = [side for side in sides if side.total < side.captured]
-    if len(lacking) == 1 and not (context.settings._patterns or context.settings.busy):
-        problem = f"filters left samples out of {lacking[0].title} alone, and those show as changes"
-        context.warn(f"{problem}; give the same filters here")
+    """Whoever gives filters here is taken to know those of a saved side. Two saved sides may have had the same."""
+    if context.settings._patterns or context.settings.busy:
+        return
+    for side, other in (sides, sides[::-1]):
+        if side.total < side.captured and other.total == other.captured and not other.origin.is_saved:
+            context.warn(
+                f"filters left samples out of {side.title} alone, and those show as changes; give them here too"
+            )
 
 
 def _module_name(function: Function) -> str:

@@ -2,11 +2,13 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 from aps5conv.base.files import real_path
+from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.libraries import is_system
 from aps5conv.reading.read import input_suffixes, stem_of
@@ -19,6 +21,7 @@ _LEAST_EQUAL_COUNTS = 10
 _MOST_LARGER_THREADS_TO_TRY = 8
 # Two runs of one thread have most of their own code's samples at the same addresses, and two threads hardly any.
 _LEAST_SHARE_IN_COMMON = 1 / 3
+_MOST_CAPTURES_TO_PAIR = 8
 
 _Address = tuple[str, int]
 """A module's name and an RVA."""
@@ -54,16 +57,28 @@ def look_like_repeats(captures: Sequence[Capture], paths: Sequence[Path]) -> boo
         return True
     if names or any(thread.id is not None for thread in busiest):
         return False
-    first, *others = map(_shares_in_own_code, busiest, captures)
-    in_common = (sum(min(share, first.get(address, 0)) for address, share in other.items()) for other in others)
-    return max(in_common) > _LEAST_SHARE_IN_COMMON
+    shares = map(_shares_in_own_code, busiest[:_MOST_CAPTURES_TO_PAIR], captures)
+    return any(_in_common(one, other) > _LEAST_SHARE_IN_COMMON for one, other in combinations(shares, 2))
 
 
-def _shares_in_own_code(thread: Thread, capture: Capture) -> dict[_Address, float]:
-    """All threads wait at the same few addresses of the system's."""
-    own = {address: count for address, count in _leaf_counts(thread, capture).items() if not is_system(address[0])}
-    total = sum(own.values())
-    return {address: count / total for address, count in own.items()}
+def _shares_in_own_code(thread: Thread, capture: Capture) -> dict[object, float]:
+    """By address, or by name in a saved file that has none. All threads wait in the same few places of the system's."""
+    own: Counter[object] = Counter()
+    for stack, count in samples.busy(thread).items():
+        index, rva, _ = capture.locations[stack[-1]]
+        module = "" if index is None else capture.modules[index].name
+        if is_system(module):
+            continue
+        if rva is not None:
+            own[module, rva] += count
+        elif capture.origin.is_saved:
+            own[capture.functions[capture.frames[stack[-1]][-1].function]] += count
+    total = own.total()
+    return {place: count / total for place, count in own.items()}
+
+
+def _in_common(one: Mapping[object, float], other: Mapping[object, float]) -> float:
+    return sum(min(share, other.get(place, 0)) for place, share in one.items())
 
 
 def _sharing_a_file(

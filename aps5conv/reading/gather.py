@@ -76,6 +76,8 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
 def _warn_of_false_sums(merged: Capture, captures: Sequence[Capture], paths: Sequence[Path], context: Context) -> None:
     from aps5conv.reading.copies import look_like_repeats
 
+    if merged.clock and not merged.clock.is_continuous:  # It gets no milliseconds a frame.
+        return
     is_one_run = not any(thread.run for thread in merged.threads)
     if is_one_run and look_like_repeats(captures, paths):
         context.warn(f"{merged.title}: their milliseconds a frame add up, as threads'; for repeats, pass diff --runs")

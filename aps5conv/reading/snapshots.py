@@ -31,7 +31,7 @@ def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context:
         return None, times[-1]
     start: float | None = min(times, key=lambda time: abs(time - window[0]))
     if times[0] > _ALREADY_RUNNING and window[0] < times[0]:
-        began = _sampler_start(snapshots, times[0], None, plugins, context._silenced())
+        began = _sampler_start_by_the_first_two(snapshots, plugins, context._silenced())
         if window[0] <= (max(began, 0) + times[0]) / 2:
             start = None
     end = min(reversed(times), key=lambda time: abs(time - min(window[1], times[-1])))
@@ -78,7 +78,10 @@ def clock_between(
     early, late = copies
     if early and start is not None and (gained := ticks_of(late) - ticks_of(early)) > 0:
         snapshots = _since_any_restart(snapshots, start, ticks_of(early), gained / (end - start))
-    began = _sampler_start(snapshots, end, ticks_of(late), plugins, context._silenced())
+    if end == min(snapshots):  # A rate takes two snapshots.
+        began = _sampler_start_by_the_first_two(snapshots, plugins, context._silenced())
+    else:
+        began = _sampler_start(snapshots, end, ticks_of(late), plugins, context._silenced())
     return Clock(start_s=began if start is None else start, end_s=end, sampler_start_s=began)
 
 
@@ -119,23 +122,28 @@ def ticks_of(capture: Capture) -> int:
     return max(thread.ticks for thread in capture.threads)
 
 
-def _sampler_start(
-    snapshots: Snapshots, end: float, ticks_at_end: int | None, plugins: Plugins, context: Context
-) -> float:
+def _sampler_start_by_the_first_two(snapshots: Snapshots, plugins: Plugins, context: Context) -> float:
+    """The second may lie outside the window, and be damaged or of another run. The watch's start then stands in."""
+    if len(snapshots) < 2:
+        return 0.0
+    first, second, *_ = sorted(snapshots)
+    try:
+        later = read_path(snapshots[second], plugins, context)
+        subtract(later, read_path(snapshots[first], plugins, context), context)
+    except Error:
+        return 0.0
+    return _sampler_start(snapshots, second, ticks_of(later), plugins, context)
+
+
+def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins: Plugins, context: Context) -> float:
     """When the sampler began, which no file says: where its counts, followed back at their rate, reach zero.
 
     It rewrites at a fixed period from its start, so a whole number of periods before a rewrite is finer still.
     """
-    if end == min(snapshots):  # A rate takes two snapshots.
-        if len(snapshots) == 1:
-            return 0.0
-        end, ticks_at_end = sorted(snapshots)[1], None
     times = [time for time in snapshots if time <= end]
     rewrites = [time for time in times if time > _ALREADY_RUNNING]
     first = rewrites[0] if len(rewrites) > 1 else times[0]
     ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context))
-    if ticks_at_end is None:
-        ticks_at_end = ticks_of(read_path(snapshots[end], plugins, context))
     if not 0 < ticks_at_first < ticks_at_end:
         return 0.0
     ran_for = ticks_at_first * (end - first) / (ticks_at_end - ticks_at_first)

@@ -33,28 +33,31 @@ def test_a_window_at_the_start_is_the_same_in_snapshots_and_in_their_saved_profi
     assert direct["frame_ms"] == pytest.approx(saved["frame_ms"], abs=0.1)
 
 
+@pytest.mark.parametrize("second", ["", "# 600 samples\nother.dll+0x1000 600\n"], ids=["empty", "another run's"])
+def test_a_second_snapshot_outside_the_window_does_no_harm(run, write, second):
+    write((BAD / "watched" / "00002.4.txt").read_bytes(), "snaps/00002.4.txt")
+    write(second, "snaps/00060.0.txt")
+    (stretch,) = run("snaps", "--window", ":3", "--json").json["timeline"]
+    assert (stretch["start_s"], stretch["end_s"]) == (0, 2.4)
+
+
 def test_parts_that_since_cut_out_of_one_run_are_averaged(run):
     early, middle, late = (BAD / "watched" / f"{seconds:07.1f}.txt" for seconds in (2.4, 14.5, 30.6))
     result = run(late, middle, "--since", middle, "--since", early, "--per-frame", "--json")
     assert ms_of_draw(result) == pytest.approx(stopwatch("bad-1")["Agc::Draw(unsigned int)"], abs=1)
 
 
-def test_saved_windows_with_a_given_frame_time_are_averaged(run):
-    for name, window in {"first.pb.gz": ":15", "second.pb.gz": "15:"}.items():
-        run(BAD, "--window", window, "--frame-ms", 20, "-o", name)
-    whole = ms_of_draw(run(BAD, "--frame-ms", 20, "--json"))
-    assert ms_of_draw(run("first.pb.gz", "second.pb.gz", "--json")) == pytest.approx(whole, abs=0.5)
-
-
-def test_saved_repeats_with_a_given_frame_time_do_not_add_up_in_silence(run):
+@pytest.mark.parametrize("suffix", [".pb.gz", ".speedscope.json"])
+def test_saved_repeats_with_a_given_frame_time_do_not_add_up_in_silence(run, suffix):
     for name in ("good-1", "good-2"):
-        run(RUNS[name], *RUN_LIBS, "--frame-ms", 20, "-o", f"{name}.pb.gz")
-    assert "add up, as threads" in run("good-1.pb.gz", "good-2.pb.gz").err
+        run(RUNS[name], *RUN_LIBS, "--frame-ms", 20, "-o", name + suffix)
+    assert "add up, as threads" in run(f"good-1{suffix}", f"good-2{suffix}").err
 
 
-def test_two_threads_that_wait_alike_are_no_repeats(run, write):
+def test_repeats_work_alike_and_do_not_only_wait_alike(run, write):
     files = [write(f"a.dll+{rva} 10\nntdll.dll+0x5000 90\n", f"{rva}.txt") for rva in ("0x1000", "0x2000")]
     assert "add up" not in run(*files, "--frame-ms", 20).err
+    assert "add up" in run(*files, write("a.dll+0x2000 12\n"), "--frame-ms", 20).err
 
 
 @pytest.mark.parametrize("name", ["saved.speedscope.json", "saved.firefox.json.gz"])
@@ -73,6 +76,9 @@ def test_a_filter_that_was_saved_with_one_side_is_a_warning(run):
     run(GOOD, "--focus", "Draw", "-o", "draw.pb.gz")
     assert "out of draw.pb.gz alone" in run("diff", "draw.pb.gz", GOOD).err
     assert "alone" not in run("diff", "draw.pb.gz", GOOD, "--focus", "Draw").err
+    for side in (GOOD, BAD):  # Only the second has that function.
+        run(side, "--ignore", "CompactCache", "-o", f"{side.name}.pb.gz")
+    assert "alone" not in run("diff", "good-1.pb.gz", "bad-1.pb.gz").err
 
 
 def test_a_recording_of_several_processes_equals_its_folded_file(run, write):
