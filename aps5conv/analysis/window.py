@@ -1,5 +1,6 @@
 """`--window` on a capture whose samples have times."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
@@ -26,7 +27,7 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
         raise Error("--window needs times, and this capture has none", fix, path=place)
     uncut = ticks.with_even_rates(capture.threads, clock)
     threads = [samples.between(thread, *window) for thread in uncut]
-    whole, clock = clock, _narrowed(clock, window, [thread.times for thread in threads if thread.times])
+    whole, clock = clock, _narrowed(clock, window, _times_of(threads), _times_of(uncut))
     if clock is None:
         fix = f"widen the window: the capture goes from {whole.start_s:g} s to {whole.end_s:g} s"
         problem = "nothing was sampled in the window"
@@ -43,7 +44,8 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
         if not (context.settings.frame_ms or context.settings.frame_times):
             context.note(f"{capture.title} keeps only its mean frame, which is not the window's; use its run's folder")
         threads = [thread if thread.frame_times else replace(thread, frame_ms=None) for thread in threads]
-    return replace(capture, threads=threads, clock=clock, sampling=Sampling(interval_ms=capture.sampling.interval_ms))
+    sampling = Sampling(interval_ms=_interval_in(clock, threads, capture))
+    return replace(capture, threads=threads, clock=clock, sampling=sampling)
 
 
 def warn_of_a_standstill(capture: Capture, context: Context) -> None:
@@ -66,17 +68,41 @@ def warn_of_a_standstill(capture: Capture, context: Context) -> None:
         context.warn(f"{capture.title}: {problem}; give a --window in which the game ran")
 
 
-def _narrowed(clock: Clock, window: tuple[float, float], times: list[Times]) -> Clock | None:
+def _times_of(threads: list[Thread]) -> list[Times]:
+    return [thread.times for thread in threads if thread.times]
+
+
+def _narrowed(clock: Clock, window: tuple[float, float], kept: list[Times], every: list[Times]) -> Clock | None:
     """None if the window holds nothing."""
     hitches = tuple(hitch for hitch in clock.hitches if hitch.start_s < window[1] and window[0] < hitch.end_s)
-    if not hitches and not any(any(each._spans()) for each in times):
+    extents = [extent for each in kept if (extent := each._extent())]
+    if not hitches and not extents:
         return None
-    if not all(each._are_instants for each in times):
-        start = min(start for each in times for start, _ in each._spans())
-        end = max(end for each in times for _, end in each._spans())
-    else:
-        start, end = max(window[0], clock.start_s), min(window[1], clock.end_s)
+    start, end = max(window[0], clock.start_s), min(window[1], clock.end_s)
+    if not all(each._are_instants for each in kept):
+        first, last = min(first for first, _ in extents), max(last for _, last in extents)
+        # A thread that was saved alone may have been silent for a part of the window, in which time still passed.
+        start, end = _between_the_others(every, start, end) if clock.is_continuous else (first, last)
+        start, end = min(start, first), max(end, last)
     return replace(clock, start_s=start, end_s=end, hitches=hitches)
+
+
+def _between_the_others(every: list[Times], start_s: float, end_s: float) -> tuple[float, float]:
+    """A window less the parts of the stretches that reach into it, and have their middles outside."""
+    spans = {span for each in every for span in each._spans()}
+    ends_before = [end for start, end in spans if (start + end) / 2 < start_s]
+    starts_after = [start for start, end in spans if (start + end) / 2 >= end_s]
+    return max([start_s, *ends_before]), min([end_s, *starts_after])
+
+
+def _interval_in(clock: Clock, threads: list[Thread], whole: Capture) -> float | None:
+    """An interval that is only the capture's length over its ticks is measured again, since a sampler's rate drifts."""
+    interval_ms, ticks_in_window = whole.sampling.interval_ms, max(thread.ticks for thread in threads)
+    if not (interval_ms and whole.clock and ticks_in_window) or any(thread.ticks_a_second for thread in threads):
+        return interval_ms
+    whole_ms = interval_ms * max(thread.ticks for thread in whole.threads)
+    was_measured = math.isclose(whole_ms, 1000 * (whole.clock.end_s - whole.clock.start_s), rel_tol=1e-6)
+    return 1000 * (clock.end_s - clock.start_s) / ticks_in_window if was_measured else interval_ms
 
 
 def _busiest(threads: list[Thread]) -> Counter[str]:

@@ -99,9 +99,8 @@ class Profile(Capture):
     @cached_property
     def frame_times(self) -> FrameTimes | None:
         """The frames while it was sampled, if a file gave them. Those of several runs are laid end to end."""
-        by_run = {thread.run: thread.frame_times for thread in self.threads}
-        known = [frame_times for frame_times in by_run.values() if frame_times]
-        return pooled(known) if len(known) == len(by_run) else None
+        known = [thread.frame_times for thread in one_of_each_run(self.threads) if thread.frame_times]
+        return pooled(known) if len(known) == self.runs else None
 
     @cached_property
     def function_table(self) -> list[Stack]:
@@ -227,6 +226,14 @@ class Profile(Capture):
             for index, count in enumerate(totals.of(measure)):
                 times[index] += cost * count
         return times
+
+
+def one_of_each_run(threads: Sequence[Thread]) -> list[Thread]:
+    """The thread that has the most of its run's frames. A merged capture may have covered only some."""
+    by_run: dict[int, list[Thread]] = defaultdict(list)
+    for thread in threads:
+        by_run[thread.run].append(thread)
+    return [max(own, key=lambda each: each.frame_times.seconds if each.frame_times else 0) for own in by_run.values()]
 
 
 def _pool_of(threads: Sequence[Thread]) -> Pool:

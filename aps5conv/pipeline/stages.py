@@ -13,7 +13,7 @@ from aps5conv.analysis.window import select_window, warn_of_a_standstill
 from aps5conv.base.errors import Error
 from aps5conv.model import ticks
 from aps5conv.model.capture import Capture, Grouping
-from aps5conv.model.profile import Profile
+from aps5conv.model.profile import Profile, one_of_each_run
 from aps5conv.naming.advice import messages
 from aps5conv.naming.frames import restyled
 from aps5conv.naming.reopen import reopen
@@ -118,8 +118,8 @@ def _timed(profile: Profile, context: Context) -> Profile:
     if frame_ms:
         threads = [replace(thread, frame_ms=None, frame_times=None) for thread in threads]
     elif all(thread.frame_ms for thread in threads):
-        by_run = {thread.run: thread.frame_ms or 0 for thread in threads}
-        frame_ms = sum(by_run.values()) / len(by_run)
+        means = [thread.frame_ms or 0 for thread in one_of_each_run(threads)]
+        frame_ms = sum(means) / len(means)
     else:
         frame_ms = profile.frame_ms
     if frame_ms and not profile.unit.is_time:

@@ -63,8 +63,9 @@ def snapshots_of(capture: Path, plugins: Plugins, context: Context) -> tuple[Pat
     strangers = []
     for folder in _entries_of(capture.parent, os.path.isdir):
         if os.access(folder, os.R_OK) and (snapshots := list_snapshots(folder)):
-            if series := with_last_copy(snapshots, capture, plugins, context):
-                return folder, series
+            series = with_last_copy(snapshots, capture, plugins, context)
+            if series is not None:
+                return (folder, series) if series else None
             strangers.append(str(folder))
     if strangers:
         context.note(f"the snapshots in {listed(strangers)} are not of {capture}, and are not used")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -24,15 +25,23 @@ _SHARE_OF_A_GUESS_TO_NOTE = 0.25
 _RESTARTED = "the game was started again in between: choose a window within one run"
 
 
+def have_their_own_times(snapshots: Snapshots, plugins: Plugins, context: Context) -> bool:
+    """Whether their format has times. The last copy then holds all the others, on a clock that is not the watch's."""
+    for path in reversed(snapshots.values()):
+        with suppress(Error):
+            return read_path(path, plugins, context._silenced()).clock is not None
+    return False
+
+
 def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context: Context) -> tuple[float | None, float]:
     """The times of the snapshots nearest the window's ends. None is the sampler's start, when all counts were zero."""
     times, window = list(snapshots), context.settings.window
     if window is None:
         return None, times[-1]
-    start: float | None = min(times, key=lambda time: abs(time - window[0]))
-    if times[0] > _ALREADY_RUNNING and window[0] < times[0]:
+    start: float | None = min(times, key=lambda time: abs(time - max(window[0], times[0])))
+    if window[0] < times[0] and (times[0] > _ALREADY_RUNNING or window[0] < 0):
         began = _sampler_start_by_the_first_two(snapshots, plugins, context._silenced())
-        if window[0] <= (max(began, 0) + times[0]) / 2:
+        if window[0] <= (began + times[0]) / 2:
             start = None
     end = min(reversed(times), key=lambda time: abs(time - min(window[1], times[-1])))
     if start is not None and start >= end:
@@ -46,8 +55,6 @@ def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context:
 def read_stretch(snapshots: Snapshots, start: float | None, end: float, plugins: Plugins, context: Context) -> Capture:
     """What was sampled between two snapshots, with each sample's stretch from the snapshots in between."""
     late = read_path(snapshots[end], plugins, context)
-    if late.clock:  # Its format has times of its own, and each copy holds all the earlier ones.
-        return late if start is None else subtract(late, read_path(snapshots[start], plugins, context), context)
     early = None if start is None else read_path(snapshots[start], plugins, context)
     window = subtract(late, early, context, if_fell=_RESTARTED) if early else late
     between = [time for time in snapshots if (start is None or start < time) and time < end]
@@ -88,18 +95,22 @@ def clock_between(
 def with_last_copy(snapshots: Snapshots, capture: Path, plugins: Plugins, context: Context) -> Snapshots | None:
     """The snapshots and the capture that they are copies of, or None if they are another's.
 
-    If the watch ended before the run did, the capture's time follows from the rate of sampling.
+    If the watch ended before the run did, the capture's time follows from the rate of sampling. A capture that has
+    times of its own gets no snapshots.
     """
     quiet = context._silenced()
     last_time = max(snapshots)
     before_last = max((time for time in snapshots if time < last_time), default=None)
     try:
-        final, last = read_path(capture, plugins, quiet), read_path(snapshots[last_time], plugins, quiet)
+        final = read_path(capture, plugins, quiet)
+        if final.clock:
+            return {}
+        last = read_path(snapshots[last_time], plugins, quiet)
         gained = ticks_of(subtract(final, last, quiet))
         earlier = read_path(snapshots[before_last], plugins, quiet) if gained and before_last is not None else None
     except Error:
         return None
-    if final.clock or not ticks_of(last):
+    if not ticks_of(last):
         return None
     if not gained:
         return snapshots | {round(last_time, 3): capture}

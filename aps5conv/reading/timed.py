@@ -17,7 +17,14 @@ from aps5conv.reading.frames.files import files_in, given_file, here_and_above, 
 from aps5conv.reading.frames.placing import Extent
 from aps5conv.reading.read import read_path
 from aps5conv.reading.snapshot_names import Snapshots, list_snapshots, seconds_of
-from aps5conv.reading.snapshots import as_snapshot, choose_window, clock_between, read_stretch, ticks_of
+from aps5conv.reading.snapshots import (
+    as_snapshot,
+    choose_window,
+    clock_between,
+    have_their_own_times,
+    read_stretch,
+    ticks_of,
+)
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 
@@ -32,7 +39,11 @@ def read_timed(path: Path, since: Path | None, plugins: Plugins, context: Contex
         if since:
             raise Error("--since cannot be taken off snapshots", "choose a part of them with --window", path=path)
         _warn_of_a_capture_among(snapshots, path, plugins, context)
-        capture, extent = _read_snapshots(snapshots, path, plugins, context)
+        if have_their_own_times(snapshots, plugins, context):
+            capture, extent = _read_file(snapshots[max(snapshots)], None, plugins, context)
+            capture = as_snapshot(capture, snapshots[max(snapshots)])
+        else:
+            capture, extent = _read_snapshots(snapshots, path, plugins, context)
         return _with_frames(_titled(capture, path), extent, path, plugins, context)
     capture, extent = _read_run_folder(path, since, plugins, context)
     return _with_frames(_titled(capture, path), extent, path, plugins, context, is_run_folder=True)

@@ -8,7 +8,7 @@ from aps5conv.model import samples
 from aps5conv.model.capture import Thread
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import UNLISTED, Function
-from aps5conv.model.profile import Measure, Profile
+from aps5conv.model.profile import Measure, Profile, one_of_each_run
 from aps5conv.model.stacks import project
 from aps5conv.reports.spread import Estimate
 
@@ -64,7 +64,8 @@ def costs_of(profile: Profile, undecided_modules: Iterable[str] = ()) -> list[Ru
     table = profile.function_table
     found = []
     for run in split_runs(profile):
-        costs = RunCosts(run, max(thread.frame_ms or profile.frame_ms or 0 for thread in run.threads))
+        (longest,) = one_of_each_run(run.threads)
+        costs = RunCosts(run, longest.frame_ms or profile.frame_ms or 0)
         for thread in run.threads:
             cost = run.frame_ms_a_sample(thread) or 0
             costs.ms_a_sample = max(costs.ms_a_sample, cost)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import perf_files as perf
 from tests.support.corpus import ROOT
-from tests.support.runs import BAD, DRAW, GOOD, RUN_LIBS, RUNS, stopwatch
+from tests.support.runs import BAD, DRAW, GOOD, RUN_LIBS, RUNS, stopwatch, summary_lines
 
 DIALECTS = ROOT / "tests" / "data" / "dialects"
 
@@ -69,6 +69,7 @@ def test_a_viewers_file_keeps_a_given_frame_time(run, name):
 def test_hitches_that_lose_their_times_get_no_milliseconds_in_silence(run, write):
     run(DIALECTS / "cpu.hitches.txt", "--frame-ms", 20, "-o", "saved.speedscope.json")
     assert "ms/frame" not in run("saved.speedscope.json").out
+    assert "sampled only at times" in run("saved.speedscope.json", "--frame-ms", 20).err
     assert "sampled only at times" in run(DIALECTS / "cpu.hitches.txt", write("f 9\n"), "--frame-ms", 20).err
 
 
@@ -88,3 +89,49 @@ def test_a_recording_of_several_processes_equals_its_folded_file(run, write):
     assert Path("saved.folded").read_text(encoding="utf-8").startswith("game (7);thread-7;")
     changes = run("diff", "perf.data", "saved.folded", "--json").json["inclusive"]
     assert {change["points"] for change in changes} == {0}
+
+
+def test_open_ended_windows_add_up_though_the_watch_began_late(run, write):
+    for second in (0, 2, 4):  # The sampler had run for 6 s by then.
+        write(f"f {600 + 100 * second}\n", f"snaps/{second:07.1f}.txt")
+    run("snaps", "-o", "saved.pb.gz")
+    for capture in ("snaps", "saved.pb.gz"):
+        counts = [run(capture, f"--window={each}", "--json").json["samples"] for each in (":2", "2:", "0:2", "-6:2")]
+        assert counts == [800, 200, 200, 800]
+
+
+def windows(*samples):
+    return "".join(
+        f"# window {index} at {10 * (index + 1)} s: {count} samples\nstack {count} a.dll+0x1000\n"
+        for index, count in enumerate(samples)
+    )
+
+
+def test_a_watched_file_with_times_of_its_own_keeps_its_own_seconds(run, write):
+    for count in (1, 2, 3):  # The watch began 9 s before the game.
+        write(windows(*[1000] * count), f"run/watched/{9 + 10 * count:07.1f}.txt")
+    write(windows(1000, 1000, 1000), "run/w.txt")
+    write(summary_lines([10, 20, 40]), "run/aps5-summary.jsonl")
+    for capture in ("run/watched", "run"):
+        result = run(capture, "--window", "10:20", "--per-frame", "--json")
+        assert (result.json["samples"], result.json["frame_ms"], "are not of" in result.err) == (1000, 20, False)
+
+
+def test_a_window_has_its_own_rate_of_sampling(run, write):
+    assert "wall time: 10.00 s at 20 ms" in run(write(windows(1000, 500)), "--window", "10:").out
+
+
+def test_a_thread_that_was_saved_alone_is_silent_for_a_part_of_a_window(run, write):
+    for step, late in enumerate([0, 0, 100, 100], 1):
+        write(f"thread 1;main {100 * step}\nthread 2;load {late}\n", f"snaps/{2 * step:07.1f}.txt")
+    run("snaps", "--thread", 2, "-o", "saved.pb.gz")
+    (row,) = run("saved.pb.gz", "--window", "2:6", "--frame-ms", 20, "--json").json["self"]
+    assert row["ms_per_frame"] == 10
+
+
+def test_the_frames_of_a_merge_are_those_of_its_longest_capture(run, write):
+    short, long = write(windows(1000), "short.txt"), write(windows(1000, 1000).replace("a.dll", "b.dll"), "long.txt")
+    write(summary_lines([10, 40]), "aps5-summary.jsonl")
+    assert [run(*order, "--per-frame", "--json").json["frame_ms"] for order in ([short, long], [long, short])] == [
+        16
+    ] * 2

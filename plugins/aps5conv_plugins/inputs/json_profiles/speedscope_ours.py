@@ -25,6 +25,12 @@ def read(root: Any, source: Source) -> Capture:
     return _with_notes(root, notes, source) if notes else _without_notes(root, source)
 
 
+def was_sampled_only_at_times(root: Any) -> bool:
+    """As hitches are. Its shares are then no shares of a frame."""
+    clock = root.get(KEY, {}).get("clock")
+    return bool(clock) and not clock["is_continuous"]
+
+
 def without_repeats(profiles: list[Any]) -> list[Any]:
     """Without those that we add as further views of the threads' samples."""
     profiles = [profile for profile in profiles if not profile["name"].endswith(": one mean frame")]
@@ -71,7 +77,7 @@ def _with_notes(root: Any, notes: Notes, source: Source) -> Capture:
         ]
         threads.add_untimed(thread, rows)
         thread.waiting = added_up(checked.item(rows, row, "sample") for row in set(profile[KEY]["waiting"]))
-        if notes["clock"] and not notes["clock"]["is_continuous"]:  # Its shares are no shares of a frame.
+        if was_sampled_only_at_times(root):
             thread.frame_ms = None
     return ours.finish(threads, [profile[KEY] for profile in profiles], notes, None)
 

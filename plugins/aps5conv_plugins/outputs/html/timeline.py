@@ -40,7 +40,7 @@ def _fineness(clock: Clock, found: Breakdown, resolution_s: float) -> str:
     if clock.hitches:
         return "the sampler ran only in hitches, so a share of the samples is no share of the time"
     if resolution_s:
-        return f"a sample's time is known to within {resolution_s:.1f} s"
+        return f"a sample's time is known to within {max(0.1, resolution_s):.1f} s"
     step = statistics.median(each.end_s - each.start_s for each in found.slices)
     return f"each sample has its own time; the page keeps it to {step:.3g} s"
 

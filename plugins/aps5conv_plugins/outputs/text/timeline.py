@@ -19,7 +19,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     digits = 1 if clock.hitches else _decimals_for(found.stretches)
     yield f"{profile.unit.amount(profile.total)} from {clock.start_s:.{digits}f} s to {clock.end_s:.{digits}f} s; "
     if found.resolution_s:
-        yield f"a sample's time is known to within {found.resolution_s:.1f} s\n"
+        yield f"a sample's time is known to within {max(0.1, found.resolution_s):.1f} s\n"
     else:
         yield "each has its own time\n"
     if found.onsets:
