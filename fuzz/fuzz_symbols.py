@@ -104,7 +104,7 @@ TARGETS = {
     "breakpad": (breakpad_file, lambda: [(DATA / "toolchains/inlined.sym").read_bytes()]),
     "debug_sections": (debug_sections, lambda: [b"a.debug\0" + struct.pack("<I", 7), lzma.compress(bytes(99))]),
     "elf_code": (elf_code, elf_code_seeds),
-    "host_library": (nids.symbol_text, elf_seeds),
+    "host_library": (lambda data: nids.symbol_text(BytesIO(data)), elf_seeds),
     "line_table": (line_table, line_table_seeds),
     "machine_code": (machine_code, lambda: [bytes.fromhex("00050407 e8fbffffff ffd0 75f7 ff2510000000 c3")]),
     "nids": (nids.parse_list, lambda: [b"F7122MX-Csw GameAudioMix\n", '"F7122MX-Csw",a\r\n'.encode("utf-16")]),

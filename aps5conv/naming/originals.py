@@ -16,7 +16,7 @@ _PAGE, _CONSOLES_PAGE = 0x1000, 0x4000
 _STRETCH = 64
 _MOST_PATCHED, _PATCHES_OF_ANY_IMAGE = 0.02, 16
 # `jmp OFFSET`, and `nop` for the rest of the instruction that it replaces. The look-ahead finds overlapping ones too.
-_JUMP = re.compile(rb"(?=(\xe9(....)\x90*))", re.S)
+_JUMP = re.compile(rb"\xe9(?=(....)(\x90*))", re.S)
 _JUMP_BYTES = 5
 OTHER_BUILD_ID = "it has another build id, and its code differs a little"
 
@@ -58,6 +58,8 @@ def difference(image: Binary, original: Binary) -> str | None:
     patched = 0
     for address, old, new in _differing_pages(image, original, shift):
         new = _without_jumps_to_stubs(new, old, address + shift, image, in_image)
+        if new == old:
+            continue
         for at in range(0, len(old), _STRETCH):
             differing = _count_differing(old[at : at + _STRETCH], new[at : at + _STRETCH])
             if differing > _STRETCH // 2:
@@ -90,8 +92,8 @@ def _without_jumps_to_stubs(new: bytes, old: bytes, rva: int, image: Binary, gam
     """A page of the image, with the original's bytes where it jumps to code that is not the game's."""
     restored = bytearray(new)
     for jump in _JUMP.finditer(new):
-        start, end = jump.span(1)
-        target = image.section_at(rva + start + _JUMP_BYTES + int.from_bytes(jump[2], "little", signed=True))
+        start, end = jump.start(), jump.end(2)
+        target = image.section_at(rva + start + _JUMP_BYTES + int.from_bytes(jump[1], "little", signed=True))
         if target and target.is_code and target not in games_code:
             restored[start:end] = old[start:end]
     return bytes(restored)
@@ -140,7 +142,10 @@ def _differing_pages(image: Binary, original: Binary, shift: int) -> Iterator[tu
 
 
 def _count_differing(old: bytes, new: bytes) -> int:
-    return sum(one != other for one, other in zip(old, new, strict=True))
+    if old == new:
+        return 0
+    zero_where_equal = (int.from_bytes(old) ^ int.from_bytes(new)).to_bytes(len(old))  # Ten times as fast as a loop.
+    return len(old) - zero_where_equal.count(0)
 
 
 def _loaded(image: Binary, rva: int, size: int) -> bytes:

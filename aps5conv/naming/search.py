@@ -96,12 +96,15 @@ def _needs_no_rival(binary: Binary, wanted: Wanted) -> bool:
 def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binary | None:
     """None if another build fits about as well. The files that lose are noted in the search."""
     wanted = search.wanted
-    is_sure, misfit = _is_beyond_doubt(best, wanted), _misfit(best, wanted)
+    is_sure = _is_beyond_doubt(best, wanted)
     rivals: list[tuple[Path, int]] = []
+    misfit = 0
     for other in others:
         if _is_same_build(best, other, wanted):
             best = max(best, other, key=_wealth_of_names)
         elif not is_sure:
+            if not rivals:  # Most files have none, and measuring takes a while.
+                misfit = _misfit(best, wanted)
             other_misfit = _misfit(other, wanted)
             if other_misfit < misfit:
                 rivals.append((best.path, misfit))

@@ -13,7 +13,7 @@ _LIKELY_ORIGINAL = re.compile(r"\.(?:elf|s?prx|so|bin|self)(?![a-z])|^[^.]*$")
 
 def find(folders: Folders, wanted: Wanted, context: Context) -> Iterator[Path]:
     if wanted.kind == "original":
-        yield from folders.in_libs_like(_LIKELY_ORIGINAL, context)
+        yield from folders.elf_files_like(_LIKELY_ORIGINAL, context)
         return
     roots = [*context.settings.libs, *wanted.near, Path()]
     if wanted.kind == "debug":

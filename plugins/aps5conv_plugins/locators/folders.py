@@ -24,18 +24,21 @@ class Folders:
     def __init__(self) -> None:
         self._listings: dict[str, _Listing] = {}
         self._trees: dict[str, dict[str, list[str]]] = {}
+        self._elf_files: dict[tuple[Path, re.Pattern[str]], list[Path]] = {}
         self._by_identity: dict[tuple[Path, ...], dict[Identity | None, list[str]]] = {}
 
     def in_libs(self, wanted: Wanted, context: Context) -> Iterator[Path]:
         for folder in context.settings.libs:
             yield from self.below(folder, wanted.name)
 
-    def in_libs_like(self, name: re.Pattern[str], context: Context) -> Iterator[Path]:
-        """The files whose lower-case names have this in them."""
+    def elf_files_like(self, name: re.Pattern[str], context: Context) -> Iterator[Path]:
+        """Those in --libs whose lower-case names have this in them. A game's data has such names too."""
         for folder in context.settings.libs:
-            for lower_case, paths in self._tree(str(folder)).items():
-                if name.search(lower_case):
-                    yield from map(Path, paths)
+            if (folder, name) not in self._elf_files:
+                tree = self._tree(str(folder))
+                named_so = [path for lower_case in filter(name.search, tree) for path in tree[lower_case]]
+                self._elf_files[folder, name] = [Path(path) for path in named_so if _may_be_elf(path)]
+            yield from self._elf_files[folder, name]
 
     def nearby(self, wanted: Wanted, context: Context) -> Iterator[Path]:
         for folder in self._nearby_folders(wanted):
@@ -124,6 +127,17 @@ def _split_by_name(tables: Iterable[dict[str, list[str]]]) -> tuple[list[str], l
         for name, paths in files.items():
             (likely if _LIKELY_MODULE.search(name) else unlikely).extend(paths)
     return likely, unlikely
+
+
+def _may_be_elf(path: str) -> bool:
+    """What cannot be read is left to the gate, which says why."""
+    if not os.path.isfile(path):
+        return True
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(4) == b"\x7fELF"
+    except OSError:
+        return True
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -14,6 +14,8 @@ _ULEB, _U32, _U64, _SLEB = 0x1, 0x3, 0x4, 0x9
 _ABSOLUTE, _PC_RELATIVE, _DATA_RELATIVE = 0x00, 0x10, 0x30
 _OMITTED = 0xFF
 _USUAL_TABLE = _DATA_RELATIVE | 0xB
+_USUAL_ENCODING = _PC_RELATIVE | 0xB
+_USUAL_FDE = struct.Struct("<IIii")  # Its length, the way back to its CIE, and its code's start and size.
 _64_BIT_LENGTH = 0xFFFFFFFF
 _TRIMMED_ZEROS = 64
 
@@ -35,6 +37,11 @@ class _Cursor:
             raise Error(f"the unwind data runs out of its section at {self.position:#x}")
         self.position += size
         return self._data[start : start + size]
+
+    def peek(self, record: struct.Struct, rva: int) -> tuple[int, ...] | None:
+        """None unless the file holds all of it."""
+        start = rva - self.section.rva
+        return record.unpack_from(self._data, start) if 0 <= start <= len(self._data) - record.size else None
 
     def number(self, encoding: int) -> int:
         form = encoding & 0xF
@@ -85,19 +92,23 @@ class _Entries:
     def read(self, rva: int) -> tuple[Bounds | None, int]:
         """The bounds, if the entry here is an FDE for code in the image, and where the next entry is."""
         cursor = self._cursor
+        if fields := cursor.peek(_USUAL_FDE, rva):  # Nearly all are such, and this is twice as fast.
+            length, back_to_cie, offset, size = fields
+            is_usual = back_to_cie and self._encodings.get(rva + 4 - back_to_cie) == _USUAL_ENCODING
+            if is_usual and 0 < length <= cursor.section.end - rva - 4:
+                return self._in_image(rva + 8 + offset, size, rva + 8), rva + 4 + length
         following = self._enter(rva)
         if following == cursor.position or not (back_to_cie := cursor.number(_U32)):
             return None, following
         position = cursor.position
         encoding = self._encoding(position - 4 - back_to_cie)
         cursor.position = position
-        start = cursor.pointer(encoding)
-        end = start + cursor.number(encoding)
+        return self._in_image(cursor.pointer(encoding), cursor.number(encoding), position), following
+
+    def _in_image(self, start: int, size: int, position: int) -> Bounds | None:
         # Linkers leave entries for code that they discarded, pointing nowhere or at themselves.
         section = self._binary.section_at(start) if start != position else None
-        if section and start < end <= section.end:
-            return Bounds(start, end), following
-        return None, following
+        return Bounds(start, start + size) if section and 0 < size <= section.end - start else None
 
     def _enter(self, rva: int) -> int:
         self._cursor.position = rva

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from aps5conv.api import MODULE_BYTES, Binary, Context, Symbol
 
@@ -43,6 +43,8 @@ class Dictionary:
     def __init__(self) -> None:
         self._listed: dict[Path, dict[str, str]] = {}
         self._in_libraries: dict[Path, dict[str, str]] = {}
+        self._in_texts: dict[bytes, dict[str, str]] = {}
+        """By the hash of a library's symbol text, which its twin in `unpatched` shares."""
 
     def resolve(self, symbols: Iterable[Symbol], binary: Binary, context: Context) -> list[Symbol]:
         resolved, places = [], None
@@ -65,10 +67,20 @@ class Dictionary:
                 context.warn(f"{path}: {name} does not hash to {nid}, and is not used")
         for folder in places.library_folders:
             if folder not in self._in_libraries:
-                self._in_libraries[folder] = _read_libraries(folder, context)
+                self._in_libraries[folder] = self._read_libraries(folder, context)
             if name := self._in_libraries[folder].get(nid):
                 return name
         return None
+
+    def _read_libraries(self, folder: Path, context: Context) -> dict[str, str]:
+        names: dict[str, str] = {}
+        for path in context.track(sorted(folder.glob("*.prx")), "hashing the host libraries' symbols"):
+            text = _read_library(path)
+            key = hashlib.sha256(text).digest()
+            if key not in self._in_texts:
+                self._in_texts[key] = _names_in(text)
+            names |= self._in_texts[key]
+        return names
 
 
 def parse_list(data: bytes) -> dict[str, str]:
@@ -103,33 +115,46 @@ def _library_folders(binary: Binary, context: Context) -> Iterator[Path]:
     yield from context.settings.libs
 
 
-def _read_libraries(folder: Path, context: Context) -> dict[str, str]:
-    names = {}
-    for path in context.track(sorted(folder.glob("*.prx")), "hashing the host libraries' symbols"):
-        with suppress(OSError):
-            if os.path.isfile(path) and path.stat().st_size <= MODULE_BYTES:
-                for name in set(_IDENTIFIER.findall(symbol_text(path.read_bytes()))):
-                    name = _HOST_SUFFIX.sub(b"", name)
-                    names[nid_of(name)] = name.decode()
-    return names
+def _read_library(path: Path) -> bytes:
+    """Only its symbols' names, since the rest may be hundreds of megabytes."""
+    with suppress(OSError):
+        if os.path.isfile(path) and path.stat().st_size <= MODULE_BYTES:
+            with open(path, "rb") as file:
+                return symbol_text(file)
+    return b""
 
 
-def symbol_text(data: bytes) -> bytes:
+def _names_in(text: bytes) -> dict[str, str]:
+    names = (_HOST_SUFFIX.sub(b"", name) for name in set(_IDENTIFIER.findall(text)))
+    return {nid_of(name): name.decode() for name in names}
+
+
+def symbol_text(file: BinaryIO) -> bytes:
     """The part of a library that has its symbols' names. Without a symbol table, any part may have some."""
-    with suppress(struct.error, IndexError, OverflowError):
-        if data.startswith(b"\x7fELF"):
-            return _elf_symbol_text(data)
-    header = int.from_bytes(data[0x3C:0x40], "little")
-    if data.startswith(b"MZ") and data[header : header + 4] == b"PE\0\0":
-        return data[int.from_bytes(data[header + 12 : header + 16], "little") :]  # The table ends the file.
-    return data
+    with suppress(struct.error, IndexError):
+        if _part(file, 0, 4) == b"\x7fELF":
+            return _elf_symbol_text(file)
+    header = int.from_bytes(_part(file, 0x3C, 4), "little")
+    if _part(file, 0, 2) == b"MZ" and _part(file, header, 4) == b"PE\0\0":
+        return _part(file, int.from_bytes(_part(file, header + 12, 4), "little"))  # The table ends the file.
+    return _part(file, 0)
 
 
-def _elf_symbol_text(data: bytes) -> bytes:
-    start, count = _ELF_HEADER.unpack_from(data)
-    sections = [_ELF_SECTION.unpack_from(data, start + index * _ELF_SECTION.size) for index in range(count)]
+def _elf_symbol_text(file: BinaryIO) -> bytes:
+    start, count = _ELF_HEADER.unpack(_part(file, 0, _ELF_HEADER.size))
+    table = _part(file, start, count * _ELF_SECTION.size)
+    sections = [_ELF_SECTION.unpack_from(table, index * _ELF_SECTION.size) for index in range(count)]
     for kind, _, _, strings in sections:
         if kind == _SYMBOL_TABLE:
             _, offset, size, _ = sections[strings]
-            return data[offset : offset + size]
-    return data
+            return _part(file, offset, size)
+    return _part(file, 0)
+
+
+def _part(file: BinaryIO, start: int, size: int = MODULE_BYTES) -> bytes:
+    """As much of it as the file has."""
+    end = file.seek(0, os.SEEK_END)
+    if start >= end:
+        return b""
+    file.seek(start)
+    return file.read(min(size, end - start))
