@@ -96,6 +96,12 @@ class Binary(Headers):
         """What the file holds of a section or table."""
         return self._file[section.offset : section.offset + section.file_size]
 
+    def view(self, section: Section) -> memoryview:
+        """As `contents`, but without a copy if the whole file is at hand. A guest's section may be 100 MB."""
+        if isinstance(self._file, bytes):
+            return memoryview(self._file)[section.offset : section.offset + section.file_size]
+        return memoryview(self.contents(section))
+
     def read(self, rva: int, size: int) -> bytes:
         """Bytes as they are once loaded, zeros that the file leaves out included. They must lie in one section."""
         if not size:

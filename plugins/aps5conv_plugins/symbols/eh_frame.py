@@ -27,16 +27,16 @@ class _Cursor:
         self.section = section
         self.position = section.rva
         self._image_base = binary.image_base
+        self._data = binary.view(section)
         # Guest images leave out a section's trailing zeros, which may be the end of the last entry.
-        self._data = binary.contents(section) + bytes(min(_TRIMMED_ZEROS, max(0, section.size - section.file_size)))
-        self.end = section.rva + len(self._data)
+        self.end = section.rva + len(self._data) + min(_TRIMMED_ZEROS, max(0, section.size - section.file_size))
 
     def take(self, size: int) -> bytes:
         start = self.position - self.section.rva
-        if start < 0 or start + size > len(self._data):
+        if start < 0 or self.position + size > self.end:
             raise Error(f"the unwind data runs out of its section at {self.position:#x}")
         self.position += size
-        return self._data[start : start + size]
+        return self._data[start : start + size].tobytes().ljust(size, b"\0")
 
     def peek(self, record: struct.Struct, rva: int) -> tuple[int, ...] | None:
         """None unless the file holds all of it."""
