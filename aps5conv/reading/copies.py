@@ -72,7 +72,9 @@ def _shares_in_own_code(thread: Thread, capture: Capture) -> dict[object, float]
         if rva is not None:
             own[module, rva] += count
         elif capture.origin.is_saved:
-            own[capture.functions[capture.frames[stack[-1]][-1].function]] += count
+            function = capture.functions[capture.frames[stack[-1]][-1].function]
+            if not function.is_library:
+                own[function] += count
     total = own.total()
     return {place: count / total for place, count in own.items()}
 

@@ -38,11 +38,9 @@ def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context:
     times, window = list(snapshots), context.settings.window
     if window is None:
         return None, times[-1]
-    start: float | None = min(times, key=lambda time: abs(time - max(window[0], times[0])))
-    if window[0] < times[0] and (times[0] > _ALREADY_RUNNING or window[0] < 0):
-        began = _sampler_start_by_the_first_two(snapshots, plugins, context._silenced())
-        if window[0] <= (began + times[0]) / 2:
-            start = None
+    start: float | None = min(times, key=lambda time: abs(time - window[0]))
+    if window[0] < times[0] and _is_nearer_the_samplers_start(window[0], snapshots, plugins, context._silenced()):
+        start = None
     end = min(reversed(times), key=lambda time: abs(time - min(window[1], times[-1])))
     if start is not None and start >= end:
         fix = f"widen the window: the {len(times)} snapshots go from {times[0]:g} s to {times[-1]:g} s"
@@ -50,6 +48,15 @@ def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context:
     first = f"{start:g} s ({snapshots[start]})" if start is not None else "the sampler's start"
     context.note(f"using the snapshots from {first} to {end:g} s ({snapshots[end]})")
     return start, end
+
+
+def _is_nearer_the_samplers_start(time: float, snapshots: Snapshots, plugins: Plugins, context: Context) -> bool:
+    """Than the first snapshot. If none was there when watching began, second 0 stands for the sampler's start too."""
+    first = min(snapshots)
+    if first > _ALREADY_RUNNING and time <= first / 2:
+        return True
+    began = _start_by_the_first_rewrites(snapshots, plugins, context)
+    return began is not None and began < first and time <= (began + first) / 2
 
 
 def read_stretch(snapshots: Snapshots, start: float | None, end: float, plugins: Plugins, context: Context) -> Capture:
@@ -85,9 +92,10 @@ def clock_between(
     early, late = copies
     if early and start is not None and (gained := ticks_of(late) - ticks_of(early)) > 0:
         snapshots = _since_any_restart(snapshots, start, ticks_of(early), gained / (end - start))
-    if end == min(snapshots):  # A rate takes two snapshots.
-        began = _sampler_start_by_the_first_two(snapshots, plugins, context._silenced())
-    else:
+    began = None
+    if sum(_ALREADY_RUNNING < time <= end for time in snapshots) < 2:  # A rate takes two rewrites.
+        began = _start_by_the_first_rewrites(snapshots, plugins, context._silenced())
+    if began is None:
         began = _sampler_start(snapshots, end, ticks_of(late), plugins, context._silenced())
     return Clock(start_s=began if start is None else start, end_s=end, sampler_start_s=began)
 
@@ -133,17 +141,18 @@ def ticks_of(capture: Capture) -> int:
     return max(thread.ticks for thread in capture.threads)
 
 
-def _sampler_start_by_the_first_two(snapshots: Snapshots, plugins: Plugins, context: Context) -> float:
-    """The second may lie outside the window, and be damaged or of another run. The watch's start then stands in."""
-    if len(snapshots) < 2:
-        return 0.0
-    first, second, *_ = sorted(snapshots)
+def _start_by_the_first_rewrites(snapshots: Snapshots, plugins: Plugins, context: Context) -> float | None:
+    """They may lie outside the window. None if they are not there, or are damaged or not all of one run."""
+    rewrites = sorted(time for time in snapshots if time > _ALREADY_RUNNING)
+    if len(rewrites) < 2:
+        return None
     try:
-        later = read_path(snapshots[second], plugins, context)
-        subtract(later, read_path(snapshots[first], plugins, context), context)
+        copies = [read_path(path, plugins, context) for time, path in sorted(snapshots.items()) if time <= rewrites[1]]
+        for earlier, later in pairwise(copies):
+            subtract(later, earlier, context)
     except Error:
-        return 0.0
-    return _sampler_start(snapshots, second, ticks_of(later), plugins, context)
+        return None
+    return _sampler_start(snapshots, rewrites[1], ticks_of(copies[-1]), plugins, context)
 
 
 def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins: Plugins, context: Context) -> float:

@@ -138,8 +138,8 @@ def _parse_window(text: str) -> tuple[float, float]:
     match = re.fullmatch(r"(-?\d+(?:\.\d+)?)?:(-?\d+(?:\.\d+)?)?", text.strip())
     if not match:
         raise Error(f"--window cannot be {text!r}", "give FROM:TO in seconds, such as 60:140")
-    return float(match[1] or "-inf"), float(match[2] or "inf")
+    return float(match[1] or 0), float(match[2] or "inf")
 
 
 def _with_open_ends(start: float | None, end: float | None) -> tuple[float, float]:
-    return -math.inf if start is None else start, math.inf if end is None else end
+    return start or 0.0, math.inf if end is None else end

@@ -91,13 +91,13 @@ def test_a_recording_of_several_processes_equals_its_folded_file(run, write):
     assert {change["points"] for change in changes} == {0}
 
 
-def test_open_ended_windows_add_up_though_the_watch_began_late(run, write):
+def test_windows_add_up_though_the_watch_began_late(run, write):
     for second in (0, 2, 4):  # The sampler had run for 6 s by then.
         write(f"f {600 + 100 * second}\n", f"snaps/{second:07.1f}.txt")
     run("snaps", "-o", "saved.pb.gz")
     for capture in ("snaps", "saved.pb.gz"):
-        counts = [run(capture, f"--window={each}", "--json").json["samples"] for each in (":2", "2:", "0:2", "-6:2")]
-        assert counts == [800, 200, 200, 800]
+        counts = [run(capture, f"--window={each}", "--json").json["samples"] for each in ("-60:2", "2:", ":2", "-2:2")]
+        assert counts == [800, 200, 200, 200]
 
 
 def windows(*samples):
@@ -135,3 +135,9 @@ def test_the_frames_of_a_merge_are_those_of_its_longest_capture(run, write):
     assert [run(*order, "--per-frame", "--json").json["frame_ms"] for order in ([short, long], [long, short])] == [
         16
     ] * 2
+
+
+def test_a_snapshot_that_was_there_already_does_not_date_the_sampler(run, write):
+    for second, count in {0: 450, 2: 800, 4: 1000, 6: 1200}.items():  # The first was written 1.5 s before the watch.
+        write(f"f {count}\n", f"snaps/{second:07.1f}.txt")
+    assert run("snaps", "--window=-60:2", "--json").json["timeline"][0]["start_s"] == -6
