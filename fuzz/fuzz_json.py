@@ -74,6 +74,9 @@ def run_one(data):
 def seeds():
     yield from documents.EACH_FORMAT.values()
     yield from map(documents.firefox, (60, 75))
+    with_a_pause = documents.firefox(stack=[1, 2, 2, 1], weight=[1, 1, 10, 1])
+    with_a_pause["threads"][0]["samples"] |= {"time": [0, 1, 11, 12], "threadCPUDelta": [900, 270, 0, 730]}
+    yield with_a_pause
     yield documents.speedscope(documents.evented(("O", 0, 0), ("O", 1, 1), ("C", 1, 3), ("C", 0, 4)))
     yield documents.from_the_panel(documents.EACH_FORMAT["gecko"])
     yield {"traceEvents": [], "stackFrames": {"1": {"name": "a"}}, "samples": [{"ts": 1, "sf": 1}, {"ts": 2, "sf": 1}]}
