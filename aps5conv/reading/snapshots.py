@@ -163,7 +163,7 @@ def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins:
     times = [time for time in snapshots if time <= end]
     rewrites = [time for time in times if time > _ALREADY_RUNNING]
     first = rewrites[0] if len(rewrites) > 1 else times[0]
-    ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context))
+    ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context)) if first < end else ticks_at_end
     if not 0 < ticks_at_first < ticks_at_end:
         return 0.0
     ran_for = ticks_at_first * (end - first) / (ticks_at_end - ticks_at_first)

@@ -117,8 +117,8 @@ def capture_of(threads: Threads, tracks: Sequence[Track], value: str, meta: Any,
     start, end = min(ends, default=0), max(ends, default=0)
     for track in tracks:
         seconds = [(time - start) / 1000 for time in track.milliseconds]
-        add = threads.add_waits if track.is_waiting else threads.add_instants
-        add(track.thread, seconds, track.stack_ids, track.stacks, counts_of(track.weights, scale, len(seconds)))
+        counts = counts_of(track.weights, scale, len(seconds))
+        threads.add_instants(track.thread, seconds, track.stack_ids, track.stacks, counts, are_waiting=track.is_waiting)
     interval_ms = None
     if value == "samples" and checked.number(meta.get("interval", 0), "the interval") > 0:
         interval_ms = _true_interval(meta["interval"], tracks, context) / scale

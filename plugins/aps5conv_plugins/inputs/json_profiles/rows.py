@@ -41,26 +41,19 @@ class Threads:
         stack_ids: Sequence[int],
         stacks: Sequence[Stack],
         counts: Sequence[int] | None,
+        *,
+        are_waiting: bool = False,
     ) -> None:
         """Without `counts`, each row is one sample. Rows with an empty stack or no count are left out."""
         if not all(stacks) or not all(counts or ()):
             kept = [row for row, stack_id in enumerate(stack_ids) if stacks[stack_id] and (not counts or counts[row])]
             seconds, stack_ids = [seconds[row] for row in kept], [stack_ids[row] for row in kept]
             counts = counts and [counts[row] for row in kept]
-        self._builder.add_instants(thread, seconds, stack_ids, stacks, counts)
-
-    def add_waits(
-        self,
-        thread: Thread,
-        seconds: Sequence[float],
-        stack_ids: Sequence[int],
-        stacks: Sequence[Stack],
-        counts: Sequence[int] | None,
-    ) -> None:
-        """The same for samples that are known to wait."""
+        if not are_waiting:
+            self._builder.add_instants(thread, seconds, stack_ids, stacks, counts)
+            return
         for second, stack_id, count in zip(seconds, stack_ids, counts or repeat(1), strict=False):
-            if stacks[stack_id]:
-                self._builder.add(thread, Timed(second, second, stacks[stack_id], count, "waiting"))
+            self._builder.add(thread, Timed(second, second, stacks[stack_id], count, "waiting"))
 
     def build(self, unit: Unit, interval_ms: float | None = None, clock: Clock | None = None) -> Capture:
         if clock and not -_LATEST_S < clock.start_s <= clock.end_s < _LATEST_S:
