@@ -75,10 +75,10 @@ def _functions_by_name(builder: CaptureBuilder, tables: Tables, libs: Any) -> Ca
     def function_at(index: int) -> tuple[int, int | None]:
         row = tables.functions[index]
         if row.lib is None:
-            return builder.function(ours.function_spelled(row.name, ""), None), None
+            return builder.function(ours.function_written_as(row.name, ""), None), None
         lib = checked.item(libs, row.lib, "library")
         module = libraries.module(lib)
-        return builder.function(ours.function_spelled(row.name, lib["name"], starts.get(index)), module), module
+        return builder.function(ours.function_written_as(row.name, lib["name"], starts.get(index)), module), module
 
     return function_at
 

@@ -9,9 +9,9 @@ from aps5conv.api import Capture, Clock, Function, Origin, Source, Thread, Unit
 from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.inputs.json_profiles import checked
 from aps5conv_plugins.inputs.json_profiles.rows import Threads
+from aps5conv_plugins.inputs.spellings import function_spelled
 from aps5conv_plugins.viewer_notes import Notes
 
-_HEX = "(0|[1-9a-f][0-9a-f]{0,15})"
 _NAMELESS_THREAD = re.compile(r"thread (\d{1,18})")
 
 
@@ -54,17 +54,5 @@ def labelled_thread(threads: Threads, label: str, title: str, tid: Any = None) -
     return threads.new(tid, "" if label == title else label)
 
 
-def function_spelled(name: str, module: str, start: int | None = None) -> Function:
-    """The function that has this one of a profile's `viewer_names`."""
-    if name == "[unlisted]":
-        return Function(name, kind="group")
-    if not module:
-        return Function(name)
-    name = name.removeprefix(f"{module}!")
-    if name.startswith(module) and (address := re.fullmatch(rf"\+0x{_HEX}", name.removeprefix(module))):
-        return Function("", start=int(address[1], 16), kind="address")
-    if unnamed := re.fullmatch(f"sub_{_HEX}", name):
-        return Function("", start=int(unnamed[1], 16), kind="unnamed")
-    if name.startswith("~") and name != "~":
-        return Function(name.removeprefix("~"), start=start, kind="guess")
-    return Function(name, start=start)
+def function_written_as(name: str, module: str, start: int | None = None) -> Function:
+    return Function(name, kind="group") if name == "[unlisted]" else function_spelled(name, module, start)

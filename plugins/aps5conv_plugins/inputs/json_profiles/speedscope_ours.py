@@ -93,7 +93,7 @@ def _without_notes(root: Any, source: Source) -> Capture:
         if "line" in frame or not file:  # The line is only the first of those that were sampled.
             return builder.label(name)
         module = builder.module(file)
-        function = builder.function(ours.function_spelled(name, file), module)
+        function = builder.function(ours.function_written_as(name, file), module)
         return builder.named(Location(module, None, False), [Frame(function)])
 
     stack_of = cache(lambda indexes: tuple(map(location, indexes)))

@@ -1,16 +1,13 @@
 """The locations of another program's pprof profile, and the stacks that they make."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from aps5conv.api import CaptureBuilder, Frame, Function, Location, Stack
 from aps5conv_plugins.inputs.pprof.foreign_mappings import Mapping, read_mappings
 from aps5conv_plugins.inputs.pprof.pruning import Pruning
-
-_ADDRESS = re.compile(r"\+0x(0|[1-9a-f][0-9a-f]{0,15})")
-_UNNAMED = re.compile(r"sub_(0|[1-9a-f][0-9a-f]{0,15})")
+from aps5conv_plugins.inputs.spellings import function_spelled
 
 
 class _Named(NamedTuple):
@@ -98,13 +95,8 @@ class Places:
 
 def _function(shown: str, symbol: str, module: str) -> Function:
     """Our own spellings are recognised, because the profile may be one of ours that pprof saved again."""
-    kind: Literal["guess", "named"] = "named"
-    if module:
-        shown = shown.removeprefix(f"{module}!")
-        if shown.startswith(module) and (address := _ADDRESS.fullmatch(shown, len(module))):
-            return Function("", start=int(address[1], 16), kind="address")
-        if unnamed := _UNNAMED.fullmatch(shown):
-            return Function("", start=int(unnamed[1], 16), kind="unnamed")
-        if shown.startswith("~"):
-            shown, kind = shown.removeprefix("~"), "guess"
-    return Function(symbol or shown, kind=kind, style="full", given_name="" if shown == symbol else shown)
+    spelled = function_spelled(shown, module)
+    if spelled.kind in ("address", "unnamed"):
+        return spelled
+    name = spelled.symbol
+    return Function(symbol or name, kind=spelled.kind, style="full", given_name="" if name == symbol else name)
