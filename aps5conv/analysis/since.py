@@ -134,8 +134,7 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
 
 
 def _note_any_lost_frames(late: Capture, early: Capture, context: Context) -> None:
-    settings = context.settings
-    if settings.frame_ms or settings.frame_times or settings.per_frame:
+    if context.settings.wants_frames:
         return
     if any(thread.frame_times for thread in late.threads) and not any(thread.frame_times for thread in early.threads):
         context.note(f"the frames of {_place(late)} are left out: {_place(early)} does not say which frames it covers")

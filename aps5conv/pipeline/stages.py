@@ -123,7 +123,7 @@ def _timed(profile: Profile, context: Context) -> Profile:
     else:
         frame_ms = profile.frame_ms
     if frame_ms and not profile.unit.is_time:
-        if settings.frame_ms or settings.per_frame or settings.frame_times:
+        if settings.wants_frames:
             raise Error(f"{profile.title} counts {profile.unit.label}, which take no time", "leave out the frame times")
         threads, frame_ms = [replace(thread, frame_ms=None, frame_times=None) for thread in threads], None
     if frame_ms:

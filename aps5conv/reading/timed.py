@@ -75,8 +75,8 @@ def _read_file(path: Path, since: Path | None, plugins: Plugins, context: Contex
         return capture, extent
     start = seconds_of(since) if since else None
     is_between_snapshots = not since or (start is not None and start < end)
-    wants_frames = context.settings.per_frame or context.settings.frame_times
-    if wants_frames and is_between_snapshots and end and not capture.clock:
+    reads_frames = context.settings.per_frame or context.settings.frame_times
+    if reads_frames and is_between_snapshots and end and not capture.clock:
         snapshots = list_snapshots(path.parent)
         clock = Clock(start_s=start or 0.0, end_s=end)
         if len(snapshots) > 2:  # Two that were copied out of their folder date the sampler's start too roughly.

@@ -83,6 +83,11 @@ class Settings:
         return settings
 
     @property
+    def wants_frames(self) -> bool:
+        """Whether an option asks for milliseconds a frame. A run folder or a saved profile may bring them unasked."""
+        return bool(self.frame_ms or self.per_frame or self.frame_times)
+
+    @property
     def _patterns(self) -> tuple[str, ...]:
         """Those of all the filters."""
         return (*self.focus, *self.ignore, *self.hide, *self.root)

@@ -21,7 +21,7 @@ _ROUNDING = 1e-3
 
 def read(root: Any, source: Source, context: Context) -> Capture:
     if root.get("exporter") == "aps5conv":
-        if speedscope_ours.was_sampled_only_at_times(root) and _wants_frames(context):
+        if speedscope_ours.was_sampled_only_at_times(root) and context.settings.wants_frames:
             context.warn(f"{source.name} was sampled only at times, so its milliseconds a frame are too high")
         return speedscope_ours.read(root, source)
     profiles = root["profiles"]
@@ -59,13 +59,8 @@ def _values(profiles: list[Any]) -> list[str]:
 
 def _note_if_pauses_may_be_missing(root: Any, source: Source, context: Context) -> None:
     """The file does not say which options py-spy had."""
-    if _wants_frames(context) and str(root.get("exporter")).startswith("py-spy"):
+    if context.settings.wants_frames and str(root.get("exporter")).startswith("py-spy"):
         context.note(f"{source.name}: milliseconds a frame are too high, unless py-spy recorded it with --idle")
-
-
-def _wants_frames(context: Context) -> bool:
-    settings = context.settings
-    return bool(settings.frame_ms or settings.per_frame or settings.frame_times)
 
 
 class _Reader:

@@ -41,8 +41,8 @@ def refuse_look_alikes(source: Source) -> None:
 
 def warn_of_py_spys_threads(callers: Iterable[str], source: Source, context: Context) -> None:
     """Their roots stay frames, so each thread gets only a share of the frame."""
-    settings = context.settings
-    wants_frames = settings.frame_ms or settings.per_frame or settings.frame_times
-    if wants_frames and sum(bool(re.match(r"thread \((?:0x)?[0-9A-Fa-f]+\)", name)) for name in callers) > 1:
+    if not context.settings.wants_frames:
+        return
+    if sum(bool(re.match(r"thread \((?:0x)?[0-9A-Fa-f]+\)", name)) for name in callers) > 1:
         problem = "its threads are read as one, so milliseconds a frame are too low"
         context.warn(f"{source.name}: {problem}; record with py-spy's --format speedscope")
