@@ -75,8 +75,9 @@ def decode(code: bytes, rva: int, footholds: Footholds, *, is_whole: bool) -> li
     With `is_whole` the bytes are one function's. Without, they are only where to look, and as much of them is
     decoded as the footholds lead to.
     """
-    footholds = _with_calls_set_apart(code, rva, footholds, is_whole)
-    decoder = _Decoder(code, rva, footholds, is_whole)
+    instructions = _Instructions(code, rva)
+    footholds = _with_calls_set_apart(instructions, footholds, is_whole)
+    decoder = _Decoder(instructions, footholds, is_whole)
     decoder.follow([*sorted(footholds.sampled), *([] if footholds.entry is None else [footholds.entry])])
     for address in sorted(footholds.returns):
         if not decoder.covers(address - 1):
@@ -84,11 +85,39 @@ def decode(code: bytes, rva: int, footholds: Footholds, *, is_whole: bool) -> li
     return decoder.with_gaps_filled()
 
 
-def _with_calls_set_apart(code: bytes, rva: int, footholds: Footholds, is_whole: bool) -> Footholds:
+class _Instructions:
+    """What the bytes at each address would be, if an instruction started there. Each is decoded once."""
+
+    def __init__(self, code: bytes, rva: int) -> None:
+        from capstone import CS_ARCH_X86, CS_MODE_64, Cs  # Here, since some platforms do without it.
+
+        self.code, self.rva = code, rva
+        self._capstone = Cs(CS_ARCH_X86, CS_MODE_64)
+        self._known: dict[int, Decoded] = {}
+
+    def between(self, start: int, end: int) -> Iterator[Decoded]:
+        """One after another, until `end` or bytes that are none."""
+        while start < end:
+            if start not in self._known:
+                self._decode_from(start)
+            instruction = self._known.get(start)
+            if instruction is None or instruction.end > end:
+                return
+            yield instruction
+            start = instruction.end
+
+    def _decode_from(self, start: int) -> None:
+        offset = start - self.rva
+        code = self.code[offset : offset + _BATCH * _LONGEST_INSTRUCTION]
+        for rva, size, mnemonic, operands in self._capstone.disasm_lite(code, start, _BATCH):
+            self._known[rva] = Decoded(rva, size, mnemonic, operands)
+
+
+def _with_calls_set_apart(instructions: _Instructions, footholds: Footholds, is_whole: bool) -> Footholds:
     """A profile of allocations or locks has no samples of its own, and gives a call's last byte in their place."""
     if footholds.entry is None or not footholds.sampled:
         return footholds
-    from_the_entry = _Decoder(code, rva, Footholds((), (), footholds.entry), is_whole)
+    from_the_entry = _Decoder(instructions, Footholds((), (), footholds.entry), is_whole)
     from_the_entry.follow([footholds.entry])
     in_calls = {each.end - 1 for each in from_the_entry.with_gaps_filled() if each.operation == "call"}
     in_calls.intersection_update(footholds.sampled)
@@ -97,15 +126,13 @@ def _with_calls_set_apart(code: bytes, rva: int, footholds: Footholds, is_whole:
 
 
 class _Decoder:
-    def __init__(self, code: bytes, rva: int, footholds: Footholds, is_whole: bool) -> None:
-        from capstone import CS_ARCH_X86, CS_MODE_64, Cs  # Here, since some platforms do without it.
-
-        self._capstone = Cs(CS_ARCH_X86, CS_MODE_64)
-        self._code, self._rva, self._end = code, rva, rva + len(code)
+    def __init__(self, instructions: _Instructions, footholds: Footholds, is_whole: bool) -> None:
+        self._instructions, self._code, self._rva = instructions, instructions.code, instructions.rva
+        self._end = self._rva + len(self._code)
         self._footholds, self._is_whole = footholds, is_whole
         self._edges = sorted({*footholds.sampled, *footholds.returns, self._end})
         self._found: dict[int, Decoded] = {}
-        self._covered = bytearray(len(code))
+        self._covered = bytearray(len(self._code))
 
     def covers(self, address: int) -> bool:
         return self._rva <= address < self._end and bool(self._covered[address - self._rva])
@@ -121,7 +148,7 @@ class _Decoder:
         for start in waiting:
             if start in self._found or not self._rva <= start < self._end:
                 continue
-            for instruction in self._from(start, self._end):
+            for instruction in self._instructions.between(start, self._end):
                 if not self._take(instruction):
                     break
                 if (target := instruction.target) is not None and self._stays_in_the_function(instruction):
@@ -172,7 +199,7 @@ class _Decoder:
         return True
 
     def _swept(self, start: int, end: int) -> list[Decoded]:
-        swept = list(self._from(start, end))
+        swept = list(self._instructions.between(start, end))
         is_data = any(self._code[each.rva - self._rva] in _OPCODES_OF_DATA for each in swept)
         if swept and swept[-1].end == end and not is_data:
             return swept
@@ -182,14 +209,3 @@ class _Decoder:
         shown = self._code[start - self._rva : min(end, start + _BYTES_SHOWN) - self._rva].hex(" ")
         more = f" and {end - start - _BYTES_SHOWN} more" if end - start > _BYTES_SHOWN else ""
         return Decoded(start, end - start, "", f"(not decoded: {shown}{more})")
-
-    def _from(self, start: int, end: int) -> Iterator[Decoded]:
-        """One instruction after another, until `end` or bytes that are none."""
-        while start < end:
-            stop = min(end, start + _BATCH * _LONGEST_INSTRUCTION)
-            code = self._code[start - self._rva : stop - self._rva]
-            batch = [Decoded(*each) for each in self._capstone.disasm_lite(code, start, _BATCH)]
-            yield from batch
-            if len(batch) < _BATCH:
-                return
-            start = batch[-1].end
