@@ -18,7 +18,7 @@ _JSON_PROFILES = {
 def aps5conv_inputs() -> Iterable[Input]:
     sampler_text = TextRules(
         kind_of=lazy("aps5conv_plugins.inputs.sampler.text:kind_of"),
-        encoding=lazy("aps5conv_plugins.inputs.sampler.text:encoding"),
+        encoding=lazy("aps5conv_plugins.inputs.code_page:encoding"),
     )
     return [*_of_other_recorders(sampler_text), *_of_forks(sampler_text), *_of_the_samplers(sampler_text)]
 
@@ -60,7 +60,8 @@ def _of_other_recorders(sampler_text: TextRules) -> Iterator[Input]:
         name="perf-script",
         help="the text that perf script prints",
         priority=58,
-        text=sampler_text,
+        # Always UTF-8: Linux cuts a thread's name at 15 bytes, and half a character must not make the file ANSI.
+        text=TextRules(kind_of=sampler_text.kind_of),
         detect=_is_perf_script,
         read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
     )

@@ -222,3 +222,25 @@ def test_a_share_of_page_faults_is_no_share_of_the_time(run, write):
     write("".join(f"app 1 {n / 100:.3f}: 9 page-faults:\n{late if n > 300 else FRAMES}" for n in range(400)))
     (onset,) = [line for line in run("in.txt", "--to", "timeline").out.splitlines() if "app!load runs" in line]
     assert "of the time" not in onset
+
+
+@pytest.mark.parametrize("remark", ["a slow run, see above", "2 samples in all"])
+@pytest.mark.parametrize("text", [TEXT, TEXT.removesuffix("\n"), without_call_chains(*["10 draw (/app)"] * 3)])
+def test_a_remark_that_begins_as_an_address_does_is_no_frame(run, write, text, remark):
+    write(f"{text}{remark}\n")
+    assert run("in.txt").failed_with(f"in.txt:{len(text.splitlines()) + 1}: expected a sample's heading")
+    assert run("in.txt", "--skip-bad-lines", "--json").json["self"][0]["count"] == 3
+
+
+def test_with_source_lines_an_inlined_frame_has_no_module(load, write):
+    frames = "\t10 bind+0x1\n  gpu.h:43 (inlined)\n\t10 draw+0x1 (/app)\n  gpu.c:57\n\n"
+    assert counts(load(write(f"{HEADINGS['usual']}\n{frames}" * 2))) == {"app!bind": (2, 2), "app!draw": (0, 2)}
+
+
+def test_a_function_may_be_called_after_a_kind_of_record(load, write):
+    assert counts(load(write(TEXT.replace("draw", "on_PERF_RECORD_MMAP"))))["app!on_PERF_RECORD_MMAP"] == (3, 3)
+
+
+def test_a_threads_name_that_is_cut_within_a_character_changes_no_other_name(load, write):
+    text = TEXT.replace("draw", "größe").encode().replace(b"app 415", "Arbeitsprozessü".encode()[:15] + b" 415")
+    assert counts(load(write(text)))["app!größe"] == (3, 3)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from aps5conv.api import Error, Source
+from aps5conv_plugins.inputs import code_page
 
 _BLANKS = " \t\r\n"
 _SPACE = re.compile(f"[{_BLANKS}]*")
@@ -35,8 +36,11 @@ def take(source: Source) -> Document:
 
 
 def _parse(source: Source) -> Document:
+    encoding: str = json.detect_encoding(source.data)
+    if encoding == "utf-8":
+        encoding = code_page.encoding(source.data)
     # A crash leaves zeros at the end, and `copy a+b` a Ctrl-Z.
-    text = source.data.decode(json.detect_encoding(source.data), "replace").rstrip(f"{_BLANKS}\0\x1a")
+    text = source.data.decode(encoding, "replace").rstrip(f"{_BLANKS}\0\x1a")
     try:
         return _whole_or_cut(text)
     except json.JSONDecodeError as failure:

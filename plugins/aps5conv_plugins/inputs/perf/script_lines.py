@@ -13,7 +13,7 @@ from typing import NamedTuple
 from aps5conv.api import Source
 
 _LONGEST_COMMAND = 64
-_WHO = rf"(?P<command>.{{0,{_LONGEST_COMMAND}}}?) *(?:(?<![^ ])(?:(?P<pid>-?\d{{1,10}})/)?(?P<tid>-?\d{{1,10}}) +)?"
+_WHO = rf"(?P<command>.{{0,{_LONGEST_COMMAND}}}?) *+(?:(?<![^ ])(?:(?P<pid>-?\d{{1,10}})/)?(?P<tid>-?\d{{1,10}}) +)?"
 _TIME_OF_DAY = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{1,9}"
 _WHERE = rf"(?<![^ ])(?:\[-?\d+\] +)?(?:[KUHGgMESp]+ +)?(?:{_TIME_OF_DAY} +)?"
 _TIME = r"(?P<time>\d{1,12}\.\d{3,9}):(?: +|$)"
@@ -46,7 +46,7 @@ def heading_form(source: Source) -> re.Pattern[str] | None:
     texts = [text for _, text in source.head if text[0] != "#"]
     if not texts:  # `--header` can fill more lines than we look at.
         return _TIMED if any(text.startswith("# captured on") for _, text in source.head) else None
-    frames = [frame for text in texts if (frame := frame_in(text)) and frame.path.startswith(("/", "["))]
+    frames = [frame for text in texts if (frame := frame_in(text)) and has_a_module(frame)]
     for form in (_TIMED, _WITH_EVENT):
         headings = [text for text in texts if heading_in(text, form, follows_a_gap=False)]
         if form is not _TIMED:  # Another record's type looks like an event.
@@ -72,7 +72,8 @@ def is_a_bare_list(source: Source) -> bool:
 
 def is_no_part_of_a_sample(text: str) -> bool:
     """A comment, or a record of another kind. A thread's name may begin as a comment does."""
-    return "PERF_RECORD_" in text or (text[0] == "#" and (text.startswith("# ") or not _TIMED.match(text)))
+    is_a_record = " PERF_RECORD_" in text or text.startswith("PERF_RECORD_")
+    return is_a_record or (text[0] == "#" and (text.startswith("# ") or not _TIMED.match(text)))
 
 
 def heading_in(text: str, form: re.Pattern[str], *, follows_a_gap: bool) -> re.Match[str] | None:
@@ -96,6 +97,11 @@ def frame_in(text: str) -> FrameLine | None:
     if (opening := _last_brackets(rest)) is not None:
         rest, path = rest[:opening].rstrip(), _OFFSET.sub("", rest[opening + 1 : -1]).removesuffix(" (deleted)")
     return FrameLine(int(address[1], 16), _OFFSET.sub("", rest), path)
+
+
+def has_a_module(frame: FrameLine) -> bool:
+    """Beyond doubt: without its module, a symbol too may end in brackets."""
+    return frame.path.startswith(("/", "["))
 
 
 def own_frame_text(heading: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ Sample = tuple[re.Match[str], list[str]]
 """Its heading, and its frames as keys of `Parser.frames`, leaf first."""
 
 _LOST = re.compile(r"PERF_RECORD_LOST\b.{0,200}?lost[ :]+(\d{1,18})")
+_EXPECTED = "expected a sample's heading, or `ADDRESS SYMBOL (MODULE)`"
 _FIX = "run perf script without -F"
 
 
@@ -25,6 +26,8 @@ class Parser:
         self._heading: re.Match[str] | None = None
         self._heading_at = 0
         self._stack: list[str] = []
+        self._frame_at = 0
+        self._has_modules = False
 
     def samples(self) -> Iterator[Sample]:
         known, previous = self.frames, -1
@@ -45,7 +48,7 @@ class Parser:
         ended = None
         heading = script_lines.heading_in(text, self._form, follows_a_gap=follows_a_gap)
         stops_short = self._source.is_unfinished(number) and not text.endswith(")")
-        if stops_short and (heading or (follows_a_gap and self._has_modules())):
+        if stops_short and (heading or (follows_a_gap and self._has_modules)):
             ended = self._end_sample()
             self._source.cut_off(number)
         elif heading:
@@ -63,11 +66,16 @@ class Parser:
 
     def _read_frame(self, number: int, text: str) -> None:
         frame = self.frames.get(text) or script_lines.frame_in(text)
-        if frame and (frame.path or not self._source.is_unfinished(number) or not self._has_modules()):
-            self.frames[text], self.has_stacks = frame, True
+        if frame and (frame.path or not self._source.is_unfinished(number) or not self._has_modules):
+            self._know(text, frame)
             self._stack.append(text)
+            self._frame_at, self.has_stacks = number, True
         elif not self._add_source_line(text):
-            self._source.reject(number, "expected a sample's heading, or `ADDRESS SYMBOL (MODULE)`", _FIX)
+            self._source.reject(number, _EXPECTED, _FIX)
+
+    def _know(self, text: str, frame: FrameLine) -> None:
+        self.frames[text] = frame
+        self._has_modules = self._has_modules or script_lines.has_a_module(frame)
 
     def _add_source_line(self, text: str) -> bool:
         """False if it is none, or if the frame before it has one already."""
@@ -81,6 +89,10 @@ class Parser:
         return placed is not None
 
     def _end_sample(self) -> Sample | None:
+        # Only an inlined frame lacks its module, and that is never the root. This is a remark such as `a slow run`.
+        while self._stack and self._has_modules and not self.frames[self._stack[-1]].path:
+            self._source.reject(self._frame_at, _EXPECTED, _FIX)
+            self._stack.pop()
         self.has_stacks = self.has_stacks or len(self._stack) > 1
         heading, stack = self._heading, self._stack or self._frame_in_the_heading()
         self._heading, self._stack = None, []
@@ -95,13 +107,10 @@ class Parser:
                 return []
             if script_lines.has_further_fields(frame):
                 raise self._source.error(self._heading_at, "other fields follow the sample's symbol", _FIX)
-            self.frames[text] = frame
+            self._know(text, frame)
         return [text]
 
     def _before_any_sample(self, number: int, text: str) -> None:
         if (frame := script_lines.frame_in(text)) and frame.path:
             self._source.reject(number, "a frame comes before any sample's heading", "give the whole file")
         self.first_title = self.first_title or number
-
-    def _has_modules(self) -> bool:
-        return any(frame.path for frame in self.frames.values())

@@ -19,6 +19,8 @@ def refuse_look_alikes(source: Source) -> None:
         return
     number, first = lines[0]
     is_json = first[:100].replace(" ", "").startswith(('{"', '[{"')) or first in ("{", "[", "{}", "[]")
+    if is_json and b"```" in source.start:
+        raise source.error(number, "this is JSON in a code fence", "save the JSON alone")
     if is_json or first.startswith(("<?xml", "<svg", "<!DOCTYPE")):
         raise source.error(number, "this is JSON or XML, not a capture", "give the file that the sampler wrote")
     if first.startswith(_CALLGRINDS_FIELDS) and any(text.startswith("events: ") for _, text in lines):

@@ -37,6 +37,16 @@ def test_any_order_of_keys_indent_encoding_and_gzip(load, write, said, name):
     assert (bool(clean), said) == (True, [])
 
 
+def test_names_in_the_ansi_code_page_stay_apart(run, write):
+    events = [{"ph": "X", "name": name, "ts": 100 * at, "dur": 50} for at, name in enumerate(["Größe", "Grüße"])]
+    write(json.dumps(events, ensure_ascii=False).encode("cp1252"))
+    assert set(run("in.txt", "--json").counts) == {"Größe", "Grüße"}
+
+
+def test_a_code_fence_is_named_as_the_cause(run, write):
+    assert run(write(f"```json\n{json.dumps(EACH_FORMAT['trace'])}\n```\n")).failed_with("in a code fence")
+
+
 def test_standard_input(spawn):
     done = spawn("-", "--json", input=json.dumps(EACH_FORMAT["speedscope"]).encode())
     assert json.loads(done.stdout)["samples"] == 9
