@@ -67,6 +67,7 @@ class Registry(Plugins):
             self._load(entry_point, entry_point.provider)
         for plugin in extra:
             self._load(plugin, Provider(getattr(plugin, "__name__", type(plugin).__name__)))
+        self.entries = _without_those_that_give_way(self.entries)
         self.entries.sort(key=lambda entry: (entry.descriptor.priority, entry.descriptor.name))
 
     def _load(self, plugin: object, provider: Provider) -> None:
@@ -77,6 +78,11 @@ class Registry(Plugins):
             self.failures.append(f"{who} failed to load, and is skipped: {explain_plugin(failure)}")
         else:
             self.entries += [Entry(descriptor, provider) for descriptor in descriptors]
+
+
+def _without_those_that_give_way(entries: list[Entry]) -> list[Entry]:
+    held = {descriptor._claim for descriptor, _ in entries if not descriptor.gives_way}
+    return [entry for entry in entries if not (entry.descriptor.gives_way and entry.descriptor._claim in held)]
 
 
 def _installed() -> list[EntryPoint]:

@@ -78,6 +78,13 @@ def test_two_plugins_that_claim_one_name_are_reported(run, write, install):
     assert "aps5conv and rival" in run("plugins").out
 
 
+def test_a_plugin_keeps_a_name_that_a_later_release_has_built_in(run, write, install):
+    install("mine", OUTPUT.format("html"))
+    result = run(write("a 3\n"), "--to", "html", "--html-n", 2, "--strict")
+    assert (result.out, result.warnings) == ("3{'loud': False, 'n': 2}", [])
+    assert re.findall(r"output +html +(\w+)", run("plugins").out) == ["mine"]
+
+
 def half_an_answer(*arguments):
     yield Symbol(0, 1 << 20, "wrong")
     raise RuntimeError("boom")

@@ -41,6 +41,12 @@ class Descriptor:
     options: Sequence[Option] = ()
     priority: int = 50
     """Lower goes first. Equal priorities go by name."""
+    gives_way: bool = False
+    """Whether it is left out if another plugin of its kind has its name. Otherwise the two clash."""
+
+    @property
+    def _claim(self) -> tuple[str, str]:
+        return self._kind, self.name
 
     def _check(self) -> None:
         if not isinstance(self.priority, int):
@@ -85,7 +91,7 @@ class Plugins:
             fix = f"choose from {names}" if names else "install aps5conv with pip, which registers its plugins"
             raise Error(f"unknown {kind._kind} format {name!r}", fix)
         if len(found) > 1:
-            raise Error(self._clashes()[kind._kind, found[0].name])
+            raise Error(self._clashes()[found[0]._claim])
         return found[0]
 
     def problems(self) -> Iterator[str]:
@@ -102,7 +108,7 @@ class Plugins:
         """A message for each kind and name that several plugins claim."""
         claims: dict[tuple[str, str], list[Provider]] = {}
         for descriptor, provider in self.entries:
-            claims.setdefault((descriptor._kind, descriptor.name), []).append(provider)
+            claims.setdefault(descriptor._claim, []).append(provider)
         clashes = {}
         for (kind, name), providers in claims.items():
             if len(providers) > 1:

@@ -59,7 +59,8 @@ def _encode_frames(frames: FrameTimes) -> dict[str, Any]:
 
 def _decode_frames(saved: dict[str, Any]) -> FrameTimes:
     spans = [FrameSpan.of_one_frame(*span) if len(span) == 2 else FrameSpan(*span) for span in saved["spans"]]
-    return FrameTimes(spans=spans, **{name: saved[name] for name in _FRAME_FIELDS})
+    fields = {name: saved[name] for name in _FRAME_FIELDS if name in saved}  # Some files lack `is_in_doubt`.
+    return FrameTimes(spans=spans, **fields)
 
 
 def _encode_times(times: Times, sample_of: Mapping[Stack, int]) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from aps5conv.api import Input, Source, TextRules, hookimpl, lazy
+from aps5conv_plugins.precedence import giving_way
 
 _ZIP = b"PK\x03\x04"
 _JSON_PROFILES = {
@@ -20,7 +21,10 @@ def aps5conv_inputs() -> Iterable[Input]:
         kind_of=lazy("aps5conv_plugins.inputs.sampler.text:kind_of"),
         encoding=lazy("aps5conv_plugins.inputs.code_page:encoding"),
     )
-    return [*_of_other_recorders(sampler_text), *_of_forks(sampler_text), *_of_the_samplers(sampler_text)]
+    return giving_way(
+        [*_of_other_recorders(sampler_text), *_of_forks(sampler_text), *_of_the_samplers(sampler_text)],
+        always_ours="pprof threads addresses collapsed",
+    )
 
 
 def _of_other_recorders(sampler_text: TextRules) -> Iterator[Input]:

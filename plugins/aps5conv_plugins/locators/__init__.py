@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
 from aps5conv.api import Context, Locator, Wanted, hookimpl, lazy
 from aps5conv_plugins.locators.folders import Folders
+from aps5conv_plugins.precedence import giving_way
 
 
 def _wants_symbol_stores(context: Context) -> bool:
@@ -18,6 +19,10 @@ def _wants_symbol_stores(context: Context) -> bool:
 
 @hookimpl
 def aps5conv_locators() -> Iterable[Locator]:
+    return giving_way(_locators(), always_ours="libs nearby system renamed stores")
+
+
+def _locators() -> Iterator[Locator]:
     folders = Folders()
     stores = cache(lazy("aps5conv_plugins.locators.stores.search:Stores"))  # Made on first use, once a run.
 

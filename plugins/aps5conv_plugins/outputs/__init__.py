@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from aps5conv.api import Error, Option, Output, hookimpl, lazy
+from aps5conv_plugins.precedence import giving_way
 
 
 @hookimpl
 def aps5conv_outputs() -> Iterable[Output]:
-    return [*_tables(), *_trees(), *_times(), *_listings(), *_for_viewers()]
+    return giving_way(
+        [*_tables(), *_trees(), *_times(), *_listings(), *_for_viewers()],
+        always_ours="summary json markdown tree callers flamegraph pprof speedscope firefox collapsed",
+    )
 
 
 def _tables() -> Iterator[Output]:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from aps5conv.api import Binary, Context, Symbol, SymbolSource, hookimpl, lazy
+from aps5conv_plugins.precedence import giving_way
 
 _Question = Callable[[Binary, Sequence[int], Context], Any]
 
@@ -40,7 +41,9 @@ def aps5conv_symbol_sources() -> Iterable[SymbolSource]:
 
         return resolved
 
-    return [*_bounds(), *_names(with_true_names), *_lines()]
+    return giving_way(
+        [*_bounds(), *_names(with_true_names), *_lines()], always_ours="pdata eh-frame coff elf pdb exports inline"
+    )
 
 
 def _bounds() -> Iterator[SymbolSource]:

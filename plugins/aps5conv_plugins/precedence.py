@@ -1,0 +1,15 @@
+"""A release that adds a built-in plugin must not break someone else's that had the name first."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from aps5conv.api import Input, Locator, Output, SymbolSource
+
+D = TypeVar("D", Input, Locator, SymbolSource, Output)
+
+
+def giving_way(descriptors: Iterable[D], *, always_ours: str) -> list[D]:
+    """`always_ours` has the names of the first release, which no other plugin can have had."""
+    kept = always_ours.split()
+    return [each if each.name in kept else replace(each, gives_way=True) for each in descriptors]
