@@ -74,6 +74,12 @@ def test_a_file_of_format_version_2_opens_whole(load):
     assert load(DATA / "v2-run.pb.gz", window="16.5:18.5").total == 4505 - 3984
 
 
+def test_frames_of_version_2_need_not_say_whether_they_are_in_doubt(load):
+    """It holds examples/runs/bad-1 too. Never write it again."""
+    profile = load(DATA / "v2-early.pb.gz")
+    assert (profile.total, profile.frame_ms) == (7624, pytest.approx(26.959, abs=0.01))
+
+
 def test_a_recording_of_format_version_3_opens_whole(load):
     """It holds three samples of perf in libwork.so, saved without that file. Never write it again."""
     profile = load(DATA / "v3-recording.pb.gz", libs=LINUX / "libs", names="short")
