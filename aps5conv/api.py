@@ -33,6 +33,7 @@ from aps5conv.writing.descriptors import Output
 # Every run imports this module, and most runs need none of these. They are imported on first use.
 _ON_FIRST_USE = {
     "aps5conv.analysis.filters": ("matching",),
+    "aps5conv.model.names.nids": ("nid_of",),
     "aps5conv.pipeline.code": ("disassemblies",),
     "aps5conv.reports.annotation": ("chosen_functions",),
     "aps5conv.reports.disassembly": ("Disassembly", "Instruction"),
@@ -55,6 +56,7 @@ _ON_FIRST_USE = {
 }
 if TYPE_CHECKING:
     from aps5conv.analysis.filters import matching
+    from aps5conv.model.names.nids import nid_of
     from aps5conv.naming.cache import CacheEntry
     from aps5conv.pipeline.code import disassemblies
     from aps5conv.pipeline.convert import profile_from_text
@@ -162,6 +164,7 @@ __all__ = [
     "lazy",
     "matching",
     "nearest_indexes",
+    "nid_of",
     "percent",
     "profile_from_text",
     "project",

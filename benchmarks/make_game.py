@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from aps5conv.api import nid_of
 from aps5conv.naming.gate import _binary
-from aps5conv_plugins.symbols.nids import nid_of
 from tests.support import images
 
 PROGRAM = Path("/usr/lib/x86_64-linux-gnu/libLLVM.so.19.1")

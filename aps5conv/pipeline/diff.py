@@ -10,6 +10,7 @@ from aps5conv.analysis.filters import matching
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
 from aps5conv.analysis.joining import evened_out, named_unequally
 from aps5conv.analysis.text_profiles import recognise_spellings
+from aps5conv.analysis.true_names import with_true_names
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
 from aps5conv.model.function import Function
@@ -84,7 +85,7 @@ def diff(
 
 
 def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: bool) -> list[Profile]:
-    settings, sides = context.settings, list(map(without_line_rows, sides))
+    settings, sides = context.settings, with_true_names(list(map(without_line_rows, sides)))
     if not settings._patterns:
         return recognise_spellings(sides, settings.by)
     if by_line:

@@ -162,7 +162,7 @@ def test_the_public_names_are_the_promised_ones():
         CountedLine Disassembly Instruction SourceListing SourcePart chosen_functions disassemblies source_listings
         HotLine
         Unit
-        CacheEntry
+        CacheEntry nid_of
     """
     assert sorted(api.__all__) == sorted(promised.split())
     assert all(hasattr(api, name) for name in api.__all__)

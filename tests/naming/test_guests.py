@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from aps5conv_plugins.symbols.nids import nid_of
+from aps5conv.api import nid_of
 from tests.support import images
 from tests.support.corpus import LINUX, counts, frames_at, rows_of
 from tests.support.images import CODE, DATA, EXTERNAL
@@ -43,11 +43,29 @@ def test_the_hash_is_anyps5s():
 
 
 @pytest.mark.parametrize(
-    "saved", [f"{MIX_NID} {MIX}\n".encode(), f'NID,name\r\n"{MIX_NID}","{MIX}"\r\n'.encode("utf-16")]
+    "saved",
+    [
+        f"{MIX_NID} {MIX}\n".encode(),
+        f'NID,name\r\n"{MIX_NID}","{MIX}"\r\n'.encode("utf-16"),
+        f"NID name\r{MIX_NID}\N{NO-BREAK SPACE}{MIX}\r".encode(),
+    ],
 )
 def test_a_dictionary_names_a_nid(load, write, exporting_a_nid, saved):
     assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX_NID}": (1, 1)}
     assert counts(load(exporting_a_nid, nids=write(saved, "nids.csv"))) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
+def test_a_dictionary_without_entries_is_a_warning(run, write, exporting_a_nid):
+    (warning,) = run(exporting_a_nid, "--nids", write(b"PK\3\4", "nids.xlsx")).warnings
+    assert "nids.xlsx: no line of it is `NID NAME`" in warning
+
+
+@pytest.mark.parametrize("filters", [[], ["--focus", MIX]])
+def test_a_diff_joins_a_nid_with_the_name_that_hashes_to_it(run, write, exporting_a_nid, filters):
+    run(exporting_a_nid, "-o", "baseline.pb.gz")
+    dictionary = write(f"{MIX_NID} {MIX}\n", "nids.csv")
+    rows = run("diff", "baseline.pb.gz", exporting_a_nid, "--nids", dictionary, *filters, "--json").json["self"]
+    assert [(row["symbol"], row["before"], row["after"]) for row in rows] == [(f"{GUEST}!{MIX}", 1, 1)]
 
 
 def test_a_name_with_another_hash_is_not_used(load, write, said, exporting_a_nid):

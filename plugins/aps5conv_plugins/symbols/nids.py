@@ -3,7 +3,6 @@
 Any text may be a candidate, from any file: its hash proves it. So no dictionary needs the gate.
 """
 
-import base64
 import hashlib
 import json
 import os
@@ -15,21 +14,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from aps5conv.api import MODULE_BYTES, Binary, Context, Symbol
+from aps5conv.api import MODULE_BYTES, Binary, Context, Symbol, nid_of
 
-_SALT = bytes.fromhex("518D64A635DED8C1E6B039B1C3E55230")
 _NID = re.compile(r"([A-Za-z0-9+-]{10}[AEIMQUYcgkosw048])(?:#[^@]*)?(@plt)?")
 _HOST_SUFFIX = re.compile(rb"_nid_(?:postfix|disambig\d+)")
 _IDENTIFIER = re.compile(rb"[A-Za-z_][A-Za-z0-9_]{2,1023}")
+_ENTRY = re.compile(r'[\s"]*([A-Za-z0-9+-]{11})[\s,;"]+([^\s,;"]+)')
 _MOST_FOLDERS_UP = 6
 _ELF_HEADER = struct.Struct("<40xQ12xH")  # Where the section headers are, and how many.
 _ELF_SECTION = struct.Struct("<4xI16xQQI20x")  # Its type, offset and size, and the section that it refers to.
 _SYMBOL_TABLE = 2
-
-
-def nid_of(name: bytes) -> str:
-    digest = hashlib.sha1(name + _SALT, usedforsecurity=False).digest()
-    return base64.b64encode(digest[7::-1], b"+-").decode().rstrip("=")
 
 
 class _Places(NamedTuple):
@@ -60,6 +54,8 @@ class Dictionary:
         for path in places.lists:
             if path not in self._listed:
                 self._listed[path] = _read_list(path)
+                if not self._listed[path] and path in context.settings.nids:
+                    context.warn(f"{path}: no line of it is `NID NAME`; save the dictionary as text or CSV")
             name = self._listed[path].get(nid)
             if name and nid_of(name.encode()) == nid:
                 return name
@@ -86,7 +82,7 @@ class Dictionary:
 def parse_list(data: bytes) -> dict[str, str]:
     """`NID NAME` lines. A spreadsheet may have put a comma, a semicolon, a tab or quotes in."""
     text = data.decode(json.detect_encoding(data), "replace")
-    return dict(re.findall(r'(?m)^[ \t"]*([A-Za-z0-9+-]{11})[ \t,;"]+([^\s,;"]+)', text))
+    return {entry[1]: entry[2] for line in text.splitlines() if (entry := _ENTRY.match(line))}
 
 
 def _places_for(binary: Binary, context: Context) -> _Places:
