@@ -393,3 +393,22 @@ def test_two_queues_may_number_their_flips_out_of_order(run, write):
 def test_a_log_of_only_some_frames_gives_no_mean(run, write):
     log = write(log_of([(16, 17), (20, 90), (32, 17), (48, 17)]), "game.log")
     assert run(write(CAPTURE), "--frame-times", log).failed_with("only 4 of its 33 frames")
+
+
+def test_a_log_that_lacks_the_quick_frames_is_in_doubt(run, load, write):
+    lines = log_of([(number, 100 if number % 3 else 10) for number in range(1, 301)]).splitlines(keepends=True)
+    log = write("".join(line for line in lines if "flip_interval_ms=100" in line), "game.log")
+    assert "99 of its 299 frames are missing" in run(write(CAPTURE), "--frame-times", log).warnings[0]
+    assert load("in.txt", frame_times=log).frame_times.is_in_doubt
+
+
+def test_numbers_that_a_log_skips_are_no_missing_frames_unless_they_took_time(run, write):
+    log = write(log_of([(number, 20) for number in range(1, 301) if number % 3]), "game.log")
+    result = run(write(CAPTURE), "--frame-times", log, "--json")
+    assert (result.json["frame_ms"], result.warnings) == (pytest.approx(20), [])
+
+
+def test_a_line_that_a_log_has_twice_counts_once(run, write):
+    lines = log_of([(1, 10), (2, 20), (3, 30), (4, 40)]).splitlines(keepends=True)
+    log = write("".join([*lines[:3], *lines[2:]]), "game.log")
+    assert run(write(CAPTURE), "--frame-times", log, "--json").json["frame_ms"] == pytest.approx(25)

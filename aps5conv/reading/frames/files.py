@@ -41,7 +41,13 @@ class FrameFile(NamedTuple):
             raise source.error(None, problem, "tell its author") from failure
         source._report(found_samples=bool(runs))
         return [
-            replace(run, path=self.path, run=_key(run), runs_in_file=len(runs), is_in_doubt=source.is_cut_off)
+            replace(
+                run,
+                path=self.path,
+                run=_key(run),
+                runs_in_file=len(runs),
+                is_in_doubt=run.is_in_doubt or source.is_cut_off,
+            )
             for run in runs
         ]
 

@@ -159,7 +159,7 @@ def _by_marks(
         raise Error(problem, _FROM_THIS_RUN, path=file.path)
     chosen = _newest_first(clock, grown)
     if not all(mark.fits(data) for mark in chosen):
-        problem = "this is not the file that was watched: it is cut off, or from another run"
+        problem = "this is not the file that was watched: it is cut off, from another run, or has other line ends"
         raise Error(problem, _FROM_THIS_RUN, path=file.path)
     reached = [_reached(file, data, mark, context) for mark in chosen]
     number = reached[0].runs
