@@ -1,17 +1,15 @@
 """From a symbol to the name that people read."""
 
 import re
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable
 from typing import Literal
 
 from aps5conv.model.names import rust
+from aps5conv.model.names.demangling import demangle
 
 NameStyle = Literal["full", "short", "raw"]
 
 MANGLED = ("_Z", "?", "_R")
-# The demangler recurses on the C stack, which a longer name could overflow.
-_LONGEST_MANGLED = 4096
 # Without its number, `.clone` or `.part` is a method of another language.
 _NUMBERED_CLONES = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
 _CLONE_SUFFIX = rf"\.(?:(?:{_NUMBERED_CLONES})(?:\.\d+)+|cold|localalias)"
@@ -19,7 +17,7 @@ _CLONE = re.compile(rf"{_CLONE_SUFFIX}(?=\.|$)")
 _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
 _HASH_SUFFIX = "_nid_no_patch_cut"
-_NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+))+\b")
+_NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+)){1,8}\b")
 
 # Most names are of this kind once their templates are gone, and need no parser. One with a return type has a scope.
 _SIMPLE = re.compile(
@@ -54,7 +52,7 @@ def display_name(symbol: str, style: NameStyle) -> str:
         return legacy.path + _shown_clones(legacy.suffix)
     if symbol.startswith(MANGLED):
         stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")
-        if demangled := _demangle(stem):
+        if demangled := demangle(stem):
             name = _NID.sub("", demangled) if "_nid_" in demangled else demangled
             clones = _shown_clones(dot + suffix) if dot else ""
     elif "$" in symbol:
@@ -140,19 +138,3 @@ def _without_plain_templates(name: str) -> str:
         if not removed:
             break
     return name
-
-
-def _demangle(symbol: str) -> str | None:
-    try:
-        return _demangler()(symbol) if len(symbol) <= _LONGEST_MANGLED else None
-    except ValueError:
-        return None
-
-
-@cache
-def _demangler() -> Callable[[str], str | None]:
-    try:
-        from pycxxfilt import demangle
-    except ImportError:
-        return lambda symbol: None
-    return demangle
