@@ -13,6 +13,7 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 | an original              | the guest image's code; if that is patched, no other build id                    |
 """
 
+import codecs
 import os
 import re
 import zlib
@@ -224,6 +225,8 @@ def _judge_debug_file(identity: DebugIdentity, name: str, path: Path, data: byte
 
 
 def _judge_breakpad_file(identity: BreakpadIdentity, path: Path, data: bytes) -> bytes | Rejection:
+    if data.startswith(codecs.BOM_UTF16_LE):  # What `dump_syms > FILE` writes in Windows PowerShell.
+        data = data.decode("utf-16", "replace").encode()
     first_line = re.match(rb"(?:\xef\xbb\xbf)?MODULE +\S+ +\S+ +([0-9A-Fa-f]{1,64}) ", data)
     if first_line is None and data.startswith(b"MODULE "):
         return Rejection(path, "damaged", "damaged: its first line is incomplete")

@@ -18,12 +18,15 @@ from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.replies import Chain, Level
 
 _HEX = rb"([0-9a-fA-F]{1,16})"
+_END = rb"\s*\n"
 # A pattern that begins with plain text is found several times as fast as one that begins with ^.
-_FUNCTION = re.compile(rb"FUNC (?<=\nFUNC )(?:m )?%b %b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % (_HEX, _HEX))
-_PUBLIC = re.compile(rb"PUBLIC (?<=\nPUBLIC )(?:m )?%b [0-9a-fA-F]+ ([^\r\n]*)\r?\n" % _HEX)
+_FUNCTION = re.compile(rb"FUNC (?<=\nFUNC )(?:m )?%b %b [0-9a-fA-F]+ ([^\r\n]*+)%b" % (_HEX, _HEX, _END))
+_PUBLIC = re.compile(rb"PUBLIC (?<=\nPUBLIC )(?:m )?%b [0-9a-fA-F]+ ([^\r\n]*+)%b" % (_HEX, _END))
 _NUMBERED = re.compile(rb"\n(FILE|INLINE_ORIGIN) ([0-9]{1,18}) ([^\r\n]*)")
-_LINE = re.compile(rb"%b %b ([0-9]{1,10}) ([0-9]{1,18})\r?\n" % (_HEX, _HEX))
-_INLINE = re.compile(rb"INLINE ([0-9]{1,5}) ([0-9]{1,10}) ([0-9]{1,18}) ([0-9]{1,18})((?: [0-9a-fA-F]{1,16}){2,})\r?\n")
+_LINE = re.compile(rb"%b %b ([0-9]{1,10}) ([0-9]{1,18})%b" % (_HEX, _HEX, _END))
+_INLINE = re.compile(
+    rb"INLINE ([0-9]{1,5}) ([0-9]{1,10}) ([0-9]{1,18}) ([0-9]{1,18})((?: [0-9a-fA-F]{1,16}){2,})" + _END
+)
 # What dump_syms writes where it knows no name.
 _PLACEHOLDER = re.compile(rb"<(?:name omitted|unknown(?: in .*)?|\S+ ELF section in .*)>")
 
@@ -47,7 +50,7 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     starts = sorted(publics)
     for index in nearest_indexes(starts, addresses):
         name, section = publics[starts[index]], binary.section_at(starts[index])
-        if section and section.is_code and not _PLACEHOLDER.fullmatch(name):
+        if section and section.is_code and not _PLACEHOLDER.fullmatch(name.rstrip()):
             yield Symbol(starts[index], section.end, _text(name), "sparse")  # Static functions have no such line.
 
 
@@ -99,7 +102,7 @@ def _sampled_functions(binary: Binary, addresses: Sequence[int]) -> Iterator[_Fu
     starts = sorted(matches)
     for index in nearest_indexes(starts, addresses):
         start, match = starts[index], matches[starts[index]]
-        if not _PLACEHOLDER.fullmatch(match[3]):
+        if not _PLACEHOLDER.fullmatch(match[3].rstrip()):
             yield _Function(start, start + int(match[2], 16), _text(match[3]), match.end())
 
 
@@ -112,4 +115,4 @@ def _load_address(binary: Binary) -> int:
 
 
 def _text(name: bytes) -> str:
-    return name.decode("utf-8", "backslashreplace")
+    return name.rstrip().decode("utf-8", "backslashreplace")

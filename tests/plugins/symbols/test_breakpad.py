@@ -25,10 +25,10 @@ def problems(said):
 
 
 @pytest.mark.parametrize("place", ["inlined.so.sym", f"symbols/inlined.so/{ID}/inlined.so.sym"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_it_gives_names_lines_and_inlines(frames_in, functions_in, write, module, problems, place, line_end):
+@pytest.mark.parametrize(("end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-16"), (" \r\r\n\n", "utf-8-sig")])
+def test_it_gives_names_lines_and_inlines(frames_in, functions_in, write, module, problems, place, end, encoding):
     assert functions_in(module, INNER, HIDDEN) == WITHOUT_NAMES
-    write(SYMBOLS.replace("\n", line_end), f"libs/{place}")
+    write(SYMBOLS.replace("\n", end).encode(encoding), f"libs/{place}")
     assert frames_in(module, INNER, HIDDEN) == [[("outer", 0)], [("hidden", 0)]]
     assert frames_in(module, INNER, 0x137A, 0x1380, HIDDEN, inline=True) == [
         INNERMOST, [("outer", 20), ("middle", 11)], [("outer", 21)], [("hidden", 15)],
