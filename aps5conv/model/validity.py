@@ -29,6 +29,8 @@ def check(capture: object) -> set[int]:
         raise InvalidCaptureError(f"it is {type(capture).__name__}, not Capture")
     try:
         _require(capture.threads, "it has no thread")
+        if capture.clock:
+            _check_clock(capture.clock)
         for thread in capture.threads:
             _check_thread(thread)
             _check_times(thread, capture.clock)
@@ -98,12 +100,15 @@ def _check_thread(thread: Thread) -> None:
         check_frame_times(thread.frame_times)
 
 
+def _check_clock(clock: Clock) -> None:
+    stretches = [(clock.start_s, clock.end_s), *(hitch[:2] for hitch in clock.hitches)]
+    _require(all(_is_a_stretch(*stretch) for stretch in stretches), "its clock runs backwards, or beyond the limit")
+
+
 def _check_times(thread: Thread, clock: Clock | None) -> None:
     if clock is None:
         _require(thread.times is None, "its samples have times, and it has no clock")
         return
-    stretches = [(clock.start_s, clock.end_s), *(hitch[:2] for hitch in clock.hitches)]
-    _require(all(_is_a_stretch(*stretch) for stretch in stretches), "its clock runs backwards, or beyond the limit")
     times = thread.times or Times()
     _require(times._lies_within(clock.start_s, clock.end_s), "a sample's time is outside its clock")
     _require(not times._has_empty_rows(), "a timed row has no samples")

@@ -1,6 +1,7 @@
 """A file lists a name or an address's frames once and uses them anywhere, so a small one could fill any memory."""
 
 from collections import Counter
+from collections.abc import Sequence
 from operator import attrgetter
 
 from aps5conv.base import limits
@@ -30,15 +31,25 @@ def _check_inlined_frames(source: Source, capture: Capture, deepest: int) -> Non
 
 
 def _check_names(source: Source, capture: Capture) -> None:
-    """An address may become a function of its own, whose name has the module's in it."""
     characters = sum(len(thread.name) + len(thread.process) for thread in capture.threads)
-    characters += sum(len(function.symbol) + len(function.given_name) for function in capture.functions)
+    lengths = [len(function.symbol) + len(function.given_name) for function in capture.functions]
+    characters += sum(lengths) + _of_long_names_in_stacks(capture, lengths)
     longest = max([len(module.name) for module in capture.modules], default=0)
     if characters + longest * len(capture.locations) <= limits.NAME_CHARACTERS:
         return
+    # An address may become a function of its own, whose name has the module's in it.
     for module, addresses in Counter(map(attrgetter("module"), capture.locations)).items():
         if module is not None:
             characters += addresses * len(capture.modules[module].name)
     if characters > limits.NAME_CHARACTERS:
         problem = f"its names, written out, are over the limit of {limits.NAME_CHARACTERS:,} characters"
         raise source.error(None, problem, "have it written again with shorter names")
+
+
+def _of_long_names_in_stacks(capture: Capture, lengths: Sequence[int]) -> int:
+    """Their characters. Trees and folded text write a name again for each stack that has it."""
+    if max(lengths, default=0) <= limits.USUAL_NAME_CHARACTERS:
+        return 0
+    long = [length if length > limits.USUAL_NAME_CHARACTERS else 0 for length in lengths]
+    at_location = [sum(long[frame.function] for frame in frames) for frames in capture.frames]
+    return sum(at_location[location] for thread in capture.threads for stack in thread.stacks for location in stack)

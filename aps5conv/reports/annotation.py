@@ -112,7 +112,8 @@ def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[
 
     if not context.settings.function:
         ranked = sorted(with_code(as_host), key=lambda index: (-own[index], index))
-        return list(islice(_without_more_blind_addresses((functions[index] for index in ranked), profile), most))
+        chosen = _without_more_blind_addresses((functions[index] for index in ranked), profile)
+        return list(islice(chosen, min(most, len(ranked))))
     matched: set[int] = set()
     for pattern in context.settings.function:
         at_a_place = [functions.index(function) for function in functions_at(profile, pattern)]

@@ -195,6 +195,13 @@ def test_a_shared_stack_counts_a_tenth_for_each_further_thread(run, write, monke
     assert run(saved(write, document(threads=4, depth=400))).failed_with("limit of 100,000 frames")
 
 
+@pytest.mark.parametrize(("depth", "status"), [(3, 0), (4000, 2)])
+def test_stacks_may_not_repeat_a_long_name_without_limit(run, write, depth, status):
+    profile = {"type": "sampled", "name": "main", "unit": "none", "samples": [[0] * depth], "weights": [1]}
+    result = run(saved(write, {"shared": {"frames": [{"name": "n" * 300_000}]}, "profiles": [profile]}))
+    assert (result.status, "1,000,000,000 characters" in result.err) == (status, bool(status))
+
+
 def test_functions_may_not_share_a_long_name_without_limit(run, write):
     document = firefox()
     document["threads"][0]["stringArray"][0] = "n" * 1_000_000
