@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +46,9 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
             run = runs.number_of(thread, _part_of(thread, capture), run_key)
             source = f"{label}: {thread.source}" if thread.source else label
             threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
+    if runs.have_crossed_parts():
+        problem = "one of the captures overlaps two parts of its run, so milliseconds a frame are wrong"
+        context.warn(f"{problem}; merge the same seconds of each thread, or parts that do not overlap")
     intervals = {capture.sampling.interval_ms for capture in captures}
     if len(known := sorted(filter(None, intervals))) > 1 and known[-1] > _SAME_INTERVAL * known[0]:
         apart = f"from {known[0]:g} to {known[-1]:g} ms"
@@ -121,19 +125,26 @@ class _Runs:
     """Decides which threads of different captures ran side by side, so that their milliseconds a frame add up."""
 
     def __init__(self) -> None:
-        self._firsts: list[_Part | None] = []
-        """Of a thread of each run."""
-        self._numbers: dict[object, list[int]] = defaultdict(list)
+        self._count = 0
+        self._numbers: dict[object, dict[_Part | None, int]] = defaultdict(dict)
+        """For each run of the game, the number that each of its parts got."""
 
     def number_of(self, thread: Thread, part: _Part | None, run_key: object) -> int:
         frames = thread.frame_times
         numbers = self._numbers[run_key, frames.run if frames else (thread.run, thread.frame_ms)]
-        for number in numbers:
-            if not _are_apart(part, self._firsts[number]):
-                return number
-        numbers.append(len(self._firsts))
-        self._firsts.append(part)
-        return numbers[-1]
+        if part not in numbers:
+            beside = (number for other, number in numbers.items() if not _are_apart(part, other))
+            numbers[part] = next(beside, self._count)
+            self._count = max(self._count, numbers[part] + 1)
+        return numbers[part]
+
+    def have_crossed_parts(self) -> bool:
+        """Whether a part overlaps two that are apart, so that neither a sum nor a mean is right."""
+        return any(
+            _are_apart(one, other) == (numbers[one] == numbers[other])
+            for numbers in self._numbers.values()
+            for one, other in combinations(numbers, 2)
+        )
 
 
 def _are_apart(one: _Part | None, other: _Part | None) -> bool:

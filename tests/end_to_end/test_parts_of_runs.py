@@ -1,6 +1,7 @@
 """Parts of real runs, and saved ones, put together again: the answer is the whole run's, or there is a warning."""
 
 import shutil
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,14 @@ def test_parts_that_since_cut_out_of_one_run_are_averaged(run):
     early, middle, late = (BAD / "watched" / f"{seconds:07.1f}.txt" for seconds in (2.4, 14.5, 30.6))
     result = run(late, middle, "--since", middle, "--since", early, "--per-frame", "--json")
     assert ms_of_draw(result) == pytest.approx(stopwatch("bad-1")["Agc::Draw(unsigned int)"], abs=1)
+
+
+def test_a_part_that_overlaps_two_others_is_a_warning_in_any_order(run):
+    for name, window in {"early": ":14", "late": "15:", "whole": "0:"}.items():
+        run(BAD, "--window", window, "-o", f"{name}.pb.gz")
+    assert "overlaps two parts" not in run("early.pb.gz", "late.pb.gz").err
+    for files in permutations(["early.pb.gz", "late.pb.gz", "whole.pb.gz"]):
+        assert any("overlaps two parts" in warning for warning in run(*files).warnings)
 
 
 @pytest.mark.parametrize("suffix", [".pb.gz", ".speedscope.json"])
