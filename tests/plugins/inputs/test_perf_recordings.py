@@ -196,13 +196,41 @@ def test_a_rebuilt_file_names_nothing(run, tmp_path, flags):
     assert any("libaudio.so" in warning for warning in result.warnings)
 
 
-def test_a_file_that_is_rebuilt_during_the_recording_names_nothing(run, tmp_path):
+@pytest.mark.parametrize(
+    ("flags", "change"),
+    [
+        ("-g", "cp next/tool new; mv new tool"),
+        ("-g", "sleep 3; cp next/tool tool; ./game"),  # The pause outlasts the time that perf takes to finish.
+        ("-g -B", "sleep 3; cp next/tool tool; ./tool; ./game"),
+    ],
+)
+def test_a_file_that_is_rebuilt_during_the_recording_names_nothing(run, flags, change):
     os.mkdir("next")
     build("next", "-DROUNDS=77")
-    shell(f"{RECORD} -e cpu-clock -g sh -c './tool; cp next/tool new; mv new tool'")
+    shell(f"{RECORD} -e cpu-clock {flags} sh -c './tool; {change}'")
     result = run("perf.data", "--json", "--top", 0)
     assert not [name for name in result.counts if name.startswith("tool!")]
     assert any("tool was replaced during the recording" in warning for warning in result.warnings)
+
+
+def test_a_file_that_is_written_during_the_recording_but_before_it_runs_is_named(run):
+    os.mkdir("next")
+    build("next", "-DROUNDS=20000000")
+    shell(f"{RECORD} -e cpu-clock -g sh -c './game; cp next/tool tool; ./tool'")
+    result = run("perf.data", "--json", "--top", 0)
+    assert ("tool!compile" in result.counts, "was replaced" in result.err) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "depth", "is_cut"), [("-g", 50, False), ("-g", 200, True), ("--call-graph fp,20", 50, True)]
+)
+def test_a_stack_that_the_kernel_cut_is_marked(run, write, flags, depth, is_cut):
+    spin = "for (volatile int i = 0; i < 50000000; i++);"
+    write(f"void down(int n) {{ if (n) down(n - 1); else {spin} }} int main() {{ down({depth}); }}", "deep.c")
+    shell(f"gcc -O0 deep.c -o deep && {RECORD} -e cpu-clock {flags} ./deep && perf script > perf.txt")
+    for file in ["perf.data", "perf.txt"] if flags == "-g" else ["perf.data"]:
+        found = run(file, "--focus", "down", "--json").json
+        assert found["truncated"] / found["samples"] == pytest.approx(1 if is_cut else 0, abs=0.05)
 
 
 def test_perfs_links_to_the_systems_libraries_do_not_make_them_newer(load):

@@ -14,7 +14,7 @@ from aps5conv_plugins.inputs.perf.header import DamagedError, Header, refusal, t
 from aps5conv_plugins.inputs.perf.kernel import Kernel
 from aps5conv_plugins.inputs.perf.memory import MappingRecord, Memory
 from aps5conv_plugins.inputs.perf.records import COMM, EXIT, FORK, Records, Row
-from aps5conv_plugins.inputs.perf.samples import Process, Samples, Task, Track
+from aps5conv_plugins.inputs.perf.samples import TRUNCATED, Process, Samples, Task, Track
 
 _IDS, _IDS_WITH_PARENTS = struct.Struct("<8xii"), struct.Struct("<8xiiii")
 _IS_EXEC = 1 << 13
@@ -77,7 +77,7 @@ class _Replay:
         tracks = self._tracks
         for time, event, pid, tid, content in rows:
             if event is None:
-                self._follow(pid, tid, content)
+                self._follow(pid, tid, content, time)
                 continue
             try:
                 track, memory = tracks[pid][tid, event]
@@ -86,7 +86,7 @@ class _Replay:
             known = memory.space.known
             stack_id = known.get(content)
             if stack_id is None:
-                stack_id = known[content] = self._stack_id(memory, *content)
+                stack_id = known[content] = self._stack_id(memory, event, *content)
             track.seconds.append((time - (self._zero or 0)) / 1e9)
             track.stack_ids.append(stack_id)
 
@@ -101,7 +101,7 @@ class _Replay:
             has_stacks=any(event.has_stacks for event in chosen),
             has_times=all(event.has_times for event in chosen),
         )
-        capture.modules = self._files.identified(capture.modules, self._trusted_build_ids(capture.clock))
+        capture.modules = self._files.identified(capture.modules, self._header.build_ids, self._replaced(capture.clock))
         if any(event.keeps_only_the_latest for event in chosen) and not self._context.settings.window:
             self._context.warn(
                 f"{self._source.name}: with --overwrite, perf keeps less time of a busy processor than of a quiet one, "
@@ -110,15 +110,15 @@ class _Replay:
         _note_unplaced_code(capture, self._source, self._context)
         return capture
 
-    def _trusted_build_ids(self, clock: Clock | None) -> dict[str, set[str]]:
-        build_ids = dict(self._header.build_ids)
+    def _replaced(self, clock: Clock | None) -> list[str]:
         is_this_machine = sys.platform == "linux" and self._header.host_name == os.uname().nodename
-        if is_this_machine and clock:
-            for path in self._files.replaced_while_recording(build_ids, clock.end_s - clock.start_s):
-                problem = f"{path} was replaced during the recording, so the build id that perf noted is the new file's"
-                self._context.warn(f"{self._source.name}: {problem}; record again, or with --buildid-mmap")
-                del build_ids[path]
-        return build_ids
+        if not (is_this_machine and clock):
+            return []
+        paths = self._files.replaced_while_recording(self._header.build_ids, clock.end_s)
+        for path in paths:
+            problem = f"{path} was replaced during the recording, so nothing says which build ran"
+            self._context.warn(f"{self._source.name}: {problem}; record again, or for ELF files with --buildid-mmap")
+        return paths
 
     def _begin_track(self, pid: int, tid: int, event: Event, time: int) -> tuple[Track, Memory]:
         if not event.has_places:
@@ -129,7 +129,7 @@ class _Replay:
         self._tracks.setdefault(pid, {})[tid, event] = found
         return found
 
-    def _stack_id(self, memory: Memory, mode: int, address: int, chain: bytes) -> int:
+    def _stack_id(self, memory: Memory, event: Event, mode: int, address: int, chain: bytes) -> int:
         """Markers in a chain say whose addresses follow. The first after one is where that code was interrupted."""
         known, leaf = memory.space.known, (mode, address, False)
         places: list[tuple[int, int, bool]] = []
@@ -140,10 +140,10 @@ class _Replay:
             else:
                 places.append((mode, entry, is_return))
                 is_return = True
+        stack = [self._builder.label(TRUNCATED)] if len(places) == event.most_frames else []
         # The sample's own address is the more exact, and a chain may leave out the kernel's part.
         begins_with_the_leaf = bool(places) and places[0][0] == leaf[0]
         places = [leaf, *places[1:]] if begins_with_the_leaf else [leaf, *places]
-        stack = []
         for place in reversed(places):
             location = known.get(place)
             if location is None:
@@ -158,7 +158,7 @@ class _Replay:
             return self._builder.address(mapping.module, address - mapping.start + mapping.offset, is_return)
         return self._builder.address(self._builder.module("?"), address, is_return)
 
-    def _follow(self, kind: int, misc: int, record: bytes) -> None:
+    def _follow(self, kind: int, misc: int, record: bytes, time: int) -> None:
         if kind == COMM:
             pid, tid = _IDS.unpack_from(record)
             self._rename(pid, tid, text_of(record[_IDS.size :]), is_exec=bool(misc & _IS_EXEC))
@@ -172,6 +172,7 @@ class _Replay:
             self._kernel.add(MappingRecord(kind, misc, record))
         elif misc & 7 == _USER:
             mapped = MappingRecord(kind, misc, record)
+            self._files.note_mapping(mapped.file, 0 if self._zero is None else max(0, time - self._zero) / 1e9)
             self._program(mapped.pid).memory.add(mapped)
 
     def _rename(self, pid: int, tid: int, name: str, *, is_exec: bool) -> None:

@@ -2,9 +2,9 @@
 
 import struct
 
-from aps5conv_plugins.inputs.perf.samples import CLOCKS, plain_name
+from aps5conv_plugins.inputs.perf.samples import CLOCKS, USUAL_MOST_FRAMES, plain_name
 
-_ATTRIBUTES = struct.Struct("<I4xQQQQQ24xQ")
+_ATTRIBUTES = struct.Struct("<I4xQQQQQ24xQ28xH")
 # What a sample holds, in this order. Each of those before the counters' values takes eight bytes.
 _IDENTIFIER, _IP, _TID, _TIME, _ADDR, _ID, _STREAM_ID, _CPU, _PERIOD = (
     1 << 16,
@@ -32,13 +32,14 @@ class Event:
     """Offsets count from the start of a record."""
 
     def __init__(self, attributes: bytes) -> None:
-        kind, config, self._period, self._fields, self._read_format, self._flags, self._branches = (
+        kind, config, self._period, self._fields, self._read_format, self._flags, self._branches, most_frames = (
             _ATTRIBUTES.unpack_from(attributes.ljust(_ATTRIBUTES.size, b"\0"))
         )
         if kind == 0:  # The upper half says on which kind of core.
             config &= 0xFFFFFFFF
         self.name = _NAMES.get((kind, config), f"event-{kind}-{config:#x}")
         self.has_times, self.has_stacks = self._has(_TIME), self._has(_CALLCHAIN)
+        self.most_frames: int = most_frames or USUAL_MOST_FRAMES
         self.has_places = self._has(_IP) and self._has(_TID)
         self.has_values = self._has(_READ)
         self.keeps_only_the_latest = bool(self._flags & _WRITES_BACKWARD)

@@ -6,7 +6,7 @@ import struct
 import sys
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -41,7 +41,11 @@ class Files:
         self._builder = builder
         self._written_at = os.path.getmtime(source.path) if source.path else None
         self._modules: dict[tuple[File, bool], int] = {}
+        self._first_mapped_s: dict[File, float] = {}
         self.identity = cache(self._identity_if_unchanged)
+
+    def note_mapping(self, file: File, seconds: float) -> None:
+        self._first_mapped_s.setdefault(file, seconds)
 
     def module(self, file: File, *, is_image: bool) -> int:
         """An image is a PE file as Wine lays it out, whose addresses are RVAs. Any other file's are offsets in it."""
@@ -56,33 +60,41 @@ class Files:
                 return content.read(2) == b"MZ"
         return bool(_WINDOWS_MODULE.search(file.path))
 
-    def replaced_while_recording(self, build_ids: Mapping[str, set[str]], seconds: float) -> list[str]:
-        """The paths at which perf, as it stopped, read the build id of a newer file than the one that ran.
+    def replaced_while_recording(self, build_ids: Mapping[str, set[str]], end_s: float) -> list[str]:
+        """The paths that held a newer file than the one that ran by the time that perf stopped, and read build ids.
 
-        This can be told only on the machine that recorded. `seconds` is the recording's length.
+        This can be told only on the machine that recorded. `end_s` is the time of the last sample.
         """
         if self._written_at is None:
             return []
-        during = self._written_at - seconds - _SECONDS_TO_FINISH, self._written_at
+        began_by = self._written_at - end_s  # Or earlier, by the time that perf took to finish.
         by_path: dict[str, list[File]] = defaultdict(list)
         for file, _ in self._modules:
-            if file.inode and file.path in build_ids:
+            if file.inode:
                 by_path[file.path].append(file)
-        return [path for path, files in by_path.items() if _is_a_newcomer(files, build_ids[path], *during)]
+        replaced, end = [], self._written_at
+        for path, files in by_path.items():
+            is_another_file = _is_a_newcomer(files, build_ids.get(path, set()), began_by - _SECONDS_TO_FINISH, end)
+            is_overwritten = any(_was_written_to(file, began_by + self._first_mapped_s[file], end) for file in files)
+            if is_another_file or is_overwritten:
+                replaced.append(path)
+        return replaced
 
-    def identified(self, modules: Sequence[Module], build_ids: Mapping[str, set[str]]) -> list[Module]:
+    def identified(
+        self, modules: Sequence[Module], build_ids: Mapping[str, set[str]], replaced: Collection[str]
+    ) -> list[Module]:
         """The capture's modules, with all that is known once the whole recording is read."""
         files_at = Counter(path for path, _, _, _ in {file for file, _ in self._modules if file.inode})
         namesakes = Counter(file.name for file, _ in self._modules)
         modules = list(modules)
         for (file, is_image), index in self._modules.items():
             # perf reads these ids when it stops, from whatever file then has the path.
-            listed = build_ids.get(file.path, set())
+            listed = set() if file.path in replaced else build_ids.get(file.path, set())
             is_sure = len(listed) == 1 and (files_at[file.path] <= 1 or self.identity(file))
             build_id = file.build_id or (min(listed) if is_sure else "")
             if is_image or _WINDOWS_MODULE.search(file.path):  # What perf calls their build id is their PDB's.
                 build_id = ""
-            identity = None if build_id else self.identity(file)
+            identity = None if build_id or file.path in replaced else self.identity(file)
             module = modules[index]._replace(records=(identity,) if identity else ())
             if identity and not identity.is_strong and namesakes[file.name] > 1:  # Its size may fit the other too.
                 with suppress(OSError):
@@ -111,11 +123,19 @@ def _is_a_newcomer(mapped: Sequence[File], build_ids: set[str], start: float, en
     path = mapped[0].path
     with suppress(OSError):
         status = os.stat(path)
-        if S_ISREG(status.st_mode) and start <= status.st_mtime <= end:
+        if build_ids and S_ISREG(status.st_mode) and start <= status.st_mtime <= end:
             with open(path, "rb") as content:
                 notes = content.read(_NOTES_END)
             has_the_id = any(bytes.fromhex(build_id).rstrip(b"\0") in notes for build_id in build_ids)
             return has_the_id and not any(_is_the_inode(file, status) for file in mapped)
+    return False
+
+
+def _was_written_to(file: File, start: float, end: float) -> bool:
+    """Whether that very inode was, between those times, as `cp` does it. A JIT's dump is too, but is no module."""
+    with suppress(OSError):
+        status = os.stat(file.path)
+        return start < status.st_mtime <= end and _is_the_inode(file, status) and bool(read_identity(Path(file.path)))
     return False
 
 

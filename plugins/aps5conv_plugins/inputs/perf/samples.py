@@ -10,6 +10,9 @@ from itertools import pairwise
 
 from aps5conv.api import Capture, CaptureBuilder, Clock, Context, Origin, Sampling, Source, Stack, Thread, Unit
 
+# The kernel ends a call chain here, unless its perf_event_max_stack or the event says otherwise.
+USUAL_MOST_FRAMES = 127
+TRUNCATED = "[truncated]"
 CLOCKS = ("cpu-clock", "task-clock")
 """The events whose period is in nanoseconds."""
 _TIME_EVENTS = (*CLOCKS, "cycles", "cpu-cycles", "ref-cycles", "")

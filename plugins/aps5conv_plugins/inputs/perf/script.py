@@ -8,7 +8,16 @@ from itertools import pairwise
 
 from aps5conv.api import Capture, Context, Frame, Location, Source
 from aps5conv_plugins.inputs.perf import script_lines
-from aps5conv_plugins.inputs.perf.samples import CLOCKS, Process, Samples, Task, Track, plain_name
+from aps5conv_plugins.inputs.perf.samples import (
+    CLOCKS,
+    TRUNCATED,
+    USUAL_MOST_FRAMES,
+    Process,
+    Samples,
+    Task,
+    Track,
+    plain_name,
+)
 from aps5conv_plugins.inputs.perf.script_lines import INLINED, FrameLine
 from aps5conv_plugins.inputs.perf.script_parser import Parser
 
@@ -99,6 +108,8 @@ class _Tally:
             if frame.path != INLINED or index == len(frames) or frames[index].address != frame.address:
                 stack.append(self._location(*frames[first:index]))
                 first = index
+        if len(stack) == USUAL_MOST_FRAMES:
+            stack.append(self._samples.builder.label(TRUNCATED))
         return self._samples.stack_id(tuple(reversed(stack)))
 
     def _new_location(self, *innermost_first: FrameLine) -> int:
