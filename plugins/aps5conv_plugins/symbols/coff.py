@@ -14,6 +14,7 @@ _EXTERNAL, _STATIC, _LABEL = 2, 3, 6
 _STORAGE_OF_CODE = frozenset([_EXTERNAL, _STATIC, _LABEL])
 _FUNCTION_TYPE = 0x20
 _UNWIND_ENTRY_SIZE = 12
+_LOST_END = bytes(64)
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
@@ -42,7 +43,10 @@ class _Table:
         """External symbols that are not typed as functions, as assembly code has them."""
         self.labels: dict[int, list[str]] = {}
         self.has_statics = False
-        self._read(binary.contents(binary.tables["symbols"]), len(binary.sections))
+        records = binary.contents(binary.tables["symbols"])
+        if (records[-len(_LOST_END) :] + self._strings[-len(_LOST_END) :]).endswith(_LOST_END):
+            raise Error("the symbol table ends in zeros, as after a copy that was broken off")
+        self._read(records, len(binary.sections))
 
     def names_at(self, section: int, rva: int) -> list[str]:
         """The best comes first."""

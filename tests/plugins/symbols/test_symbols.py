@@ -102,6 +102,12 @@ def test_symbols_beat_hashed_exports_and_need_no_unwind_entry(names_in):
     assert names_in(image, 0x1210, 0x1310) == ["sceDraw", "sceDraw.cold"]
 
 
+@pytest.mark.parametrize("lost", [100, 100_000, 400_000])
+def test_a_copy_that_ends_in_zeros_is_a_warning(run, write, lost):
+    write((LIBS / "libDriver.prx").read_bytes()[:-lost] + bytes(lost), "libs/libDriver.prx")
+    assert any("ends in zeros" in warning for warning in run(write(SMALL["stacks"])).warnings)
+
+
 def test_names_become_guesses_when_the_bounds_are_damaged(names_in, said):
     image = with_tables([(0x1180, 0x1100, 0x3000)], symbols=[("f", 1, 0x100, STATIC, 0x20)])
     assert names_in(image, 0x1200) == ["~f"]
