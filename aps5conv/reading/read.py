@@ -109,6 +109,15 @@ def starts_a_recording(start: bytes, plugins: Plugins) -> bool:
     return any(reader.is_its_start(start) for reader in plugins.all(Input) if reader.is_its_start)
 
 
+def packs_a_recording(start: bytes, path: Path, plugins: Plugins, context: Context) -> bool:
+    """Whether a file that begins so is a recording in gzip, or in an archive that its reader knows."""
+    source = source_for(start, path, plugins, context)
+    try:
+        return any(reader.detect(source) for reader in plugins.all(Input) if reader.is_its_start)
+    except PLUGIN_FAILURES:  # It had only the start to go by.
+        return False
+
+
 def stem_of(path: Path, suffixes: Iterable[str]) -> str:
     """A capture's name without the longest of the suffixes that it has, or else without its extension."""
     if path == STANDARD_STREAM:

@@ -11,7 +11,7 @@ from aps5conv.base.files import read_start
 from aps5conv.model.profile import Profile
 from aps5conv.reading.content import STANDARD_STREAM, binary_kind
 from aps5conv.reading.frames.files import files_in
-from aps5conv.reading.read import has_a_header, input_suffixes, starts_a_recording, stem_of
+from aps5conv.reading.read import has_a_header, input_suffixes, packs_a_recording, starts_a_recording, stem_of
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
 from aps5conv.writing.descriptors import Output
@@ -135,7 +135,8 @@ def _kind(path: Path, plugins: Plugins, context: Context) -> str | None:
         return "a frame-time file"
     try:
         start = read_start(path, 4096)
-        is_a_capture = starts_a_recording(start, plugins) or has_a_header(start, path, plugins, context)
+        is_a_recording = starts_a_recording(start, plugins) or packs_a_recording(start, path, plugins, context)
+        is_a_capture = is_a_recording or has_a_header(start, path, plugins, context)
         return binary_kind(start) or ("a capture" if is_a_capture else None)
     except (OSError, Error):
         return None

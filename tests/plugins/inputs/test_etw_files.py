@@ -202,3 +202,8 @@ REFUSED = {
 def test_refusals(run, write, case):
     make, *words = REFUSED[case]
     assert run(write(make(), "trace.etl")).failed_with("trace.etl", *words)
+
+
+def test_a_zipped_trace_is_not_overwritten(run, write):
+    packed = write(zipped({"a.etl": TRACE}), "a.etl.zip")
+    assert run(write("a 1\n"), "-o", packed).failed_with("will not be overwritten")

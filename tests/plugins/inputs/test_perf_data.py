@@ -281,6 +281,8 @@ def test_it_is_a_folders_capture_and_is_not_overwritten(run, write):
         write(perf.perf_file(perf.sample(1, 7, 1)), name)
     assert run("run", "--json").json["samples"] == 1
     assert run(write("a 1\n"), "-o", "run/perf.data").failed_with("will not be overwritten")
+    packed = write(gzip.compress(perf.perf_file(perf.sample(1, 7, 1))), "perf.data.gz")
+    assert run("in.txt", "-o", packed).failed_with("will not be overwritten")
 
 
 @given(st.lists(st.tuples(st.integers(104, 600), st.integers(0, 255)), min_size=1, max_size=4))
