@@ -10,6 +10,7 @@ from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location, Thread
 from aps5conv.model.clock import Clock, Kind, Stack, State, Timed, Times
 from aps5conv.model.function import UNLISTED, Frame
+from aps5conv.model.module import Identity
 from aps5conv.run.context import Context
 
 
@@ -18,7 +19,7 @@ def with_times(
 ) -> Capture:
     """`window` is the last copy less `base`, the copy at the clock's start. The copies come one at a time, in order."""
     location_of = {key: index for index, key in enumerate(_location_keys(window))}
-    records = {module.name.lower(): module.records for module in window.modules if module.records}
+    records = _records_of(base) if base else {}
     series = {thread_key(thread): _Series(thread) for thread in window.threads}
     if base:
         moved = _moved(base, location_of)
@@ -28,7 +29,7 @@ def with_times(
     start, total = clock.start_s, base.total if base else 0
     for end, copy in copies:
         place = copy.paths[0] if copy.paths else copy.title
-        is_another_build = any(records.get(m.name.lower(), m.records) != m.records for m in copy.modules if m.records)
+        is_another_build = any(records.setdefault(name, own) != own for name, own in _records_of(copy).items())
         advice = f"the game was started again in between: choose --window :{start:g} or --window {end:g}:"
         if copy.total < total or is_another_build:
             what = "a module's identity changed" if is_another_build else f"the total fell from {total} to {copy.total}"
@@ -51,6 +52,10 @@ def with_times(
         frames=[*window.frames, (Frame(len(window.functions)),)],
         functions=[*window.functions, UNLISTED],
     )
+
+
+def _records_of(copy: Capture) -> dict[str, tuple[Identity, ...]]:
+    return {module.name.lower(): module.records for module in copy.modules if module.records}
 
 
 def _location_keys(capture: Capture) -> Iterator[Hashable]:

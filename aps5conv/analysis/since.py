@@ -21,7 +21,8 @@ _SWAPPED = "the files may be swapped (--since takes the earlier one), or from an
 
 
 def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = "") -> Capture:
-    """`if_fell` is the advice for a count that is lower in the later copy, where the caller knows better."""
+    """`if_fell` is the advice for a later copy with a lower count or another build, where the caller knows better."""
+    _check_same_builds(late, early, if_fell or _ANOTHER_RUN)
     if not if_fell:
         if_fell = f"{_SWAPPED}, or saved with different binaries or filters" if late.origin.is_saved else _SWAPPED
     late, early = in_one_unit([late, early], "subtracted")
@@ -73,7 +74,7 @@ def _place(capture: Capture) -> str:
     return str(capture.paths[0]) if capture.paths else capture.title
 
 
-def _check_same_run(late: Capture, early: Capture, if_fell: str) -> None:
+def _check_same_builds(late: Capture, early: Capture, fix: str) -> None:
     place = _place(early)
     records: dict[str, set[object]] = {}
     for module in late.modules:
@@ -82,12 +83,16 @@ def _check_same_run(late: Capture, early: Capture, if_fell: str) -> None:
         later = records.get(module.name.lower())
         if later and not later.issuperset(module.records):
             problem = f"the identity of {module.name} changed: {module.records[0]} here, {min(map(str, later))} later"
-            raise Error(problem, _ANOTHER_RUN, path=place)
+            raise Error(problem, fix, path=place)
     build_ids = {(module.name.lower(), module.build_id) for module in late.modules if module.build_id}
     with_ids = {name for name, _ in build_ids}
     for module in (module for module in early.modules if module.build_id):
         if module.name.lower() in with_ids and (module.name.lower(), module.build_id) not in build_ids:
-            raise Error(f"the build id of {module.name} changed", _ANOTHER_RUN, path=place)
+            raise Error(f"the build id of {module.name} changed", fix, path=place)
+
+
+def _check_same_run(late: Capture, early: Capture, if_fell: str) -> None:
+    place = _place(early)
     if not early.total:
         return
     if late.total < early.total and (not late.total or _kind(late) == _kind(early)):

@@ -68,7 +68,9 @@ def snapshots_of(capture: Path, plugins: Plugins, context: Context) -> tuple[Pat
                 return (folder, series) if series else None
             strangers.append(str(folder))
     if strangers:
-        context.note(f"the snapshots in {listed(strangers)} are not of {capture}, and are not used")
+        context.note(
+            f"{capture} is no later copy of the snapshots in {listed(strangers)}; to read those, give their folder"
+        )
     return None
 
 

@@ -44,6 +44,9 @@ class Watcher:
             raise Error("watch takes no wildcard", "give the file that the sampler rewrites", path=capture)
         try:
             folder.mkdir(parents=True, exist_ok=True)
+            trial = folder / f"{os.getpid()}.trial"  # By the first snapshot, the game would have started.
+            trial.touch()
+            trial.unlink()
         except OSError as failure:
             raise cannot_write(failure, folder, "--into") from None
         if list_snapshots(folder):

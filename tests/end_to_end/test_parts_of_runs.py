@@ -123,7 +123,7 @@ def test_a_watched_file_with_times_of_its_own_keeps_its_own_seconds(run, write):
     write(summary_lines([10, 20, 40]), "run/aps5-summary.jsonl")
     for capture in ("run/watched", "run"):
         result = run(capture, "--window", "10:20", "--per-frame", "--json")
-        assert (result.json["samples"], result.json["frame_ms"], "are not of" in result.err) == (1000, 20, False)
+        assert (result.json["samples"], result.json["frame_ms"], "is no later copy" in result.err) == (1000, 20, False)
 
 
 def test_a_window_has_its_own_rate_of_sampling(run, write):

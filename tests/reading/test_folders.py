@@ -41,7 +41,14 @@ def test_another_runs_snapshots_are_not_used(run, write):
     write_snapshots("run/watched", [{"main;f": 100}] * 3)
     write("main;g 900\n", "run/cpu.collapsed.txt")
     result = run("run", "--json")
-    assert (result.json["samples"], "timeline" in result.json, "are not of" in result.err) == (900, False, True)
+    assert (result.json["samples"], "timeline" in result.json, "is no later copy" in result.err) == (900, False, True)
+
+
+def test_a_rebuild_is_blamed_on_the_first_snapshot_of_the_new_build(run, write):
+    for seconds, timestamp in {20: 1, 40: 1, 70: 2, 90: 2}.items():
+        write(f"# module a.dll 0x2000 0x{timestamp}\na.dll+0x1000 {seconds}\n", f"snaps/{seconds:07.1f}.txt")
+    assert run("snaps").failed_with("00070.0.txt", "--window :40 or --window 70:")
+    assert run("snaps", "--window", "40:").failed_with("identity of a.dll changed", "within one run")
 
 
 @pytest.mark.parametrize("second_run", [("load 50", "load 120"), ("load 50\nother 200", "load 220\nother 200")])
