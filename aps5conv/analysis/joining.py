@@ -9,11 +9,13 @@ from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.pairing import pair
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.analysis.script_paths import with_equal_paths
-from aps5conv.analysis.text_profiles import is_mere_text, recognise_spellings
+from aps5conv.analysis.text_profiles import recognise_spellings
+from aps5conv.analysis.unequal_inlining import with_equal_inlining
+from aps5conv.analysis.unequal_names import named_unequally
 from aps5conv.base.text import listed, printable
 from aps5conv.model.function import Function
-from aps5conv.model.module import NO_MODULE, Module, Naming, rebuilt
-from aps5conv.model.names import MANGLED, NameStyle, rust, without_clones
+from aps5conv.model.module import NO_MODULE, Module, rebuilt
+from aps5conv.model.names import MANGLED, NameStyle, rust, shorten, without_clones
 from aps5conv.model.names.labels import split_native
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
@@ -33,11 +35,12 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
         names = listed(sorted(modules[name].name for name in one_sided))
         context.warn(
             f"{names}: the file, or its symbols or PDB, was found for one side only, so it is compared as a whole; "
-            "pass --before-libs and --after-libs"
+            "pass --before-libs and --after-libs, or save a saved side again with them"
         )
-    levels = _common_levels(profiles, context)
+    profiles = with_equal_inlining(profiles, context)
     style = context.settings.names or "full"
     folded = _folded_groups(profiles, style)
+    labels = _address_labels(profiles)
 
     def joined(function: Function) -> Function:
         name = function.module.name.lower() if function.module else ""
@@ -52,12 +55,13 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
             return Function(group[0], module, kind=function.kind).with_aliases(group[1:])
         if name in moved:
             return Function("[unnamed]", module)
-        return Function(function.symbol, module, function.start, function.kind)
+        symbol = labels[name, function.start] if function.kind == "group" and module else function.symbol
+        return Function(symbol, module, function.start, function.kind)
 
     sides = [list(map(joined, profile.functions)) for profile in profiles]
     same_build = {module.name.lower() for module in every_module if module.is_recorded} - moved
     sides = _paired(sides, same_build, context)
-    return [rewrite_functions(profile, side, levels) for profile, side in zip(profiles, sides, strict=True)]
+    return [rewrite_functions(profile, side) for profile, side in zip(profiles, sides, strict=True)]
 
 
 def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:
@@ -65,22 +69,12 @@ def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     names = {(each.symbol, each.name) for profile in profiles for each in profile.functions if _is_styled(each)}
     if len(names) > len({symbol for symbol, _ in names}):
         profiles = [_in_one_style(profile, context.settings.names or "full") for profile in profiles]
-    profiles = recognise_spellings(profiles, context.settings.by)
-    levels = _common_levels(profiles, context)
-    return [rewrite_functions(profile, profile.functions, levels) for profile in profiles]
+    return with_equal_inlining(recognise_spellings(profiles, context.settings.by), context)
 
 
 def _in_one_style(profile: Profile, style: NameStyle) -> Profile:
     functions = [each._replace(style=style, given_name="") if _is_styled(each) else each for each in profile.functions]
     return rewrite_functions(profile, functions)
-
-
-def _common_levels(profiles: Sequence[Profile], context: Context) -> int | None:
-    """How many levels of inlining can be compared. None is all."""
-    if _agree_on_inlining(profiles):
-        return None
-    context.note("only one side has inlined frames, so they count for the functions that hold them")
-    return 1
 
 
 def _paired(sides: list[list[Function]], same_build: set[str], context: Context) -> list[list[Function]]:
@@ -107,44 +101,10 @@ def _paired(sides: list[list[Function]], same_build: set[str], context: Context)
     return [list(map(renamed, side)) for side in sides]
 
 
-def named_unequally(profiles: Sequence[Profile]) -> set[str]:
-    """The modules for which only some profiles had the file, or its symbols."""
-    levels: dict[str, set[Naming]] = defaultdict(set)
-    for profile in profiles:
-        for name, level in profile._naming.items():
-            levels[name].add(level)
-    # Names that were given may be of any level, and a file may name none of the addresses that were sampled.
-    with_names = {
-        function.module.name.lower()
-        for profile in profiles
-        for function in profile.functions
-        if function.module and function.kind != "address"
-    }
-    return {
-        name
-        for name, found in levels.items()
-        if {"exports", "symbols"} <= found or ("none" in found and len(found) > 1 and name in with_names)
-    }
-
-
-def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
-    """Self samples go to inlined functions only where those are known. Text has them as frames like any other."""
-    with_lines = [profile for profile in profiles if profile.has_lines]
-    hosts: set[str] = set()
-    inlined: set[str] = set()
-    for profile in with_lines:
-        for frames in set(profile.frames) - {()}:
-            hosts.add(profile.functions[frames[0].function].spelling)
-            inlined.update(profile.functions[frame.function].spelling for frame in frames[1:])
-    if not inlined:
-        return True
-    only_inlined = inlined - hosts
-    for profile in profiles:
-        if with_lines and not profile.has_lines:
-            spellings = (function.spelling for function in profile.functions)
-            if not is_mere_text(profile) or only_inlined.isdisjoint(spellings):
-                return False
-    return True
+def _address_labels(profiles: Sequence[Profile]) -> dict[tuple[str, int | None], str]:
+    """One for each row of `--by address`, by module and RVA. The function in it may be named otherwise on each side."""
+    rows = (function for profile in profiles for function in profile.functions if function.kind == "group")
+    return {(row.module.name.lower(), row.start): row.symbol for row in rows if row.module}
 
 
 def _is_a_guessed_start(function: Function) -> bool:
@@ -170,8 +130,15 @@ def _folded_groups(profiles: Sequence[Profile], style: NameStyle) -> dict[tuple[
 
 def _is_styled(function: Function) -> bool:
     """Whether its name is made from its symbol, in a way that `--names` chooses."""
-    is_mangled = function.symbol.startswith(MANGLED) or "_nid_" in function.symbol
-    return is_mangled and function._has_a_name
+    symbol, given_name = function.symbol, function.given_name
+    if not function._has_a_name:
+        return False
+    # A Breakpad file's symbols are demangled already, and can still be shortened.
+    return (
+        symbol.startswith(MANGLED)
+        or "_nid_" in symbol
+        or (given_name not in ("", symbol) and given_name == shorten(symbol))
+    )
 
 
 def _lasting_name(function: Function, style: NameStyle) -> str:

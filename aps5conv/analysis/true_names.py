@@ -1,10 +1,12 @@
-"""A profile that was named without a dictionary has NIDs where another has the names that hash to them."""
+"""Gives code the best name that any of several profiles has for it. They may have been named on different machines."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.model.function import Function
-from aps5conv.model.names import looks_like_a_nid
+from aps5conv.model.module import Module
+from aps5conv.model.names import MANGLED, looks_like_a_nid
 from aps5conv.model.profile import Profile
 
 
@@ -34,6 +36,22 @@ def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
         new = list(map(renamed, profile.functions))
         results.append(profile if new == profile.functions else rewrite_functions(profile, new))
     return results
+
+
+def with_one_name_each(merged: Profile) -> Profile:
+    """In one build of a module, the functions that start at one address are one, whatever each capture called it."""
+    at_start: dict[tuple[Module, int], list[Function]] = defaultdict(list)
+    for function in merged.functions:
+        if function.module and function.start is not None and function.kind in ("named", "unnamed"):
+            at_start[function.module, function.start].append(function)
+    best = {each: min(same, key=_rank) for same in at_start.values() if len(same) > 1 for each in same}
+    return rewrite_functions(merged, [best.get(each, each) for each in merged.functions]) if best else merged
+
+
+def _rank(function: Function) -> tuple[bool, bool, bool, str]:
+    """A mangled symbol can be shown in any style."""
+    symbol = function.symbol
+    return function.kind != "named", looks_like_a_nid(symbol), not symbol.startswith(MANGLED), symbol
 
 
 def _module_of(function: Function) -> str:

@@ -1,8 +1,9 @@
-"""Lets the modules that were saved without names be looked for again, where the user says where."""
+"""Lets the modules that were saved without names be looked for again, where the user says where or a merge does."""
 
 from dataclasses import replace
 
 from aps5conv.model.capture import Capture
+from aps5conv.model.module import Module
 from aps5conv.run.settings import Settings
 
 
@@ -11,10 +12,18 @@ def _says_where(settings: Settings) -> bool:
     return any(places) or settings.unverified
 
 
+def _still_to_be_named(capture: Capture) -> set[Module]:
+    """The modules in which a sampler's file, merged with the saved one, has addresses."""
+    pairs = zip(capture.locations, capture.frames, strict=True)
+    return {capture.modules[module] for (module, _, _), frames in pairs if module is not None and not frames}
+
+
 def reopen(capture: Capture, settings: Settings) -> tuple[Capture, set[int]]:
     """The capture with those modules' addresses as a sampler's file has them, and the locations that are."""
     unnamed = {module for module, report in capture.reports.items() if report.is_saved and not report.accepted}
-    if not unnamed or not _says_where(settings) or capture.grouping in ("module", "address"):
+    if unnamed and not _says_where(settings):
+        unnamed &= _still_to_be_named(capture)
+    if not unnamed or capture.grouping in ("module", "address"):
         return capture, set()
     frames, reopened = list(capture.frames), set()
     for index, (module, rva, _) in enumerate(capture.locations):

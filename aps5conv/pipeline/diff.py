@@ -8,11 +8,13 @@ from typing import Any
 
 from aps5conv.analysis.filters import matching
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
-from aps5conv.analysis.joining import evened_out, named_unequally
+from aps5conv.analysis.joining import evened_out
 from aps5conv.analysis.text_profiles import recognise_spellings
 from aps5conv.analysis.true_names import with_true_names
+from aps5conv.analysis.unequal_names import named_unequally
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
+from aps5conv.model import libraries
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.pipeline.stages import filtered, grouping_for, read_and_name, reuse
@@ -96,9 +98,11 @@ def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: b
 def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
     """Where a module has names on one side only, a pattern finds the same code in both only if it finds all or none."""
     patterns = settings._patterns
-    if not patterns:
+    if not patterns and not settings.busy:
         return ""
     for name in sorted(named_unequally(sides)):
+        if settings.busy and libraries.enters_the_kernel(name):
+            return f"--busy knows waits by their names in {name}, and only one side has those"
         functions = [each for side in sides for each in side.functions if _module_name(each).lower() == name]
         if 0 < len(matching(functions, patterns)) < len(functions):
             return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"

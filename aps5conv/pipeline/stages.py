@@ -65,11 +65,22 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
         context.warn(f"{capture.title} has no samples; {fix}")
     capture, reopened = reopen(capture, settings)
     profile = symbolize(capture, plugins, context)
+    if capture.origin.is_saved and len(capture.paths) > 1:
+        profile = _reconciled(profile, context)
     as_asked = replace(settings, inline=False) if context._can_do_without_lines else settings
     for level, text in messages(profile, as_asked):
         say = context.warn if level == "warning" else context.note
         say(f"{side}: {text}" if side else text)
     return _timed(replace(mark_waiting(profile, reopened), _made_with=vars(settings)), context)
+
+
+def _reconciled(merged: Profile, context: Context) -> Profile:
+    """Of merged captures, a saved one was named at another time, perhaps with other files at hand."""
+    from aps5conv.analysis.true_names import with_one_name_each  # Most runs have one capture.
+    from aps5conv.analysis.unequal_inlining import warn_of_mixed_inlining
+
+    warn_of_mixed_inlining(merged, context)
+    return with_one_name_each(merged)
 
 
 def reuse(profile: Profile, context: Context, shared_with: Settings | None = None) -> Profile:

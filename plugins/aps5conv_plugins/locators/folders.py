@@ -43,6 +43,10 @@ class Folders:
     def nearby(self, wanted: Wanted, context: Context) -> Iterator[Path]:
         for folder in self._nearby_folders(wanted):
             yield from self.inside(folder, wanted.name)
+            # Without a timestamp, a twin that is left from another build could make the right file ambiguous.
+            if isinstance(wanted.identity, Identity) and wanted.identity.is_strong:
+                for twins in self.subfolders(folder, "unpatched"):
+                    yield from self.inside(twins, wanted.name)
         if wanted.name.lower().endswith(".guest.prx"):  # These lie among the game's data.
             for folder in (*wanted.near, Path()):
                 yield from self._guests(folder, wanted.name)

@@ -1,0 +1,85 @@
+"""Self samples go to inlined functions only where those are known, so a diff needs them on both sides or on neither."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from aps5conv.analysis.rewrite import NewFrames, rewrite_frames, rewrite_functions
+from aps5conv.analysis.text_profiles import is_mere_text
+from aps5conv.base.text import listed
+from aps5conv.model.function import Frame
+from aps5conv.model.module import Module
+from aps5conv.model.profile import Profile
+from aps5conv.run.context import Context
+
+_COUNT_FOR_THEIR_HOSTS = "only one side has inlined frames, so they count for the functions that hold them"
+
+
+def with_equal_inlining(profiles: Sequence[Profile], context: Context) -> list[Profile]:
+    if not _agree_on_inlining(profiles):
+        context.note(_COUNT_FOR_THEIR_HOSTS)
+        return [rewrite_functions(profile, profile.functions, levels=1) for profile in profiles]
+    if modules := _with_lines_on_one_side(profiles):
+        context.note(f"{listed(sorted(modules.values()))}: {_COUNT_FOR_THEIR_HOSTS}")
+        return [_without_inlining(profile, modules) for profile in profiles]
+    return list(profiles)
+
+
+def warn_of_mixed_inlining(merged: Profile, context: Context) -> None:
+    """One address has the same inlined frames in every capture that was named with them."""
+    levels: dict[tuple[Module, int, bool], set[int]] = defaultdict(set)
+    for (module, rva, is_return), frames in zip(merged.locations, merged.frames, strict=True):
+        if frames and module is not None and rva is not None:
+            levels[merged.modules[module], rva, is_return].add(len(frames))
+    if any(1 in found and len(found) > 1 for found in levels.values()):
+        problem = "only some of the captures have inlined frames, so the same code counts for different functions"
+        context.warn(f"{merged.title}: {problem}; name them all with --inline, or all without")
+
+
+def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
+    """Text has inlined functions as frames like any other."""
+    with_lines = [profile for profile in profiles if profile.has_lines]
+    hosts: set[str] = set()
+    inlined: set[str] = set()
+    for profile in with_lines:
+        for frames in set(profile.frames) - {()}:
+            hosts.add(profile.functions[frames[0].function].spelling)
+            inlined.update(profile.functions[frame.function].spelling for frame in frames[1:])
+    if not inlined:
+        return True
+    only_inlined = inlined - hosts
+    for profile in profiles:
+        if with_lines and not profile.has_lines:
+            spellings = (function.spelling for function in profile.functions)
+            if not is_mere_text(profile) or only_inlined.isdisjoint(spellings):
+                return False
+    return True
+
+
+def _with_lines_on_one_side(profiles: Sequence[Profile]) -> dict[str, str]:
+    """By lower-case name, the modules that have inlined frames on one side, and no debug information on another."""
+    if not all(profile.has_lines for profile in profiles):
+        return {}
+    with_inlining: dict[str, str] = {}
+    without_lines: set[str] = set()
+    for profile in profiles:
+        sampled, with_lines = set(), set()
+        for frames in set(profile.frames) - {()}:
+            if module := profile.functions[frames[0].function].module:
+                name = module.name.lower()
+                sampled.add(name)
+                if len(frames) > 1:
+                    with_inlining[name] = module.name
+                if len(frames) > 1 or frames[0].file:
+                    with_lines.add(name)
+        without_lines |= sampled - with_lines
+    return {name: spelling for name, spelling in with_inlining.items() if name in without_lines}
+
+
+def _without_inlining(profile: Profile, modules: Collection[str]) -> Profile:
+    def kept(frames: tuple[Frame, ...]) -> NewFrames:
+        module = profile.functions[frames[0].function].module
+        if module and module.name.lower() in modules:
+            frames = frames[:1]
+        return [(profile.functions[index], file, line) for index, file, line in frames]
+
+    return rewrite_frames(profile, kept)

@@ -1,0 +1,117 @@
+"""One capture, named twice with different files at hand: nothing may seem to have changed."""
+
+import json
+import shutil
+import struct
+
+import pytest
+
+from tests.support import images
+from tests.support.corpus import LIBS, SMALL, counts
+from tests.support.images import CODE, DATA, EXTERNAL, STATIC
+from tests.support.toolchains import PREBUILT
+
+PUBLIC, PRIVATE = ("public", 1, 0x100, EXTERNAL, 0x20), ("private", 1, 0x200, STATIC, 0x20)
+GATE = ("--fail-above", "1", "--json")
+
+
+def module_with(*symbols):
+    """Two functions in its unwind table."""
+    table = struct.pack("<6I", 0x1100, 0x1180, 0x3000, 0x1200, 0x1280, 0x3000)
+    sections = [
+        (".text", 0x1000, 0x1000, b"\xcc", CODE),
+        (".pdata", 0x2000, 0x100, table, DATA),
+        (".xdata", 0x3000, 0x100, b"\1\0\0\0", DATA),
+    ]
+    return images.pe_file(sections, directories={3: (0x2000, len(table))}, symbols=symbols)
+
+
+@pytest.fixture
+def capture(write):
+    write(module_with(PUBLIC, PRIVATE), "full/m.dll")
+    write(module_with(PUBLIC), "partial/m.dll")
+    return write(images.record_for("m.dll", module_with()) + "m.dll+0x1110 400\nm.dll+0x1210 600\n")
+
+
+def changed_rows(result):
+    return [row["symbol"] for row in json.loads(result.out)["self"] if row["before"] != row["after"]]
+
+
+@pytest.mark.parametrize("saved", ["base.pb.gz", "base.speedscope.json", "base.firefox.json.gz", "base.folded"])
+@pytest.mark.parametrize(("before", "after"), [("partial", "full"), ("full", "partial")])
+def test_partial_symbols_on_one_side_are_no_change(run, capture, saved, before, after):
+    run(capture, "--libs", before, "-o", saved)
+    result = run("diff", saved, capture, "--libs", after, *GATE)
+    assert (result.status, changed_rows(result)) == (0, [])
+    assert any("m.dll" in warning and "one side only" in warning for warning in result.warnings)
+
+
+def test_time_that_leaves_an_unnamed_function_for_a_known_one_is_a_change(run, write, capture):
+    after = write(capture.read_text().replace("0x1210", "0x1120"), "after.txt")
+    result = run("diff", capture, after, "--libs", "partial", *GATE)
+    assert (result.status, changed_rows(result), result.warnings) == (1, ["m.dll!public", "m.dll!sub_1200"], [])
+
+
+def test_a_merge_gives_each_function_its_best_name(run, load, capture):
+    run(capture, "--libs", "partial", "-o", "base.pb.gz")
+    merged = load(["base.pb.gz", capture], libs="full")
+    assert counts(merged) == {"m.dll!public": (800, 800), "m.dll!private": (1200, 1200)}
+
+
+def test_a_merge_names_a_saved_profile_from_the_file_that_it_finds_anyway(run, load, capture):
+    run(capture, "-o", "base.pb.gz")
+    shutil.copy("full/m.dll", ".")
+    assert counts(load(["base.pb.gz", capture])) == {"m.dll!public": (800, 800), "m.dll!private": (1200, 1200)}
+
+
+def test_the_twin_in_a_games_folder_needs_no_flag(load, write, capture):
+    write(module_with(), "libs/m.dll")
+    write(module_with(PUBLIC, PRIVATE), "libs/unpatched/m.dll")
+    assert set(counts(load(capture))) == {"m.dll!public", "m.dll!private"}
+
+
+def test_rows_of_one_address_are_one_whatever_their_names(run, write):
+    run(write(SMALL["stacks"]), "--libs", LIBS, "--by", "address", "--names", "short", "-o", "base.pb.gz")
+    result = run("diff", "base.pb.gz", "in.txt", "--libs", LIBS, "--by", "address", *GATE)
+    assert (result.status, [row for row in result.json["inclusive"] if row["before"] != row["after"]]) == (0, [])
+
+
+def test_busy_is_in_doubt_if_only_one_side_can_name_waits(run, write):
+    image = module_with(("NtDelayExecution", *PUBLIC[1:]))
+    write(image, "system/ntdll.dll")
+    write(images.record_for("ntdll.dll", image) + "main;ntdll.dll+0x1110 500\nmain;draw 500\n")
+    result = run("diff", "in.txt", "in.txt", "--no-system-dlls", "--after-libs", "system", "--busy", "--bisect", *GATE)
+    assert (result.status, "--busy knows waits by their names in ntdll.dll" in result.err) == (125, True)
+
+
+@pytest.fixture
+def two_libraries(write):
+    """Copies of one library. Each has its Breakpad file in `both`, and only the first has lines in `one`."""
+    symbols = (PREBUILT / "inlined.sym").read_text().replace(" hidden", " a::hidden(int)")
+    only_names = "".join(line for line in symbols.splitlines(keepends=True) if line.startswith(("MODULE", "FUNC")))
+    for folder, second in {"both": symbols, "one": only_names}.items():
+        for name, text in {"a.so": symbols, "b.so": second}.items():
+            write((PREBUILT / "stripped.so").read_bytes(), f"{folder}/{name}")
+            write(text, f"{folder}/{name}.sym")
+    return write("a.so+0x1374 500\nb.so+0x1374 500\n")
+
+
+def test_inlined_frames_are_evened_out_module_by_module(run, two_libraries):
+    sides = (two_libraries, two_libraries, "--before-libs", "one", "--after-libs", "both")
+    result = run("diff", *sides, "--unverified", "--inline", *GATE)
+    assert (result.status, {row["symbol"] for row in result.json["self"]}) == (0, {"a.so!inner", "b.so!outer"})
+    assert "b.so: only one side has inlined frames" in result.err
+
+
+def test_a_merge_with_and_without_inlined_frames_is_a_warning(run, two_libraries):
+    naming = ("--libs", "both", "--unverified")
+    run(two_libraries, *naming, "--inline", "-o", "base.pb.gz")
+    assert "only some of the captures have inlined frames" in run("base.pb.gz", two_libraries, *naming).err
+    assert "only some" not in run("base.pb.gz", two_libraries, *naming, "--inline").err
+
+
+def test_a_short_name_from_a_breakpad_file_joins_its_full_one(run, write, two_libraries):
+    naming, capture = ("--libs", "both", "--unverified"), write("a.so+0x1397 500\n", "hidden.txt")
+    run(capture, *naming, "--names", "short", "-o", "base.pb.gz")
+    result = run("diff", "base.pb.gz", capture, *naming, *GATE)
+    assert [row["symbol"] for row in result.json["self"]] == ["a.so!a::hidden(int)"]
