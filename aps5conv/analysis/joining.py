@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from aps5conv.analysis.inlined_names import with_bare_names
 from aps5conv.analysis.merge import common_grouping
@@ -42,6 +43,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     folded = _folded_groups(profiles, style)
     labels = _address_labels(profiles)
 
+    @cache  # Most functions are on both sides.
     def joined(function: Function) -> Function:
         name = function.module.name.lower() if function.module else ""
         module = modules.get(name)

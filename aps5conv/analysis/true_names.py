@@ -11,15 +11,18 @@ from aps5conv.model.profile import Profile
 
 
 def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
-    """Each NID gets the name that any of the profiles has for it in that module."""
-    functions = [each for profile in profiles for each in profile.functions if each.module and each._has_a_name]
-    with_nids = {_module_of(function) for function in functions if looks_like_a_nid(function.symbol)}
+    """A NID that some of the profiles lack gets the name that any of them has for it in that module."""
+    nids = [
+        {(_module_of(function), function.symbol) for function in profile.functions if looks_like_a_nid(function.symbol)}
+        for profile in profiles
+    ]
+    with_nids = {module for module, _ in set.union(*nids) - set.intersection(*nids) if module}
     if not with_nids:
         return list(profiles)
     from aps5conv.model.names.nids import nid_of  # hashlib takes a while to load.
 
     true_names = {}
-    for function in functions:
+    for function in (function for profile in profiles for function in profile.functions):
         if _module_of(function) in with_nids:
             name = function.symbol.removesuffix("@plt")
             true_names[_module_of(function), nid_of(name.encode(errors="replace"))] = name

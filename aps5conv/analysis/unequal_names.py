@@ -1,6 +1,6 @@
 """Finds the modules that one side of a diff has better names for. Their functions would seem to come and go."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import permutations
 
@@ -9,8 +9,6 @@ from aps5conv.model.module import Naming
 from aps5conv.model.profile import Profile
 
 _LEAST_SHARE = 0.01
-
-_Shares = dict[Function, float]
 
 
 def named_unequally(profiles: Sequence[Profile]) -> set[str]:
@@ -32,34 +30,43 @@ def named_unequally(profiles: Sequence[Profile]) -> set[str]:
         if {"exports", "symbols"} <= found or ("none" in found and len(found) > 1 and name in with_names)
     }
     # Nothing records that symbols are partial, as after `strip -x`, or where a text or a viewer's file had names from.
-    for one, other in permutations(map(_self_shares, profiles), 2):
-        unequal |= {name for name in one if levels[name] != {"exports"} and _gained_names(one[name], other[name])}
+    for one, other in permutations(map(_Side, profiles), 2):
+        unequal |= {name for name in one.nameless if levels[name] != {"exports"} and _gained_names(name, one, other)}
     return unequal
 
 
-def _self_shares(profile: Profile) -> dict[str, _Shares]:
-    """By module, for each of its functions. Inlined code counts for the function that holds it."""
-    own: Counter[int] = Counter()
-    for thread in profile.threads:
-        for stack, count in thread.stacks.items():
-            own[profile.frames[stack[-1]][0].function] += count
-    shares: dict[str, _Shares] = defaultdict(dict)
-    total = profile.total or 1
-    for index, function in enumerate(profile.functions):
-        if function.module and function.kind != "group":
-            shares[function.module.name.lower()][function] = own[index] / total
-    return shares
+class _Side:
+    """Shares of the self samples. Inlined code counts for the function that holds it."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._functions = profile.functions
+        own: dict[int, int] = defaultdict(int)
+        for thread in profile.threads:
+            for stack, count in thread.stacks.items():
+                own[profile.frames[stack[-1]][0].function] += count
+        total = profile.total
+        self.shares = [(profile.functions[index], count / total) for index, count in own.items()]
+        self.nameless: dict[str, float] = defaultdict(float)
+        """By module, the share that has no certain name."""
+        for function, share in self.shares:
+            if function.kind not in ("named", "group") and function.module:
+                self.nameless[function.module.name.lower()] += share
+
+    def names_in(self, module: str) -> set[str]:
+        return {function.name for function in self._functions if _is_named_in(module, function)}
 
 
-def _gained_names(one: _Shares, other: _Shares) -> bool:
+def _gained_names(module: str, one: _Side, other: _Side) -> bool:
     """Whether nearly all that has no name on one side is gone on the other, which has as much under new names."""
-    nameless = _without_a_name(one)
-    if nameless < _LEAST_SHARE or _without_a_name(other) > nameless / 10:
+    nameless = one.nameless[module]
+    if nameless < _LEAST_SHARE or other.nameless.get(module, 0) > nameless / 10:
         return False
-    known = {function.name for function in one if function.kind == "named"}
-    new = sum(share for function, share in other.items() if function.kind == "named" and function.name not in known)
+    known = one.names_in(module)
+    new = sum(
+        share for function, share in other.shares if _is_named_in(module, function) and function.name not in known
+    )
     return new > nameless / 2
 
 
-def _without_a_name(shares: _Shares) -> float:
-    return sum(share for function, share in shares.items() if function.kind != "named")
+def _is_named_in(module: str, function: Function) -> bool:
+    return function.kind == "named" and function.module is not None and function.module.name.lower() == module

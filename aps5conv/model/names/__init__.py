@@ -16,6 +16,7 @@ _CLONE_SUFFIX = rf"\.(?:(?:{_NUMBERED_CLONES})(?:\.\d+)+|cold|localalias)"
 _CLONE = re.compile(rf"{_CLONE_SUFFIX}(?=\.|$)")
 _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
+_NID_LENGTH = 11
 _HASH_SUFFIX = "_nid_no_patch_cut"
 _NID = re.compile(r"(?<=\w)(?:_nid_(?:postfix|no_patch_cut|no_patch|disambig\d+)){1,8}\b")
 
@@ -66,6 +67,8 @@ def _shown_clones(suffix: str) -> str:
 
 def looks_like_a_nid(symbol: str) -> bool:
     """Whether it has the form of the hash under which a game's module exports a function. Some true names have too."""
+    if symbol[_NID_LENGTH : _NID_LENGTH + 1] not in ("", "#", "@"):  # As for nearly all, and quicker than the pattern.
+        return False
     return bool(re.fullmatch(r"[A-Za-z0-9+-]{10}[AEIMQUYcgkosw048](#[^@]*)?(@plt)?", symbol))
 
 

@@ -16,7 +16,7 @@ def demangle(symbol: str) -> str | None:
     """None if it is not understood, or too long."""
     if len(symbol) > _LONGEST_MANGLED:
         return None
-    if symbol.count("_") > _REPEATS_AT_A_TIME and _grows_too_long(symbol):
+    if symbol.count("S") > _REPEATS_AT_A_TIME and _grows_too_long(symbol):
         return None
     name = _demangled(symbol)
     return name if len(name or "") <= _LONGEST_DEMANGLED else None
