@@ -213,6 +213,15 @@ def test_a_file_that_is_rebuilt_during_the_recording_names_nothing(run, flags, c
     assert any("tool was replaced during the recording" in warning for warning in result.warnings)
 
 
+def test_a_build_id_holds_if_the_file_is_overwritten_later_and_the_recording_then_copied(run):
+    os.mkdir("next")
+    build("next", "-DROUNDS=77")
+    shell(f"mkdir old && cp tool old && {RECORD} -e cpu-clock -g sh -c './tool; sleep 1; ./game'")
+    shell("cp next/tool tool && cp perf.data copy.data")
+    result = run("copy.data", "--libs", "old", "--json", "--top", 0)
+    assert ("tool!compile" in result.counts, "was replaced" in result.err) == (True, False)
+
+
 def test_a_file_that_is_written_during_the_recording_but_before_it_runs_is_named(run):
     os.mkdir("next")
     build("next", "-DROUNDS=20000000")

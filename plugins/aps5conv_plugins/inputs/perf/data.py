@@ -116,7 +116,7 @@ class _Replay:
             return []
         paths = self._files.replaced_while_recording(self._header.build_ids, clock.end_s)
         for path in paths:
-            problem = f"{path} was replaced during the recording, so nothing says which build ran"
+            problem = f"{path} was replaced during the recording, or written to, so nothing says which build ran"
             self._context.warn(f"{self._source.name}: {problem}; record again, or for ELF files with --buildid-mmap")
         return paths
 
@@ -172,7 +172,7 @@ class _Replay:
             self._kernel.add(MappingRecord(kind, misc, record))
         elif misc & 7 == _USER:
             mapped = MappingRecord(kind, misc, record)
-            self._files.note_mapping(mapped.file, 0 if self._zero is None else max(0, time - self._zero) / 1e9)
+            self._files.now_s = 0 if self._zero is None else max(0, time - self._zero) / 1e9
             self._program(mapped.pid).memory.add(mapped)
 
     def _rename(self, pid: int, tid: int, name: str, *, is_exec: bool) -> None:

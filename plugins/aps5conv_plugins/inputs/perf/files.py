@@ -42,15 +42,15 @@ class Files:
         self._written_at = os.path.getmtime(source.path) if source.path else None
         self._modules: dict[tuple[File, bool], int] = {}
         self._first_mapped_s: dict[File, float] = {}
+        self.now_s = 0.0
+        """How far the recording has been replayed."""
         self.identity = cache(self._identity_if_unchanged)
-
-    def note_mapping(self, file: File, seconds: float) -> None:
-        self._first_mapped_s.setdefault(file, seconds)
 
     def module(self, file: File, *, is_image: bool) -> int:
         """An image is a PE file as Wine lays it out, whose addresses are RVAs. Any other file's are offsets in it."""
         if (file, is_image) not in self._modules:
             self._modules[file, is_image] = self._builder.separate_module(Module(file.name))
+            self._first_mapped_s.setdefault(file, self.now_s)
         return self._modules[file, is_image]
 
     def is_pe(self, file: File) -> bool:
@@ -74,9 +74,11 @@ class Files:
                 by_path[file.path].append(file)
         replaced, end = [], self._written_at
         for path, files in by_path.items():
-            is_another_file = _is_a_newcomer(files, build_ids.get(path, set()), began_by - _SECONDS_TO_FINISH, end)
+            noted = build_ids.get(path, set())
+            is_another_file = bool(noted) and _is_a_newcomer(files, began_by - _SECONDS_TO_FINISH, end)
             is_overwritten = any(_was_written_to(file, began_by + self._first_mapped_s[file], end) for file in files)
-            if is_another_file or is_overwritten:
+            # If the file there has another id, it came after perf had read the right one.
+            if (is_another_file or is_overwritten) and (not noted or _has_one_of(path, noted)):
                 replaced.append(path)
         return replaced
 
@@ -118,21 +120,24 @@ class Files:
         return read_identity(Path(file.path))
 
 
-def _is_a_newcomer(mapped: Sequence[File], build_ids: set[str], start: float, end: float) -> bool:
-    """Whether the file now at their path is none of these, came between those times, and has one of those ids."""
-    path = mapped[0].path
+def _is_a_newcomer(mapped: Sequence[File], start: float, end: float) -> bool:
+    """Whether the file now at their path is none of these, and came between those times."""
     with suppress(OSError):
-        status = os.stat(path)
-        if build_ids and S_ISREG(status.st_mode) and start <= status.st_mtime <= end:
-            with open(path, "rb") as content:
-                notes = content.read(_NOTES_END)
-            has_the_id = any(bytes.fromhex(build_id).rstrip(b"\0") in notes for build_id in build_ids)
-            return has_the_id and not any(_is_the_inode(file, status) for file in mapped)
+        status = os.stat(mapped[0].path)
+        is_from_then = S_ISREG(status.st_mode) and start <= status.st_mtime <= end
+        return is_from_then and not any(_is_the_inode(file, status) for file in mapped)
+    return False
+
+
+def _has_one_of(path: str, build_ids: set[str]) -> bool:
+    with suppress(OSError), open(path, "rb") as content:
+        notes = content.read(_NOTES_END)
+        return any(bytes.fromhex(build_id).rstrip(b"\0") in notes for build_id in build_ids)
     return False
 
 
 def _was_written_to(file: File, start: float, end: float) -> bool:
-    """Whether that very inode was, between those times, as `cp` does it. A JIT's dump is too, but is no module."""
+    """Whether that very inode was written to between those times, as by `cp`. A JIT's dump does not count."""
     with suppress(OSError):
         status = os.stat(file.path)
         return start < status.st_mtime <= end and _is_the_inode(file, status) and bool(read_identity(Path(file.path)))
