@@ -140,11 +140,12 @@ class _Runs:
 
     def have_crossed_parts(self) -> bool:
         """Whether a part overlaps two that are apart, so that neither a sum nor a mean is right."""
-        return any(
-            _are_apart(one, other) == (numbers[one] == numbers[other])
-            for numbers in self._numbers.values()
-            for one, other in combinations(numbers, 2)
-        )
+        for numbers in self._numbers.values():
+            for one, other in combinations(numbers, 2):
+                add_up, should_add_up = numbers[one] == numbers[other], not _are_apart(one, other)
+                if add_up != should_add_up:
+                    return True
+        return False
 
 
 def _are_apart(one: _Part | None, other: _Part | None) -> bool:

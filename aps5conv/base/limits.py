@@ -14,7 +14,7 @@ FRAMES_ALWAYS_ALLOWED = 1_000_000
 # Of all the functions, threads and modules together, a module once for each of its addresses.
 NAME_CHARACTERS = 1_000_000_000
 # A function's name that is longer counts again for each of its frames in the stacks.
-USUAL_NAME_CHARACTERS = 10_000
+USUAL_NAME_CHARACTERS = 100_000
 # The browser viewers hold counts as doubles, which are exact up to here.
 SAMPLES = 1 << 53
 MODULE_BYTES = GIB

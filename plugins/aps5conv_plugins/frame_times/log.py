@@ -89,7 +89,7 @@ def read_log(source: Source, context: Context) -> list[FrameTimes]:
             spans=spans,
             has_each_frame=True,
             zero="steady clock" if spans[0].start_s else "first present",
-            is_in_doubt=run.has_gaps,
+            is_in_doubt=run.has_gaps and run is runs[-1],
         )
         for run in runs
         if (spans := run.spans)
@@ -100,9 +100,8 @@ def _flips(source: Source) -> Iterator[_Flip]:
     for number, text in source.lines():
         if "[FrameTiming]" not in text:
             continue
-        if source.is_unfinished(number) and not re.search(
-            r"flip_interval_ms=\S{1,40} ", text
-        ):  # It may have lost digits.
+        may_have_lost_digits = source.is_unfinished(number) and not re.search(r"flip_interval_ms=\S{1,40} ", text)
+        if may_have_lost_digits:
             source.cut_off(number)
             continue
         fields = {key: float(value) for key, value in _FIELD.findall(text)}

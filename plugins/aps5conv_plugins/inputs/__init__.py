@@ -23,7 +23,7 @@ def aps5conv_inputs() -> Iterable[Input]:
     )
     return giving_way(
         [*_of_other_recorders(sampler_text), *_of_forks(sampler_text), *_of_the_samplers(sampler_text)],
-        always_ours="pprof threads addresses collapsed",
+        always_ours=("pprof", "threads", "addresses", "collapsed"),
     )
 
 
@@ -64,8 +64,9 @@ def _of_other_recorders(sampler_text: TextRules) -> Iterator[Input]:
         name="perf-script",
         help="the text that perf script prints",
         priority=58,
-        # Always UTF-8: Linux cuts a thread's name at 15 bytes, and half a character must not make the file ANSI.
-        text=TextRules(kind_of=sampler_text.kind_of),
+        text=TextRules(
+            kind_of=sampler_text.kind_of, encoding=lazy("aps5conv_plugins.inputs.code_page:likely_encoding")
+        ),
         detect=_is_perf_script,
         read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
     )

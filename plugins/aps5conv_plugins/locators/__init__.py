@@ -19,7 +19,7 @@ def _wants_symbol_stores(context: Context) -> bool:
 
 @hookimpl
 def aps5conv_locators() -> Iterable[Locator]:
-    return giving_way(_locators(), always_ours="libs nearby system renamed stores")
+    return giving_way(_locators(), always_ours=("libs", "nearby", "system", "renamed", "stores"))
 
 
 def _locators() -> Iterator[Locator]:

@@ -10,7 +10,18 @@ from aps5conv_plugins.precedence import giving_way
 def aps5conv_outputs() -> Iterable[Output]:
     return giving_way(
         [*_tables(), *_trees(), *_times(), *_listings(), *_for_viewers()],
-        always_ours="summary json markdown tree callers flamegraph pprof speedscope firefox collapsed",
+        always_ours=(
+            "summary",
+            "json",
+            "markdown",
+            "tree",
+            "callers",
+            "flamegraph",
+            "pprof",
+            "speedscope",
+            "firefox",
+            "collapsed",
+        ),
     )
 
 

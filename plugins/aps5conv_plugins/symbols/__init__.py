@@ -42,7 +42,8 @@ def aps5conv_symbol_sources() -> Iterable[SymbolSource]:
         return resolved
 
     return giving_way(
-        [*_bounds(), *_names(with_true_names), *_lines()], always_ours="pdata eh-frame coff elf pdb exports inline"
+        [*_bounds(), *_names(with_true_names), *_lines()],
+        always_ours=("pdata", "eh-frame", "coff", "elf", "pdb", "exports", "inline"),
     )
 
 

@@ -38,7 +38,7 @@ def take(source: Source) -> Document:
 def _parse(source: Source) -> Document:
     encoding: str = json.detect_encoding(source.data)
     if encoding == "utf-8":
-        encoding = code_page.encoding(source.data)
+        encoding = code_page.likely_encoding(source.data)
     # A crash leaves zeros at the end, and `copy a+b` a Ctrl-Z.
     text = source.data.decode(encoding, "replace").rstrip(f"{_BLANKS}\0\x1a")
     try:

@@ -41,6 +41,8 @@ def test_names_in_the_ansi_code_page_stay_apart(run, write):
     events = [{"ph": "X", "name": name, "ts": 100 * at, "dur": 50} for at, name in enumerate(["Größe", "Grüße"])]
     write(json.dumps(events, ensure_ascii=False).encode("cp1252"))
     assert set(run("in.txt", "--json").counts) == {"Größe", "Grüße"}
+    write(json.dumps({"traceEvents": events, "cut": "~"}, ensure_ascii=False).encode().replace(b"~", b"\xe3"))
+    assert set(run("in.txt", "--json").counts) == {"Größe", "Grüße"}
 
 
 def test_a_code_fence_is_named_as_the_cause(run, write):
