@@ -12,7 +12,7 @@ from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.analysis.script_paths import with_equal_paths
 from aps5conv.analysis.text_profiles import recognise_spellings
 from aps5conv.analysis.unequal_inlining import with_equal_inlining
-from aps5conv.analysis.unequal_names import named_unequally
+from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequally
 from aps5conv.base.text import listed, printable
 from aps5conv.model.function import Function
 from aps5conv.model.module import NO_MODULE, Module, rebuilt
@@ -36,8 +36,11 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
         names = listed(sorted(modules[name].name for name in one_sided))
         context.warn(
             f"{names}: the file, or its symbols or PDB, was found for one side only, so it is compared as a whole; "
-            "pass --before-libs and --after-libs, or save a saved side again with them"
+            "pass --before-libs and --after-libs, or save the baseline again with those files at hand"
         )
+    if perhaps := seem_named_unequally(profiles) - one_sided:
+        names = listed(sorted(modules[name].name for name in perhaps))
+        context.note(f"{names}: one side may have more symbols, so functions that come and go may only have new names")
     profiles = with_equal_inlining(profiles, context)
     style = context.settings.names or "full"
     folded = _folded_groups(profiles, style)

@@ -1,7 +1,8 @@
 """Gives code the best name that any of several profiles has for it. They may have been named on different machines."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.model.function import Function
@@ -11,7 +12,32 @@ from aps5conv.model.profile import Profile
 
 
 def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
-    """A NID that some of the profiles lack gets the name that any of them has for it in that module."""
+    return _with_nids_resolved(_with_one_name_at_each_start(profiles))
+
+
+def _with_one_name_at_each_start(profiles: Sequence[Profile]) -> list[Profile]:
+    """In one build of a module, the functions that start at one address are one, whatever each is called."""
+    at_start: dict[tuple[Module, int], list[Function]] = defaultdict(list)
+    for function in _functions_of(profiles):
+        module, start = function.module, function.start
+        if module and start is not None and function.kind in ("named", "unnamed"):
+            at_start[module, start].append(function)
+    renamed = {}
+    for (module, _), same in at_start.items():
+        is_one_build = module.is_identified or module.checksum is not None
+        if is_one_build and len({function.symbol for function in same}) > 1:
+            renamed |= dict.fromkeys(same, min(same, key=_rank))
+    return _renamed(profiles, lambda function: renamed.get(function, function)) if renamed else list(profiles)
+
+
+def _rank(function: Function) -> tuple[bool, bool, bool, str]:
+    """A mangled symbol can be shown in any style."""
+    symbol = function.symbol
+    return function.kind != "named", looks_like_a_nid(symbol), not symbol.startswith(MANGLED), symbol
+
+
+def _with_nids_resolved(profiles: Sequence[Profile]) -> list[Profile]:
+    """In any build, a NID that some of the profiles lack gets the name in that module which hashes to it."""
     nids = [
         {(_module_of(function), function.symbol) for function in profile.functions if looks_like_a_nid(function.symbol)}
         for profile in profiles
@@ -22,7 +48,7 @@ def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
     from aps5conv.model.names.nids import nid_of  # hashlib takes a while to load.
 
     true_names = {}
-    for function in (function for profile in profiles for function in profile.functions):
+    for function in _functions_of(profiles):
         if _module_of(function) in with_nids:
             name = function.symbol.removesuffix("@plt")
             true_names[_module_of(function), nid_of(name.encode(errors="replace"))] = name
@@ -34,27 +60,19 @@ def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
             return function
         return function._replace(symbol=f"{name}@plt" if function.symbol.endswith("@plt") else name, given_name="")
 
+    return _renamed(profiles, renamed)
+
+
+def _renamed(profiles: Sequence[Profile], change: Callable[[Function], Function]) -> list[Profile]:
     results = []
     for profile in profiles:
-        new = list(map(renamed, profile.functions))
+        new = list(map(change, profile.functions))
         results.append(profile if new == profile.functions else rewrite_functions(profile, new))
     return results
 
 
-def with_one_name_each(merged: Profile) -> Profile:
-    """In one build of a module, the functions that start at one address are one, whatever each capture called it."""
-    at_start: dict[tuple[Module, int], list[Function]] = defaultdict(list)
-    for function in merged.functions:
-        if function.module and function.start is not None and function.kind in ("named", "unnamed"):
-            at_start[function.module, function.start].append(function)
-    best = {each: min(same, key=_rank) for same in at_start.values() if len(same) > 1 for each in same}
-    return rewrite_functions(merged, [best.get(each, each) for each in merged.functions]) if best else merged
-
-
-def _rank(function: Function) -> tuple[bool, bool, bool, str]:
-    """A mangled symbol can be shown in any style."""
-    symbol = function.symbol
-    return function.kind != "named", looks_like_a_nid(symbol), not symbol.startswith(MANGLED), symbol
+def _functions_of(profiles: Sequence[Profile]) -> Iterator[Function]:
+    return chain.from_iterable(profile.functions for profile in profiles)
 
 
 def _module_of(function: Function) -> str:

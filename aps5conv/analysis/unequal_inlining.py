@@ -72,7 +72,15 @@ def _with_lines_on_one_side(profiles: Sequence[Profile]) -> dict[str, str]:
                 if len(frames) > 1 or frames[0].file:
                     with_lines.add(name)
         without_lines |= sampled - with_lines
-    return {name: spelling for name, spelling in with_inlining.items() if name in without_lines}
+    one_sided = with_inlining.keys() & without_lines
+    return {name: with_inlining[name] for name in one_sided if not _has_the_same_files(profiles, name)}
+
+
+def _has_the_same_files(profiles: Sequence[Profile], name: str) -> bool:
+    """A side without lines was then only sampled in code that has none."""
+    reports = [report for each in profiles for module, report in each.reports.items() if module.name.lower() == name]
+    files = {(report.path, report.pdb_path, report.companion_path) for report in reports}
+    return len(reports) == len(profiles) and len(files) == 1 and reports[0].path is not None
 
 
 def _without_inlining(profile: Profile, modules: Collection[str]) -> Profile:

@@ -24,15 +24,21 @@ def named_unequally(profiles: Sequence[Profile]) -> set[str]:
         for function in profile.functions
         if function.module and function.kind != "address"
     }
-    unequal = {
+    return {
         name
         for name, found in levels.items()
         if {"exports", "symbols"} <= found or ("none" in found and len(found) > 1 and name in with_names)
     }
-    # Nothing records that symbols are partial, as after `strip -x`, or where a text or a viewer's file had names from.
-    for one, other in permutations(map(_Side, profiles), 2):
-        unequal |= {name for name in one.nameless if levels[name] != {"exports"} and _gained_names(name, one, other)}
-    return unequal
+
+
+def seem_named_unequally(profiles: Sequence[Profile]) -> set[str]:
+    """Those in which the samples that have no name on one side are about as many as the other has under new names.
+
+    Nothing records that symbols are partial, as after `strip -x`, or what named a text or a viewer's file. A real
+    change can look the same, so this must only be said, and never change a row.
+    """
+    pairs = permutations(map(_Side, profiles), 2)
+    return {module for one, other in pairs for module in one.nameless if _gained_names(module, one, other)}
 
 
 class _Side:
@@ -57,7 +63,6 @@ class _Side:
 
 
 def _gained_names(module: str, one: _Side, other: _Side) -> bool:
-    """Whether nearly all that has no name on one side is gone on the other, which has as much under new names."""
     nameless = one.nameless[module]
     if nameless < _LEAST_SHARE or other.nameless.get(module, 0) > nameless / 10:
         return False
@@ -65,7 +70,7 @@ def _gained_names(module: str, one: _Side, other: _Side) -> bool:
     new = sum(
         share for function, share in other.shares if _is_named_in(module, function) and function.name not in known
     )
-    return new > nameless / 2
+    return nameless / 2 < new < 2 * nameless
 
 
 def _is_named_in(module: str, function: Function) -> bool:

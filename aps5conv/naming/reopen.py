@@ -13,9 +13,10 @@ def _says_where(settings: Settings) -> bool:
 
 
 def _still_to_be_named(capture: Capture) -> set[Module]:
-    """The modules in which a sampler's file, merged with the saved one, has addresses."""
+    """The modules in which a sampler's file, merged with the saved one, has addresses, if they are surely one build."""
     pairs = zip(capture.locations, capture.frames, strict=True)
-    return {capture.modules[module] for (module, _, _), frames in pairs if module is not None and not frames}
+    indexes = {module for (module, _, _), frames in pairs if module is not None and not frames}
+    return {capture.modules[index] for index in indexes if capture.modules[index].is_identified}
 
 
 def reopen(capture: Capture, settings: Settings) -> tuple[Capture, set[int]]:

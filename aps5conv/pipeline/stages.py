@@ -76,11 +76,12 @@ def name(capture: Capture, plugins: Plugins, context: Context, side: str = "") -
 
 def _reconciled(merged: Profile, context: Context) -> Profile:
     """Of merged captures, a saved one was named at another time, perhaps with other files at hand."""
-    from aps5conv.analysis.true_names import with_one_name_each  # Most runs have one capture.
+    from aps5conv.analysis.true_names import with_true_names  # Most runs have one capture.
     from aps5conv.analysis.unequal_inlining import warn_of_mixed_inlining
 
     warn_of_mixed_inlining(merged, context)
-    return with_one_name_each(merged)
+    (merged,) = with_true_names([merged])
+    return merged
 
 
 def reuse(profile: Profile, context: Context, shared_with: Settings | None = None) -> Profile:

@@ -1,6 +1,5 @@
 """One capture, named twice with different files at hand: nothing may seem to have changed."""
 
-import json
 import shutil
 import struct
 
@@ -33,23 +32,26 @@ def capture(write):
     return write(images.record_for("m.dll", module_with()) + "m.dll+0x1110 400\nm.dll+0x1210 600\n")
 
 
-def changed_rows(result):
-    return [row["symbol"] for row in json.loads(result.out)["self"] if row["before"] != row["after"]]
-
-
-@pytest.mark.parametrize("saved", ["base.pb.gz", "base.speedscope.json", "base.firefox.json.gz", "base.folded"])
+@pytest.mark.parametrize("saved", ["base.pb.gz", "base.speedscope.json", "base.firefox.json.gz"])
 @pytest.mark.parametrize(("before", "after"), [("partial", "full"), ("full", "partial")])
-def test_partial_symbols_on_one_side_are_no_change(run, capture, saved, before, after):
+def test_in_one_build_a_function_gets_the_name_that_either_side_has(run, capture, saved, before, after):
     run(capture, "--libs", before, "-o", saved)
     result = run("diff", saved, capture, "--libs", after, *GATE)
-    assert (result.status, changed_rows(result)) == (0, [])
-    assert any("m.dll" in warning and "one side only" in warning for warning in result.warnings)
+    rows = {(row["symbol"], row["before"], row["after"]) for row in result.json["self"]}
+    assert (rows, result.warnings) == ({("m.dll!public", 400, 400), ("m.dll!private", 600, 600)}, [])
 
 
-def test_time_that_leaves_an_unnamed_function_for_a_known_one_is_a_change(run, write, capture):
-    after = write(capture.read_text().replace("0x1210", "0x1120"), "after.txt")
-    result = run("diff", capture, after, "--libs", "partial", *GATE)
-    assert (result.status, changed_rows(result), result.warnings) == (1, ["m.dll!public", "m.dll!sub_1200"], [])
+def test_names_that_cannot_be_evened_out_are_noted(run, capture):
+    run(capture, "--libs", "partial", "-o", "base.folded")
+    assert "m.dll: one side may have more symbols" in run("diff", "base.folded", capture, "--libs", "full").err
+
+
+def test_a_new_function_in_place_of_an_unnamed_one_fails_the_gate(run, write, capture):
+    record = capture.read_text().splitlines(keepends=True)[0]
+    write(f"{record}other 950\nm.dll+0x1210 50\n", "before.txt")
+    write(f"{record}other 600\nm.dll+0x1110 400\n", "after.txt")
+    result = run("diff", "before.txt", "after.txt", "--libs", "partial", *GATE)
+    assert (result.status, "m.dll!public rose by 40.0" in result.err, "more symbols" in result.err) == (1, True, False)
 
 
 def test_a_merge_gives_each_function_its_best_name(run, load, capture):
