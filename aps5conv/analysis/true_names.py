@@ -7,7 +7,7 @@ from itertools import chain
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.model.function import Function
 from aps5conv.model.module import Module
-from aps5conv.model.names import MANGLED, looks_like_a_nid
+from aps5conv.model.names import MANGLED, display_name, looks_like_a_nid
 from aps5conv.model.profile import Profile
 
 
@@ -16,18 +16,24 @@ def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
 
 
 def _with_one_name_at_each_start(profiles: Sequence[Profile]) -> list[Profile]:
-    """In one build of a module, the functions that start at one address are one, whatever each is called."""
+    """In one build of a module, a function takes a better name from one that starts where it does."""
     at_start: dict[tuple[Module, int], list[Function]] = defaultdict(list)
     for function in _functions_of(profiles):
         module, start = function.module, function.start
         if module and start is not None and function.kind in ("named", "unnamed"):
             at_start[module, start].append(function)
-    renamed = {}
+    renamed: dict[Function, Function] = {}
     for (module, _), same in at_start.items():
         is_one_build = module.is_identified or module.checksum is not None
         if is_one_build and len({function.symbol for function in same}) > 1:
-            renamed |= dict.fromkeys(same, min(same, key=_rank))
+            best = min(same, key=_rank)
+            renamed |= {function: best for function in same if _can_be_called(function, best)}
     return _renamed(profiles, lambda function: renamed.get(function, function)) if renamed else list(profiles)
+
+
+def _can_be_called(function: Function, best: Function) -> bool:
+    """A true name never becomes another, since builds with a fixed timestamp can pass for one."""
+    return function.kind == "unnamed" or display_name(function.symbol, "full") == display_name(best.symbol, "full")
 
 
 def _rank(function: Function) -> tuple[bool, bool, bool, str]:
@@ -37,12 +43,13 @@ def _rank(function: Function) -> tuple[bool, bool, bool, str]:
 
 
 def _with_nids_resolved(profiles: Sequence[Profile]) -> list[Profile]:
-    """In any build, a NID that some of the profiles lack gets the name in that module which hashes to it."""
+    """In any build, a NID gets the name in its module that hashes to it, from any of the profiles."""
     nids = [
         {(_module_of(function), function.symbol) for function in profile.functions if looks_like_a_nid(function.symbol)}
         for profile in profiles
     ]
-    with_nids = {module for module, _ in set.union(*nids) - set.intersection(*nids) if module}
+    on_every_side = set.intersection(*nids) if len(nids) > 1 else set()  # None has a name for those.
+    with_nids = {module for module, _ in set.union(*nids) - on_every_side if module}
     if not with_nids:
         return list(profiles)
     from aps5conv.model.names.nids import nid_of  # hashlib takes a while to load.

@@ -54,6 +54,12 @@ def test_a_new_function_in_place_of_an_unnamed_one_fails_the_gate(run, write, ca
     assert (result.status, "m.dll!public rose by 40.0" in result.err, "more symbols" in result.err) == (1, True, False)
 
 
+def test_builds_with_a_fixed_timestamp_keep_their_own_names(run, write, capture):
+    write(module_with(PUBLIC, ("another", *PRIVATE[1:])), "rebuilt/m.dll")
+    rows = run("diff", capture, capture, "--before-libs", "full", "--after-libs", "rebuilt", "--json").json["self"]
+    assert [row["symbol"] for row in rows] == ["m.dll!another", "m.dll!public", "m.dll!private"]
+
+
 def test_a_merge_gives_each_function_its_best_name(run, load, capture):
     run(capture, "--libs", "partial", "-o", "base.pb.gz")
     merged = load(["base.pb.gz", capture], libs="full")

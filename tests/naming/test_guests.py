@@ -68,6 +68,12 @@ def test_a_diff_joins_a_nid_with_the_name_that_hashes_to_it(run, write, exportin
     assert [(row["symbol"], row["before"], row["after"]) for row in rows] == [(f"{GUEST}!{MIX}", 1, 1)]
 
 
+def test_a_merge_joins_them_too(run, load, write, exporting_a_nid):
+    run(exporting_a_nid, "-o", "baseline.pb.gz")
+    merged = load(["baseline.pb.gz", exporting_a_nid], nids=write(f"{MIX_NID} {MIX}\n", "nids.csv"))
+    assert counts(merged) == {f"{GUEST}!{MIX}": (2, 2)}
+
+
 def test_a_name_with_another_hash_is_not_used(load, write, said, exporting_a_nid):
     assert counts(load(exporting_a_nid, nids=write(f"{MIX_NID} Other\n", "nids.csv"))) == {f"{GUEST}!{MIX_NID}": (1, 1)}
     assert f"Other does not hash to {MIX_NID}" in said[0]
