@@ -113,6 +113,14 @@ def test_watch_saves_an_older_samplers_file_once_it_stays_unchanged(watcher, wri
     assert watcher.poll(20 + PATIENCE_SECONDS).name == "00020.0.txt"
 
 
+def test_watch_refuses_a_folder_that_it_cannot_write_before_the_game_starts(run, monkeypatch):
+    def refuse(path):  # Permissions would not stop root.
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("pathlib.Path.touch", refuse)
+    assert run("watch", "live.txt", "--into", "snaps").failed_with("snaps", "--into")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows sends Ctrl-C only to a whole console")
 def test_watch_runs_until_interrupted(write, run):
     command = [sys.executable, "-m", "aps5conv", "watch", write(SMALL["stacks"]), "--into", "snaps"]

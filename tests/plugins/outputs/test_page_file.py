@@ -134,3 +134,7 @@ def test_its_figures_say_what_they_are(run):
     run(GOOD, BAD, "--to", "html", "-o", "merged.html")
     assert '"perhaps waiting, ms"' in held_text("diff.html")
     assert "mean of 2 runs" in held_text("merged.html")
+
+
+def test_top_may_be_any_size(run, write):
+    assert run(write("main;draw 3\n"), "--to", "html", "--top", 2**63).status == 0
