@@ -19,7 +19,7 @@ _JSON_PROFILES = {
 def aps5conv_inputs() -> Iterable[Input]:
     sampler_text = TextRules(
         kind_of=lazy("aps5conv_plugins.inputs.sampler.text:kind_of"),
-        encoding=lazy("aps5conv_plugins.inputs.code_page:encoding"),
+        encoding=lazy("aps5conv_plugins.inputs.sampler.text:encoding"),
     )
     return giving_way(
         [*_of_other_recorders(sampler_text), *_of_forks(sampler_text), *_of_the_samplers(sampler_text)],
@@ -64,9 +64,7 @@ def _of_other_recorders(sampler_text: TextRules) -> Iterator[Input]:
         name="perf-script",
         help="the text that perf script prints",
         priority=58,
-        text=TextRules(
-            kind_of=sampler_text.kind_of, encoding=lazy("aps5conv_plugins.inputs.code_page:likely_encoding")
-        ),
+        text=TextRules(kind_of=sampler_text.kind_of),  # Always UTF-8, though Linux may cut a thread's name short.
         detect=_is_perf_script,
         read=lazy("aps5conv_plugins.inputs.perf.script:read_script"),
     )

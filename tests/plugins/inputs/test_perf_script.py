@@ -244,4 +244,3 @@ def test_a_function_may_be_called_after_a_kind_of_record(load, write):
 def test_a_threads_name_that_is_cut_within_a_character_changes_no_other_name(load, write):
     text = TEXT.replace("draw", "größe").encode().replace(b"app 415", "Arbeitsprozessü".encode()[:15] + b" 415")
     assert counts(load(write(text)))["app!größe"] == (3, 3)
-    assert counts(load(write(TEXT.replace("draw", "größe").encode("cp1252"))))["app!größe"] == (3, 3)

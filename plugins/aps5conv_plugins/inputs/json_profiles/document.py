@@ -1,12 +1,12 @@
 """A source's JSON, parsed once for all the inputs that ask. Of a file that is cut off, the part that is whole."""
 
+import codecs
 import json
 import re
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from aps5conv.api import Error, Source
-from aps5conv_plugins.inputs import code_page
 
 _BLANKS = " \t\r\n"
 _SPACE = re.compile(f"[{_BLANKS}]*")
@@ -35,12 +35,18 @@ def take(source: Source) -> Document:
     return _parsed.pop(source, None) or _parse(source)
 
 
+def _escape(failure: UnicodeError) -> tuple[str | bytes, int]:
+    """`backslashreplace` within a JSON string. Names that differ only in such bytes must stay apart."""
+    escapes, end = codecs.backslashreplace_errors(failure)
+    return str(escapes).replace("\\", "\\\\"), end
+
+
+codecs.register_error("aps5conv.json", _escape)
+
+
 def _parse(source: Source) -> Document:
-    encoding: str = json.detect_encoding(source.data)
-    if encoding == "utf-8":
-        encoding = code_page.likely_encoding(source.data)
     # A crash leaves zeros at the end, and `copy a+b` a Ctrl-Z.
-    text = source.data.decode(encoding, "replace").rstrip(f"{_BLANKS}\0\x1a")
+    text = source.data.decode(json.detect_encoding(source.data), "aps5conv.json").rstrip(f"{_BLANKS}\0\x1a")
     try:
         return _whole_or_cut(text)
     except json.JSONDecodeError as failure:

@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 
 from aps5conv.api import CaptureBuilder, Context, Error, Identity, Source, TextRules
-from aps5conv_plugins.inputs.code_page import encoding
 from aps5conv_plugins.inputs.sampler import grammar
 from aps5conv_plugins.inputs.sampler.file import SamplerFile
-from aps5conv_plugins.inputs.sampler.text import kind_of
+from aps5conv_plugins.inputs.sampler.text import encoding, kind_of
 
 _Records = dict[str, tuple[str, tuple[Identity, ...]]]
 """By lower-case name, a module's name and its records."""

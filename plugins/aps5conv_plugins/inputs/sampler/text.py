@@ -1,16 +1,32 @@
-"""The samplers' files as text: which lines are theirs."""
+"""The samplers' files as text: their code page, and which lines are theirs."""
 
+import codecs
 import os
 import re
+import sys
 
 from aps5conv.api import Context, Error, LineKind, Source
 from aps5conv_plugins.inputs.sampler import grammar
 
+_CHUNK = 1 << 22
 _SAMPLES = r"""(?ix)
         \+0x[0-9a-f]+(?:;|\ +\d+$)     # A stack of addresses.
       | ;\S[^;]*\ \d+(?:\.\d*)?$       # A stack of names.
       | \ 0x[0-9a-f]+\ +\d+\ +\d+$     # A flat row.
       | ^thread\ +\d+\ +samples"""
+
+
+def encoding(data: bytes) -> str:
+    """The samplers write names in the ANSI code page, and other tools in UTF-8. Outside Windows, ANSI is 1252."""
+    if data.isascii():
+        return "utf-8"
+    decode = codecs.getincrementaldecoder("utf-8")().decode
+    try:
+        for start in range(0, len(data), _CHUNK):
+            decode(data[start : start + _CHUNK])
+    except UnicodeDecodeError:
+        return "mbcs" if sys.platform == "win32" else "cp1252"
+    return "utf-8"
 
 
 def kind_of(text: str) -> LineKind:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from aps5conv.api import CaptureBuilder, Context, Source, Stack, Thread, Timed
-from aps5conv_plugins.inputs.code_page import encoding
 from aps5conv_plugins.inputs.sampler import grammar
-from aps5conv_plugins.inputs.sampler.text import kind_of, second_capture
+from aps5conv_plugins.inputs.sampler.text import encoding, kind_of, second_capture
 
 T = TypeVar("T")
 

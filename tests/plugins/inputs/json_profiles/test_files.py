@@ -37,10 +37,10 @@ def test_any_order_of_keys_indent_encoding_and_gzip(load, write, said, name):
     assert (bool(clean), said) == (True, [])
 
 
-def test_names_in_the_ansi_code_page_stay_apart(run, write):
+def test_bytes_that_are_not_utf_8_keep_names_apart_and_change_no_other(run, write):
     events = [{"ph": "X", "name": name, "ts": 100 * at, "dur": 50} for at, name in enumerate(["Größe", "Grüße"])]
     write(json.dumps(events, ensure_ascii=False).encode("cp1252"))
-    assert set(run("in.txt", "--json").counts) == {"Größe", "Grüße"}
+    assert set(run("in.txt", "--json").counts) == {r"Gr\xf6\xdfe", r"Gr\xfc\xdfe"}
     write(json.dumps({"traceEvents": events, "cut": "~"}, ensure_ascii=False).encode().replace(b"~", b"\xe3"))
     assert set(run("in.txt", "--json").counts) == {"Größe", "Grüße"}
 
