@@ -143,11 +143,20 @@ def _about_saved_modules(
 
 def _about_several_builds(profile: Profile) -> Iterator[Message]:
     used = {function.module for function in profile.functions}
-    known = [m for m in profile.modules if m in used and (m.is_recorded or m.checksum is not None)]
+    known = [module for module in profile.modules if module in used and _tells_its_build(module)]
     several = rebuilt(known)
     if modules := [module for module in known if module.name.lower() in several]:
         ran = "the captures ran different builds" if len(profile.paths) > 1 else "different builds ran"
         yield "note", f"{_names(modules)}: {ran}, whose functions are counted apart"
+    unknown = {module.name.lower() for module in used if module and not _tells_its_build(module)}
+    modules = [module for module in known if module.name.lower() in unknown]
+    if modules and len(profile.paths) > 1:
+        problem = "only some of the captures say which build ran, so functions may be listed twice"
+        yield "note", f"{_names(modules)}: {problem}; in place of folded text, merge the capture or a pprof file"
+
+
+def _tells_its_build(module: Module) -> bool:
+    return module.is_recorded or module.checksum is not None
 
 
 def _about_weak_matches(
@@ -251,15 +260,15 @@ def _why_refused(rejections: Sequence[Rejection]) -> str:
     return f"{first.path} is {first.reason}{more}"
 
 
-def _own_samples(profile: Profile) -> Counter[Module]:
+def _own_samples(profile: Profile) -> Counter[Module | None]:
     """From the leaves alone, which is much quicker than the totals that most outputs never need."""
-    by_index: dict[int | None, int] = defaultdict(int)
+    by_function: dict[int, int] = defaultdict(int)
     for thread in profile.threads:
         for stack, count in thread.stacks.items():
-            by_index[profile.locations[stack[-1]].module] += count
-    own: Counter[Module] = Counter()
-    for index, module in enumerate(profile.modules):  # After a merge, several indexes can be one module.
-        own[module] += by_index[index]
+            by_function[profile.frames[stack[-1]][0].function] += count
+    own: Counter[Module | None] = Counter()
+    for index, count in by_function.items():
+        own[profile.functions[index].module] += count
     return own
 
 

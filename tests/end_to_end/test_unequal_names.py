@@ -72,6 +72,20 @@ def test_a_merge_names_a_saved_profile_from_the_file_that_it_finds_anyway(run, l
     assert counts(load(["base.pb.gz", capture])) == {"m.dll!public": (800, 800), "m.dll!private": (1200, 1200)}
 
 
+def test_a_merge_says_why_it_lists_the_functions_of_folded_text_apart(run, capture):
+    for saved in ("base.folded", "base.pb.gz"):
+        run(capture, "--libs", "full", "-o", saved)
+    assert "m.dll: only some of the captures say which build ran" in run("base.folded", capture, "--libs", "full").err
+    assert "only some" not in run("base.pb.gz", capture, "--libs", "full").err
+
+
+def test_a_merge_gives_the_share_that_was_saved_without_names(run, write):
+    image = images.pe_file([(".text", 0x1000, 0x1000, b"\xcc", CODE)], timestamp=0, symbols=[PUBLIC])
+    run(write(images.record_for("m.dll", image) + "m.dll+0x1110 400\n"), "-o", "base.pb.gz")
+    write(image, "m.dll")
+    assert "saved without names (not found), with 50.0% of the samples" in run("base.pb.gz", "in.txt").err
+
+
 def test_the_twin_in_a_games_folder_needs_no_flag(load, write, capture):
     write(module_with(), "libs/m.dll")
     write(module_with(PUBLIC, PRIVATE), "libs/unpatched/m.dll")
