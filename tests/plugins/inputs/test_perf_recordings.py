@@ -213,6 +213,14 @@ def test_a_file_that_is_rebuilt_during_the_recording_names_nothing(run, flags, c
     assert any("tool was replaced during the recording" in warning for warning in result.warnings)
 
 
+def test_an_overwrite_is_noticed_wherever_the_new_build_id_lies(run):
+    far_into_the_file = "-Wl,-z,max-page-size=0x40000,--section-start=.note.gnu.build-id=0x430000"
+    write_over = "sleep 3; cp new tool; ./game"
+    shell(f"gcc '{SOURCE}' {far_into_the_file} -Wl,--build-id -pthread -L. -laudio -o new")
+    shell(f"{RECORD} -e cpu-clock -g sh -c './tool; {write_over}'")
+    assert "tool was replaced during the recording" in run("perf.data").err
+
+
 def test_a_build_id_holds_if_the_file_is_overwritten_later_and_the_recording_then_copied(run):
     os.mkdir("next")
     build("next", "-DROUNDS=77")

@@ -117,7 +117,8 @@ class _Replay:
         paths = self._files.replaced_while_recording(self._header.build_ids, clock.end_s)
         for path in paths:
             problem = f"{path} was replaced during the recording, or written to, so nothing says which build ran"
-            self._context.warn(f"{self._source.name}: {problem}; record again, or for ELF files with --buildid-mmap")
+            fix = "give the original if this file is a copy; else record again, for ELF files with --buildid-mmap"
+            self._context.warn(f"{self._source.name}: {problem}; {fix}")
         return paths
 
     def _begin_track(self, pid: int, tid: int, event: Event, time: int) -> tuple[Track, Memory]:

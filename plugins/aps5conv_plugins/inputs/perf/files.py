@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
@@ -18,7 +19,6 @@ from aps5conv.api import CaptureBuilder, Identity, Module, Source, read_identity
 _WINDOWS_MODULE = re.compile(r"\.(?:exe|dll|drv|sys|ocx|acm|ax|cpl)$", re.I)
 # A package manager never writes over a file. Its ctime says nothing, since each of perf's links to it moves that.
 _SYSTEM_FOLDERS = ("/usr/lib/", "/usr/lib64/", "/usr/bin/", "/lib/", "/lib64/")
-_NOTES_END = 1 << 16
 _SECONDS_TO_FINISH = 10
 """What perf may take, after the last sample, to read build ids and close its file."""
 _GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
@@ -77,8 +77,7 @@ class Files:
             noted = build_ids.get(path, set())
             is_another_file = bool(noted) and _is_a_newcomer(files, began_by - _SECONDS_TO_FINISH, end)
             is_overwritten = any(_was_written_to(file, began_by + self._first_mapped_s[file], end) for file in files)
-            # If the file there has another id, it came after perf had read the right one.
-            if (is_another_file or is_overwritten) and (not noted or _has_one_of(path, noted)):
+            if (is_another_file or is_overwritten) and not _came_after_perf_read(path, noted):
                 replaced.append(path)
         return replaced
 
@@ -129,10 +128,11 @@ def _is_a_newcomer(mapped: Sequence[File], start: float, end: float) -> bool:
     return False
 
 
-def _has_one_of(path: str, build_ids: set[str]) -> bool:
-    with suppress(OSError), open(path, "rb") as content:
-        notes = content.read(_NOTES_END)
-        return any(bytes.fromhex(build_id).rstrip(b"\0") in notes for build_id in build_ids)
+def _came_after_perf_read(path: str, build_ids: set[str]) -> bool:
+    """Whether perf noted an id that the ELF file now there lacks. patchelf may have moved its note anywhere."""
+    with suppress(OSError, ValueError), open(path, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        if build_ids and content[:4] == b"\x7fELF":
+            return all(content.find(bytes.fromhex(build_id).rstrip(b"\0")) < 0 for build_id in build_ids)
     return False
 
 
