@@ -1,7 +1,7 @@
 """`--by module`, `--by address` and `--by line`: counts samples for something other than functions."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -56,10 +56,23 @@ def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profi
     def function_of(row: Function) -> Function:
         if row.kind != "group" or row.start is None or not row.module or row.module.name.lower() not in modules:
             return row
-        name = row.symbol.removeprefix(f"{row.module.name}+{row.start:#x} (").removesuffix(")")
-        return function_spelled(name)._replace(module=row.module)
+        return function_spelled(_name_in(row))._replace(module=row.module)
 
     return rewrite_functions(profile, list(map(function_of, profile.functions)))
+
+
+def one_address_row(rows: Sequence[Function]) -> str:
+    """The text for several rows of `--by address` at one address: `m.dll+0x1a2b4 (draw or sub_1a2b0)`."""
+    names = sorted(set(map(_name_in, rows)))
+    return f"{_address_of(rows[0])} ({' or '.join(names)})"
+
+
+def _address_of(row: Function) -> str:
+    return Function("", row.module, row.start, "address").name
+
+
+def _name_in(row: Function) -> str:
+    return row.symbol.removeprefix(f"{_address_of(row)} (").removesuffix(")")
 
 
 def _by_module(profile: Profile) -> Profile:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
+from aps5conv.analysis.grouping import one_address_row
 from aps5conv.analysis.inlined_names import with_bare_names
 from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.pairing import pair
@@ -107,9 +108,12 @@ def _paired(sides: list[list[Function]], same_build: set[str], context: Context)
 
 
 def _address_labels(profiles: Sequence[Profile]) -> dict[tuple[str, int | None], str]:
-    """One for each row of `--by address`, by module and RVA. The function in it may be named otherwise on each side."""
-    rows = (function for profile in profiles for function in profile.functions if function.kind == "group")
-    return {(row.module.name.lower(), row.start): row.symbol for row in rows if row.module}
+    """One for each row of `--by address`, by module and RVA. It has each side's name for the function there."""
+    rows: dict[tuple[str, int | None], list[Function]] = defaultdict(list)
+    for row in (function for profile in profiles for function in profile.functions):
+        if row.kind == "group" and row.module and row.start is not None:
+            rows[row.module.name.lower(), row.start].append(row)
+    return {place: one_address_row(same) for place, same in rows.items()}
 
 
 def _is_a_guessed_start(function: Function) -> bool:

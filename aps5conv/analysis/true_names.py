@@ -16,24 +16,25 @@ def with_true_names(profiles: Sequence[Profile]) -> list[Profile]:
 
 
 def _with_one_name_at_each_start(profiles: Sequence[Profile]) -> list[Profile]:
-    """In one build of a module, a function takes a better name from one that starts where it does."""
+    """A function takes a name, or its own name's mangled symbol, from one that starts where it does."""
     at_start: dict[tuple[Module, int], list[Function]] = defaultdict(list)
     for function in _functions_of(profiles):
         module, start = function.module, function.start
         if module and start is not None and function.kind in ("named", "unnamed"):
             at_start[module, start].append(function)
     renamed: dict[Function, Function] = {}
-    for (module, _), same in at_start.items():
-        is_one_build = module.is_identified or module.checksum is not None
-        if is_one_build and len({function.symbol for function in same}) > 1:
+    for same in at_start.values():
+        if len({function.symbol for function in same}) > 1:
             best = min(same, key=_rank)
             renamed |= {function: best for function in same if _can_be_called(function, best)}
     return _renamed(profiles, lambda function: renamed.get(function, function)) if renamed else list(profiles)
 
 
 def _can_be_called(function: Function, best: Function) -> bool:
-    """A true name never becomes another, since builds with a fixed timestamp can pass for one."""
-    return function.kind == "unnamed" or display_name(function.symbol, "full") == display_name(best.symbol, "full")
+    """A new name takes proof of one build. A timestamp is none, since builds with a fixed one share it."""
+    if function.kind == "unnamed" and (module := function.module):
+        return bool(module.build_id) or module.checksum is not None
+    return display_name(function.symbol, "full") == display_name(best.symbol, "full")
 
 
 def _rank(function: Function) -> tuple[bool, bool, bool, str]:

@@ -72,6 +72,8 @@ def diff(
     sides = _ready_for_filters(sides, context, by_line=by_line)
     if doubt := _doubt_about_filters(sides, context.settings):
         context.warn(f"{doubt}; pass --before-libs and --after-libs")
+    elif doubt := _doubt_about_addresses(sides, context.settings):
+        context.warn(f"{doubt}; leave out --by address, or save the baseline as pprof")
     _warn_of_one_sided_filters(sides, context)
     old, new = filtered(sides, context)
     if not by_line:  # Lines move between builds, so they are never rows.
@@ -107,6 +109,24 @@ def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
         if 0 < len(matching(functions, patterns)) < len(functions):
             return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
     return ""
+
+
+def _doubt_about_addresses(sides: Sequence[Profile], settings: Settings) -> str:
+    """A viewer's file or folded text keeps names alone, which `--by address` leaves as they are."""
+    if settings.by != "address":
+        return ""
+    for side, other in (sides, sides[::-1]):
+        without_addresses = _named_modules(side, by_address=False) - _named_modules(side, by_address=True)
+        if without_addresses & _named_modules(other, by_address=True):
+            return f"{side.title} has names without their addresses, so no row of it matches"
+    return ""
+
+
+def _named_modules(profile: Profile, *, by_address: bool) -> set[str]:
+    """Those with a named function at a location that has an address, or at one that has none."""
+    locations = (at for at in profile.used_locations() if (profile.locations[at].rva is not None) == by_address)
+    functions = (profile.functions[profile.frames[at][0].function] for at in locations)
+    return {function.module.name.lower() for function in functions if function.module and function.kind != "address"}
 
 
 def _warn_of_one_sided_filters(sides: Sequence[Profile], context: Context) -> None:

@@ -32,13 +32,45 @@ def capture(write):
     return write(images.record_for("m.dll", module_with()) + "m.dll+0x1110 400\nm.dll+0x1210 600\n")
 
 
+@pytest.fixture
+def one_file(write):
+    """A capture of a library whose Breakpad file lacks the function `hidden` in one folder."""
+    symbols = (PREBUILT / "inlined.sym").read_text()
+    for folder, text in {"full": symbols, "partial": symbols.partition("FUNC 1390")[0]}.items():
+        write((PREBUILT / "stripped.so").read_bytes(), f"{folder}/a.so")
+        write(text, f"{folder}/a.so.sym")
+    return write("a.so+0x1374 400\na.so+0x1397 600\n")
+
+
 @pytest.mark.parametrize("saved", ["base.pb.gz", "base.speedscope.json", "base.firefox.json.gz"])
 @pytest.mark.parametrize(("before", "after"), [("partial", "full"), ("full", "partial")])
-def test_in_one_build_a_function_gets_the_name_that_either_side_has(run, capture, saved, before, after):
-    run(capture, "--libs", before, "-o", saved)
-    result = run("diff", saved, capture, "--libs", after, *GATE)
+def test_in_one_file_a_function_gets_the_name_that_either_side_has(run, one_file, saved, before, after):
+    run(one_file, "--unverified", "--libs", before, "-o", saved)
+    result = run("diff", saved, one_file, "--unverified", "--libs", after, *GATE)
     rows = {(row["symbol"], row["before"], row["after"]) for row in result.json["self"]}
-    assert (rows, result.warnings) == ({("m.dll!public", 400, 400), ("m.dll!private", 600, 600)}, [])
+    assert (rows, result.warnings) == ({("a.so!outer", 400, 400), ("a.so!hidden", 600, 600)}, [])
+
+
+def test_a_merge_gives_each_function_its_best_name(run, load, one_file):
+    run(one_file, "--unverified", "--libs", "partial", "-o", "base.pb.gz")
+    merged = load(["base.pb.gz", one_file], libs="full", unverified=True)
+    assert counts(merged) == {"a.so!outer": (800, 800), "a.so!hidden": (1200, 1200)}
+
+
+def test_a_timestamp_that_two_builds_may_share_lends_no_name(run, capture):
+    sides = (capture, capture, "--before-libs", "partial", "--after-libs", "full")
+    result = run("diff", *sides, "--json")
+    rows = {(row["symbol"], row["before"], row["after"]) for row in result.json["self"]}
+    assert rows == {("m.dll!public", 400, 400), ("m.dll!private", 0, 600), ("m.dll!sub_1200", 600, 0)}
+    assert "m.dll: one side may have more symbols" in result.err
+    assert "m.dll+0x1210 (private or sub_1200)" in run("diff", *sides, "--by", "address").out
+
+
+@pytest.mark.parametrize("saved", ["base.folded", "base.speedscope.json", "base.firefox.json.gz"])
+def test_addresses_cannot_be_compared_with_names_alone(run, capture, saved):
+    run(capture, "--libs", "full", "-o", saved)
+    result = run("diff", saved, capture, "--libs", "full", "--by", "address", "--bisect", *GATE)
+    assert (result.status, "has names without their addresses" in result.err) == (125, True)
 
 
 def test_names_that_cannot_be_evened_out_are_noted(run, capture):
@@ -58,12 +90,6 @@ def test_builds_with_a_fixed_timestamp_keep_their_own_names(run, write, capture)
     write(module_with(PUBLIC, ("another", *PRIVATE[1:])), "rebuilt/m.dll")
     rows = run("diff", capture, capture, "--before-libs", "full", "--after-libs", "rebuilt", "--json").json["self"]
     assert [row["symbol"] for row in rows] == ["m.dll!another", "m.dll!public", "m.dll!private"]
-
-
-def test_a_merge_gives_each_function_its_best_name(run, load, capture):
-    run(capture, "--libs", "partial", "-o", "base.pb.gz")
-    merged = load(["base.pb.gz", capture], libs="full")
-    assert counts(merged) == {"m.dll!public": (800, 800), "m.dll!private": (1200, 1200)}
 
 
 def test_a_merge_names_a_saved_profile_from_the_file_that_it_finds_anyway(run, load, capture):
