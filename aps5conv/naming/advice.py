@@ -34,6 +34,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_saved_modules(profile, saved, settings)
     yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
+    yield from _about_patches(searched)
     if settings.inline and any(report.accepted for report in searched.values()) and not profile.has_lines:
         yield "note", "no source lines were found; they need a PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
@@ -179,9 +180,6 @@ def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Setting
             yield "warning", f"{module.name}: {problem}"
         if report.path and report.path.name.lower() != module.name.lower() and not module.build_id:
             yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
-        if report.patched_bytes:
-            differ = f"{report.patched_bytes:,} bytes of its code differ from {report.companion_path}"
-            yield "note", f"{module.name}: {differ}; the names are right if the relinker patched that very file"
         if report.failures:
             by_failed_sources[tuple(report.failures)].append(module)
     for modules in by_failed_sources.values():
@@ -190,6 +188,20 @@ def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Setting
         if first.pdb_path:
             reasons += f" (the PDB is {first.pdb_path})"
         yield "warning", f"{_names(modules)}: names may be missing, because {reasons}"
+
+
+def _about_patches(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+    """A game may have dozens of patched guests, so one note has them all, the most changed first."""
+    patched = [module for module, report in reports.items() if report.patched_bytes]
+    if not patched:
+        return
+    first, *others = sorted(patched, key=lambda module: -reports[module].patched_bytes)
+    report = reports[first]
+    note = f"{first.name}: {report.patched_bytes:,} bytes of its code differ from {report.companion_path}"
+    note += "; the names are right if the relinker patched that very file"
+    if others:
+        note += f". The same goes for {_names(others)}: see aps5conv doctor"
+    yield "note", note
 
 
 def _about_missing_files(

@@ -240,6 +240,18 @@ def test_the_closest_original_is_taken_and_a_difference_is_said(run, write, samp
     assert Path(module["companion"]).parent.name == "b"
 
 
+def test_patched_guests_share_a_note_that_begins_with_the_most_changed(run, write):
+    text = ""
+    for name, size in [("a.guest.prx", 3), ("b.guest.prx", 9), ("c.guest.prx", 0), ("d.guest.prx", 5)]:
+        image = images.wrap_elf(patched(ORIGINAL, START - BIAS, size), bias=BIAS)
+        write(image, f"app0/sce_module/{name}")
+        text += images.record_for(name, image) + f"{name}+{START + 1:#x} 1\n"
+    write(ORIGINAL, "originals/game.elf")
+    (note,) = [line for line in run(write(text), "--libs", "originals").err.splitlines() if "code differ" in line]
+    assert "b.guest.prx: 9 bytes" in note
+    assert "The same goes for d.guest.prx, a.guest.prx:" in note
+
+
 def test_an_app0_that_holds_only_data_hides_no_module(load, write, exporting_a_nid):
     Path("app0/sce_module").rename("sce_module")
     write("", "app0/data.pak")
