@@ -1,6 +1,7 @@
 // use_flamegraph.js FILE BOX PATTERN...: uses a flame graph as a person would, and prints what it saw as JSON.
 const {pathToFileURL} = require('url');
 const launch = require('./launch.js');
+const resize = require('./resize.js');
 const [file, boxName, ...patterns] = process.argv.slice(2);
 
 (async () => {
@@ -33,7 +34,7 @@ const [file, boxName, ...patterns] = process.argv.slice(2);
       seen.matched[pattern] = await page.locator('#matched').textContent();
       await page.keyboard.press('Escape');
     }
-    await page.setViewportSize({width: 2000, height: 900});
+    await resize(page, 2000);
     seen.widthInWiderWindow = await width(page);
 
     const plain = await open({javaScriptEnabled: false});

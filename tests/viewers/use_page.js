@@ -2,6 +2,7 @@
 // and after each step, and all that went wrong: an error, a dialog, a breach of its policy, or any request.
 const {pathToFileURL} = require('url');
 const launch = require('./launch.js');
+const resize = require('./resize.js');
 const [file, steps] = process.argv.slice(2);
 const address = pathToFileURL(file).href;
 const ROW_PIXELS = 20;
@@ -58,8 +59,11 @@ const STEPS = {
   focus: (page, selector) => page.focus(selector),
   type: (page, text) => page.keyboard.type(text),
   thread: (page, value) => page.selectOption('#thread', value),
-  width: (page, width) => page.setViewportSize({width, height: 900}),
-  scheme: (page, colorScheme) => page.emulateMedia({colorScheme}),
+  width: resize,
+  async scheme(page, colorScheme) {
+    await page.emulateMedia({colorScheme});
+    await page.waitForSelector(`html[data-theme=${colorScheme}]`);  // The page is told with a later frame.
+  },
   back: page => page.goBack(),
   reload: page => page.reload().then(() => ready(page)),
   open: (page, hash) => page.goto(`${address}#${hash}`),
