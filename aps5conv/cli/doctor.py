@@ -114,6 +114,8 @@ def _details(finding: ModuleFinding) -> Iterator[tuple[str, object]]:
         )
     yield "pdb", report.pdb_path
     yield "companion", report.companion_path
+    if report.patched_bytes:
+        yield "patched", f"{report.patched_bytes:,} bytes of its code differ from the companion's"
     for rejection in _rejections(report):
         yield "rejected", f"{rejection.path} is {rejection.reason}"
     for source, reason in report.failures.items():

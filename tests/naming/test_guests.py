@@ -250,6 +250,8 @@ def test_patched_guests_share_a_note_that_begins_with_the_most_changed(run, writ
     (note,) = [line for line in run(write(text), "--libs", "originals").err.splitlines() if "code differ" in line]
     assert "b.guest.prx: 9 bytes" in note
     assert "The same goes for d.guest.prx, a.guest.prx:" in note
+    details = map(str.split, run("doctor", write(text), "--libs", "originals").out.splitlines())
+    assert [words[1] for words in details if words[:1] == ["patched"]] == ["3", "9", "5"]
 
 
 def test_an_app0_that_holds_only_data_hides_no_module(load, write, exporting_a_nid):
