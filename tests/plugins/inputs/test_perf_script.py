@@ -143,9 +143,29 @@ def test_a_heading_after_another_kind_of_record_is_no_frame(load, write):
     assert named_stacks(load(write(text))) == {(415, "app!main", "app!draw"): 2}
 
 
-def test_a_threads_name_may_begin_as_a_comment_does(load, write):
-    profile = load(write(f"{TEXT}#1 worker 416 9962.600: 250000 cpu-clock:u:\n{FRAMES}"))
-    assert named_stacks(profile) == {(415, "app!main", "app!draw"): 3, (416, "app!main", "app!draw"): 1}
+@pytest.mark.parametrize("name", ["#1 worker", "# worker"])
+@pytest.mark.parametrize("form", ["usual", "old", "no time", "ids alone"])
+def test_a_threads_name_may_begin_as_a_comment_does(load, write, name, form):
+    usual, odd = (f"{HEADINGS[form].replace('app 415', who)}\n{FRAMES}" for who in ("app 415", f"{name} 416"))
+    profile = load(write(odd + usual + odd + usual + usual))
+    assert named_stacks(profile) == {(415, "app!main", "app!draw"): 3, (416, "app!main", "app!draw"): 2}
+
+
+def test_comments_leave_the_samples_around_them_as_they_are(load, write):
+    commented_out = "".join(f"# {line}\n" for line in TEXT.splitlines())
+    with_a_remark = TEXT.replace("\t  400700", "# its caller\n\t  400700")
+    assert named_stacks(load(write(TEXT + commented_out + with_a_remark))) == {(415, "app!main", "app!draw"): 6}
+
+
+def test_a_tracepoints_text_may_end_in_a_line_end(load, write):
+    assert load(write(f"{TEXT}{HEADINGS['usual']}\n\n{FRAMES}")).total == 4
+
+
+def test_frames_whose_heading_was_deleted_do_not_join_the_sample_before(run, load, write):
+    """As `grep -v` leaves them."""
+    write(TEXT + FRAMES + TEXT)
+    assert run("in.txt").failed_with("in.txt:13: expected a sample's heading")
+    assert named_stacks(load("in.txt", skip_bad_lines=True)) == {(415, "app!main", "app!draw"): 6}
 
 
 def test_a_thread_keeps_its_last_name(load, write):

@@ -28,6 +28,10 @@ class Parser:
         self._stack: list[str] = []
         self._frame_at = 0
         self._has_modules = False
+        self._is_single_spaced = False
+        """Whether a blank line surely ends a sample. Some ways of saving put one after every line."""
+        self._left_out = (0, "")
+        """The last line that was taken for a comment or another record, with its number."""
 
     def samples(self) -> Iterator[Sample]:
         known, previous = self.frames, -1
@@ -36,6 +40,8 @@ class Parser:
                 self._stack.append(text)
             elif script_lines.is_no_part_of_a_sample(text):
                 self.lost += sum(map(int, _LOST.findall(text)))
+                self._left_out = number, text
+                previous += 1  # It is no gap.
                 continue
             elif ended := self._read_line(number, text, follows_a_gap=number > previous + 1 or not self._heading):
                 yield ended
@@ -54,15 +60,27 @@ class Parser:
         elif heading:
             ended = self._end_sample()
             self._heading, self._heading_at = heading, number
-        elif follows_a_gap and script_lines.has_bare_headings(self._form):
+        elif follows_a_gap and (heading := self._heading_for_a_frame(number, text)):
             ended = self._end_sample()
-            self._heading = self._form.match("")
+            self._heading, self._heading_at = heading, number
             self._read_frame(number, text)
-        elif self._heading:
-            self._read_frame(number, text)
-        else:
+        elif not self._heading:
             self._before_any_sample(number, text)
+        elif follows_a_gap and self._stack and self._is_single_spaced:
+            ended = self._end_sample()
+            self._source.reject(number, "expected a sample's heading after the blank line", "keep samples whole")
+        else:
+            self._is_single_spaced = self._is_single_spaced or number == self._heading_at + 1
+            self._read_frame(number, text)
         return ended
+
+    def _heading_for_a_frame(self, number: int, text: str) -> re.Match[str] | None:
+        """Only the frames below it show that a line which looks like a comment has a thread's name, such as `# 2`."""
+        left_out_at, left_out = self._left_out
+        is_below_a_comment = left_out_at == number - 1 and left_out.startswith("#") and script_lines.frame_in(text)
+        if is_below_a_comment and (heading := script_lines.heading_in(left_out, self._form, follows_a_gap=True)):
+            return heading
+        return self._form.match("") if script_lines.has_bare_headings(self._form) else None
 
     def _read_frame(self, number: int, text: str) -> None:
         frame = self.frames.get(text) or script_lines.frame_in(text)
