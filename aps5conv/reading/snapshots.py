@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.analysis.series import with_times
 from aps5conv.analysis.since import subtract
@@ -25,12 +25,28 @@ _SHARE_OF_A_GUESS_TO_NOTE = 0.25
 _RESTARTED = "the game was started again in between: choose a window within one run"
 
 
-def have_their_own_times(snapshots: Snapshots, plugins: Plugins, context: Context) -> bool:
-    """Whether their format has times. The last copy then holds all the others, on a clock that is not the watch's."""
-    for path in reversed(snapshots.values()):
-        with suppress(Error):
-            return read_path(path, plugins, context._silenced()).clock is not None
-    return False
+class Usable(NamedTuple):
+    snapshots: Snapshots
+    last: Capture | None
+    """None if no snapshot is whole. They are then all kept, so that reading them shows why."""
+    left_out: str = ""
+    """What to tell the user of the others."""
+
+
+def without_a_broken_end(snapshots: Snapshots, plugins: Plugins, context: Context) -> Usable:
+    """A crash of the machine, or copying the folder, can leave the last snapshots empty or cut off."""
+    problem = ""
+    for time in reversed(snapshots):
+        try:
+            copy = read_path(snapshots[time], plugins, context._silenced())
+        except Error as failure:
+            problem = str(failure)
+            continue
+        if copy.clock or not copy.origin.is_cut_off:
+            kept = {each: path for each, path in snapshots.items() if each <= time}
+            return Usable(kept, copy, f"the snapshots after {time:g} s are left out: {problem}" if problem else "")
+        problem = f"{snapshots[time]} is cut off"
+    return Usable(snapshots, None)
 
 
 def choose_window(snapshots: Snapshots, folder: Path, plugins: Plugins, context: Context) -> tuple[float | None, float]:
@@ -107,19 +123,22 @@ def with_last_copy(snapshots: Snapshots, capture: Path, plugins: Plugins, contex
     times of its own gets no snapshots.
     """
     quiet = context._silenced()
+    snapshots, last, left_out = without_a_broken_end(snapshots, plugins, context)
     last_time = max(snapshots)
     before_last = max((time for time in snapshots if time < last_time), default=None)
     try:
         final = read_path(capture, plugins, quiet)
         if final.clock:
             return {}
-        last = read_path(snapshots[last_time], plugins, quiet)
+        last = last or read_path(snapshots[last_time], plugins, quiet)
         gained = ticks_of(subtract(final, last, quiet))
         earlier = read_path(snapshots[before_last], plugins, quiet) if gained and before_last is not None else None
     except Error:
         return None
     if not ticks_of(last):
         return None
+    if left_out:
+        context.note(left_out)
     if not gained:
         return snapshots | {round(last_time, 3): capture}
     clock = clock_between(snapshots, before_last, last_time, (earlier, last), plugins, quiet)

@@ -21,9 +21,9 @@ from aps5conv.reading.snapshots import (
     as_snapshot,
     choose_window,
     clock_between,
-    have_their_own_times,
     read_stretch,
     ticks_of,
+    without_a_broken_end,
 )
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
@@ -39,11 +39,7 @@ def read_timed(path: Path, since: Path | None, plugins: Plugins, context: Contex
         if since:
             raise Error("--since cannot be taken off snapshots", "choose a part of them with --window", path=path)
         _warn_of_a_capture_among(snapshots, path, plugins, context)
-        if have_their_own_times(snapshots, plugins, context):
-            capture, extent = _read_file(snapshots[max(snapshots)], None, plugins, context)
-            capture = as_snapshot(capture, snapshots[max(snapshots)])
-        else:
-            capture, extent = _read_snapshots(snapshots, path, plugins, context)
+        capture, extent = _read_snapshot_folder(snapshots, path, plugins, context)
         return _with_frames(_titled(capture, path), extent, path, plugins, context)
     capture, extent = _read_run_folder(path, since, plugins, context)
     return _with_frames(_titled(capture, path), extent, path, plugins, context, is_run_folder=True)
@@ -129,6 +125,22 @@ def _extent_in(
         is_a_part=is_a_part,
         is_from_the_start=start is None,
     )
+
+
+def _read_snapshot_folder(
+    snapshots: Snapshots, folder: Path, plugins: Plugins, context: Context
+) -> tuple[Capture, Extent]:
+    """If their format has times, the last copy holds all the others, on a clock that is not the watch's."""
+    snapshots, last, left_out = without_a_broken_end(snapshots, plugins, context)
+    have_their_own_times = last is not None and last.clock is not None
+    del last  # It may be large.
+    end, window = max(snapshots), context.settings.window
+    if left_out and (have_their_own_times or window is None or window[1] > end):
+        context.warn(left_out)
+    if not have_their_own_times:
+        return _read_snapshots(snapshots, folder, plugins, context)
+    capture, extent = _read_file(snapshots[end], None, plugins, context)
+    return as_snapshot(capture, snapshots[end]), extent
 
 
 def _read_snapshots(snapshots: Snapshots, folder: Path, plugins: Plugins, context: Context) -> tuple[Capture, Extent]:

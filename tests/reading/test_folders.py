@@ -37,6 +37,36 @@ def test_a_run_goes_on_after_its_watch(run, write):
     assert (last["start_s"], last["end_s"], last["self"]) == (30, 35, [{"symbol": "late", "count": 50}])
 
 
+BROKEN = {"empty": "", "zeros": "\0" * 20, "cut off": "main;f 400\nmain;"}
+
+
+@pytest.mark.parametrize("broken", BROKEN.values(), ids=BROKEN)
+def test_a_broken_last_snapshot_is_left_out_and_is_no_restart(run, write, broken):
+    write_snapshots("snaps", [{"main;f": 100, "main;g": 50}] * 3)
+    write(broken, "snaps/00040.0.txt")
+    result = run("snaps", "--json")
+    assert (result.json["samples"], result.json["timeline"][-1]["end_s"]) == (450, 30)
+    assert ["after 30 s are left out" in each and "00040.0.txt" in each for each in result.warnings] == [True]
+    assert run("snaps", "--window", "10:30").warnings == []
+
+
+@pytest.mark.parametrize("broken", BROKEN.values(), ids=BROKEN)
+def test_a_runs_capture_stands_in_for_a_broken_last_snapshot(run, write, broken):
+    write_snapshots("run/watched", [{"main;f": 100, "main;g": 50}] * 3)
+    write(broken, "run/watched/00040.0.txt")
+    write("main;f 400\nmain;g 200\n", "run/cpu.collapsed.txt")
+    result = run("run", "--json")
+    assert [(stretch["end_s"], stretch["samples"]) for stretch in result.json["timeline"]] == [
+        (end, 150) for end in (10, 20, 30, 40)
+    ]
+    assert (result.warnings, "after 30 s are left out" in result.err) == ([], True)
+
+
+def test_without_a_whole_snapshot_the_last_says_what_is_wrong(run, write):
+    write("", "snaps/00010.0.txt")
+    assert run("snaps").failed_with("00010.0.txt: the file is empty")
+
+
 def test_another_runs_snapshots_are_not_used(run, write):
     write_snapshots("run/watched", [{"main;f": 100}] * 3)
     write("main;g 900\n", "run/cpu.collapsed.txt")
