@@ -12,7 +12,7 @@ from aps5conv.analysis.pairing import pair
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.analysis.script_paths import with_equal_paths
 from aps5conv.analysis.text_profiles import recognise_spellings
-from aps5conv.analysis.unequal_inlining import with_equal_inlining
+from aps5conv.analysis.unequal_inlining import note_inlining_in_text, with_equal_inlining
 from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequally
 from aps5conv.base.text import listed, printable
 from aps5conv.model.function import Function
@@ -42,6 +42,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     if perhaps := seem_named_unequally(profiles) - one_sided:
         names = listed(sorted(modules[name].name for name in perhaps))
         context.note(f"{names}: one side may have more symbols, so functions that come and go may only have new names")
+    note_inlining_in_text(profiles, context)
     profiles = with_equal_inlining(profiles, context)
     style = context.settings.names or "full"
     folded = _folded_groups(profiles, style)

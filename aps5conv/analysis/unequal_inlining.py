@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import permutations
 
 from aps5conv.analysis.rewrite import NewFrames, rewrite_frames, rewrite_functions
 from aps5conv.analysis.text_profiles import is_mere_text
+from aps5conv.analysis.unequal_names import self_shares
 from aps5conv.base.text import listed
 from aps5conv.model.function import Frame
 from aps5conv.model.module import Module
@@ -12,6 +14,8 @@ from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
 _COUNT_FOR_THEIR_HOSTS = "only one side has inlined frames, so they count for the functions that hold them"
+_LEAST_SHARE = 0.01
+_MOST_OF = 0.75  # A new callee lowers its caller's share too, but by less.
 
 
 def with_equal_inlining(profiles: Sequence[Profile], context: Context) -> list[Profile]:
@@ -22,6 +26,20 @@ def with_equal_inlining(profiles: Sequence[Profile], context: Context) -> list[P
         context.note(f"{listed(sorted(modules.values()))}: {_COUNT_FOR_THEIR_HOSTS}")
         return [_without_inlining(profile, modules) for profile in profiles]
     return list(profiles)
+
+
+def note_inlining_in_text(profiles: Sequence[Profile], context: Context) -> None:
+    """Text does not say which frames are inlined. A real change can look the same, so this must never change a row."""
+    for text, other in permutations(profiles, 2):
+        if (
+            is_mere_text(text)
+            and not (text.has_lines or other.has_lines)
+            and _has_callees_in_place_of_self(text, other)
+        ):
+            context.note(
+                f"{text.title} may have inlined frames, whose samples the other side counts for their callers; "
+                "name both sides with --inline, or both without"
+            )
 
 
 def warn_of_mixed_inlining(merged: Profile, context: Context) -> None:
@@ -53,6 +71,39 @@ def _agree_on_inlining(profiles: Sequence[Profile]) -> bool:
             if not is_mere_text(profile) or only_inlined.isdisjoint(spellings):
                 return False
     return True
+
+
+def _has_callees_in_place_of_self(text: Profile, other: Profile) -> bool:
+    """Whether callees that only the text has hold self samples that their caller has on the other side."""
+    own, others = _shares_by_spelling(text), _shares_by_spelling(other)
+    if sum(share for spelling, share in own.items() if spelling not in others) < _LEAST_SHARE:
+        return False
+    spellings, total = [function.spelling for function in text.functions], text.total
+    in_callees: dict[str, float] = defaultdict(float)
+    for thread in text.threads:
+        for stack, count in thread.stacks.items():
+            leaf_first = (spellings[text.frames[location][0].function] for location in reversed(stack))
+            leaf = next(leaf_first)
+            if leaf not in others:
+                host = next((spelling for spelling in leaf_first if spelling in others), "")
+                if _are_in_one_module(host, leaf):
+                    in_callees[host] += count / total
+    return any(
+        share >= _LEAST_SHARE and others[host] - own[host] > _MOST_OF * share for host, share in in_callees.items()
+    )
+
+
+def _shares_by_spelling(profile: Profile) -> dict[str, float]:
+    """Of the self samples, for every function."""
+    shares = {function.spelling: 0.0 for function in profile.functions}
+    for function, share in self_shares(profile):
+        shares[function.spelling] += share
+    return shares
+
+
+def _are_in_one_module(spelling: str, other: str) -> bool:
+    module, mark, _ = spelling.partition("!")
+    return bool(mark) and other.startswith(f"{module}!")
 
 
 def _with_lines_on_one_side(profiles: Sequence[Profile]) -> dict[str, str]:

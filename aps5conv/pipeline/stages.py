@@ -78,8 +78,10 @@ def _reconciled(merged: Profile, context: Context) -> Profile:
     """Of merged captures, a saved one was named at another time, perhaps with other files at hand."""
     from aps5conv.analysis.true_names import with_true_names  # Most runs have one capture.
     from aps5conv.analysis.unequal_inlining import warn_of_mixed_inlining
+    from aps5conv.analysis.unequal_names import warn_of_spelled_addresses
 
     warn_of_mixed_inlining(merged, context)
+    warn_of_spelled_addresses(merged, context)
     (merged,) = with_true_names([merged])
     return merged
 

@@ -78,6 +78,13 @@ def test_names_that_cannot_be_evened_out_are_noted(run, capture):
     assert "m.dll: one side may have more symbols" in run("diff", "base.folded", capture, "--libs", "full").err
 
 
+def test_names_for_only_a_part_of_the_nameless_code_are_noted(run, write, capture):
+    """As a relinker's registry gives them."""
+    write(capture.read_text() + "m.dll+0x1010 5000\n")
+    result = run("diff", "in.txt", "in.txt", "--before-libs", "partial", "--after-libs", "full")
+    assert "m.dll: one side may have more symbols" in result.err
+
+
 def test_a_new_function_in_place_of_an_unnamed_one_fails_the_gate(run, write, capture):
     record = capture.read_text().splitlines(keepends=True)[0]
     write(f"{record}other 950\nm.dll+0x1210 50\n", "before.txt")
@@ -110,6 +117,18 @@ def test_a_merge_gives_the_share_that_was_saved_without_names(run, write):
     run(write(images.record_for("m.dll", image) + "m.dll+0x1110 400\n"), "-o", "base.pb.gz")
     write(image, "m.dll")
     assert "saved without names (not found), with 50.0% of the samples" in run("base.pb.gz", "in.txt").err
+
+
+@pytest.mark.parametrize("suffix", [".speedscope.json", ".firefox.json.gz"])
+def test_a_merge_warns_of_a_viewers_file_that_has_no_names(run, capture, suffix):
+    run(capture, "-o", f"bare{suffix}")
+    run(capture, "-o", f"bare2{suffix}")
+    run(capture, "--libs", "full", "-o", f"named{suffix}")
+    warning = "m.dll: a viewer's file was saved without names"
+    assert warning in run(f"bare{suffix}", capture, "--libs", "full").err
+    assert warning in run(f"bare{suffix}", f"named{suffix}").err
+    assert warning not in run(f"named{suffix}", capture, "--libs", "full").err
+    assert warning not in run(f"bare{suffix}", f"bare2{suffix}").err
 
 
 def test_the_twin_in_a_games_folder_needs_no_flag(load, write, capture):
@@ -149,6 +168,20 @@ def test_inlined_frames_are_evened_out_module_by_module(run, two_libraries):
     result = run("diff", *sides, "--unverified", "--inline", *GATE)
     assert (result.status, {row["symbol"] for row in result.json["self"]}) == (0, {"a.so!inner", "b.so!outer"})
     assert "b.so: only one side has inlined frames" in result.err
+
+
+def test_folded_text_with_inlined_frames_is_noted_against_a_side_without(run, two_libraries):
+    naming, note = ("--libs", "both", "--unverified"), "base.folded may have inlined frames"
+    run(two_libraries, *naming, "--inline", "-o", "base.folded")
+    assert note in run("diff", "base.folded", two_libraries, *naming).err
+    assert note in run("diff", two_libraries, "base.folded", *naming).err
+    assert "inlined" not in run("diff", "base.folded", two_libraries, *naming, "--inline").err
+
+
+def test_a_new_callee_that_adds_work_is_not_taken_for_inlining(run, write):
+    write("a!main;a!draw 500\na!main;a!mix 500\n", "before.folded")
+    write("a!main;a!draw 500\na!main;a!mix 500\na!main;a!draw;a!check 100\n", "after.folded")
+    assert "inlined" not in run("diff", "before.folded", "after.folded").err
 
 
 def test_a_merge_with_and_without_inlined_frames_is_a_warning(run, two_libraries):
