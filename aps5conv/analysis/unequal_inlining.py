@@ -30,12 +30,10 @@ def with_equal_inlining(profiles: Sequence[Profile], context: Context) -> list[P
 
 def note_inlining_in_text(profiles: Sequence[Profile], context: Context) -> None:
     """Text does not say which frames are inlined. A real change can look the same, so this must never change a row."""
+    if any(profile.has_lines for profile in profiles):
+        return
     for text, other in permutations(profiles, 2):
-        if (
-            is_mere_text(text)
-            and not (text.has_lines or other.has_lines)
-            and _has_callees_in_place_of_self(text, other)
-        ):
+        if is_mere_text(text) and _has_callees_in_place_of_self(text, other):
             context.note(
                 f"{text.title} may have inlined frames, whose samples the other side counts for their callers; "
                 "name both sides with --inline, or both without"
