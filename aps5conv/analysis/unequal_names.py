@@ -71,13 +71,8 @@ def warn_of_spelled_addresses(merged: Profile, context: Context) -> None:
 
 
 def self_shares(profile: Profile) -> list[tuple[Function, float]]:
-    """Inlined code counts for the function that holds it."""
-    own: dict[int, int] = defaultdict(int)
-    for thread in profile.threads:
-        for stack, count in thread.stacks.items():
-            own[profile.frames[stack[-1]][0].function] += count
     total = profile.total
-    return [(profile.functions[index], count / total) for index, count in own.items()]
+    return [(function, count / total) for function, count in profile._own_by_host()]
 
 
 class _Side:

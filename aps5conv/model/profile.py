@@ -121,6 +121,14 @@ class Profile(Capture):
             return Totals(list(self._totals.own), list(self._totals.inclusive))
         return tally(_pool_of([thread]), self._function_table, len(self.functions))
 
+    def _own_by_host(self) -> list[tuple[Function, int]]:
+        """Self samples, with inlined code counting for the function that holds it. Much quicker than `totals`."""
+        own: dict[int, int] = defaultdict(int)
+        for thread in self.threads:
+            for stack, count in thread.stacks.items():
+                own[self.frames[stack[-1]][0].function] += count
+        return [(self.functions[index], count) for index, count in own.items()]
+
     def maybe_waiting(self, thread: Thread | None = None) -> int:
         """Samples that do not count as waiting, but end in unnamed code that makes system calls."""
         threads = [thread] if thread else self.threads

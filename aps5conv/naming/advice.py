@@ -273,14 +273,9 @@ def _why_refused(rejections: Sequence[Rejection]) -> str:
 
 
 def _own_samples(profile: Profile) -> Counter[Module | None]:
-    """From the leaves alone, which is much quicker than the totals that most outputs never need."""
-    by_function: dict[int, int] = defaultdict(int)
-    for thread in profile.threads:
-        for stack, count in thread.stacks.items():
-            by_function[profile.frames[stack[-1]][0].function] += count
     own: Counter[Module | None] = Counter()
-    for index, count in by_function.items():
-        own[profile.functions[index].module] += count
+    for function, count in profile._own_by_host():
+        own[function.module] += count
     return own
 
 

@@ -123,13 +123,13 @@ def with_last_copy(snapshots: Snapshots, capture: Path, plugins: Plugins, contex
     times of its own gets no snapshots.
     """
     quiet = context._silenced()
-    snapshots, last, left_out = without_a_broken_end(snapshots, plugins, context)
-    last_time = max(snapshots)
-    before_last = max((time for time in snapshots if time < last_time), default=None)
     try:
         final = read_path(capture, plugins, quiet)
         if final.clock:
             return {}
+        snapshots, last, left_out = without_a_broken_end(snapshots, plugins, context)
+        last_time = max(snapshots)
+        before_last = max((time for time in snapshots if time < last_time), default=None)
         last = last or read_path(snapshots[last_time], plugins, quiet)
         gained = ticks_of(subtract(final, last, quiet))
         earlier = read_path(snapshots[before_last], plugins, quiet) if gained and before_last is not None else None
