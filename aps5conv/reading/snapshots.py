@@ -129,10 +129,8 @@ def with_last_copy(snapshots: Snapshots, capture: Path, plugins: Plugins, contex
             return {}
         snapshots, last, left_out = without_a_broken_end(snapshots, plugins, context)
         last_time = max(snapshots)
-        before_last = max((time for time in snapshots if time < last_time), default=None)
         last = last or read_path(snapshots[last_time], plugins, quiet)
         gained = ticks_of(subtract(final, last, quiet))
-        earlier = read_path(snapshots[before_last], plugins, quiet) if gained and before_last is not None else None
     except Error:
         return None
     if not ticks_of(last):
@@ -141,6 +139,8 @@ def with_last_copy(snapshots: Snapshots, capture: Path, plugins: Plugins, contex
         context.note(left_out)
     if not gained:
         return snapshots | {round(last_time, 3): capture}
+    before_last = max((time for time in snapshots if time < last_time), default=None)
+    earlier = None if before_last is None else read_path(snapshots[before_last], plugins, quiet)
     clock = clock_between(snapshots, before_last, last_time, (earlier, last), plugins, quiet)
     watched_for = last_time - clock.sampler_start_s
     if watched_for <= 0:

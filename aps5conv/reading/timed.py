@@ -153,16 +153,15 @@ def _read_snapshots(snapshots: Snapshots, folder: Path, plugins: Plugins, contex
 def _read_run_folder(folder: Path, since: Path | None, plugins: Plugins, context: Context) -> tuple[Capture, Extent]:
     """Its capture, with times if it was watched."""
     path = capture_in(folder, plugins, context)
-    if not since and (watched := snapshots_of(path, plugins, context)):
-        snapshot_folder, snapshots = watched
-        try:
+    try:
+        if not since and (watched := snapshots_of(path, plugins, context)):
+            snapshot_folder, snapshots = watched
             capture, extent = _read_snapshots(snapshots, snapshot_folder, plugins, context)
-        except Error as problem:
-            if context.settings.window:
-                raise
-            context.note(f"the snapshots are not used: {problem}")
-        else:
             return replace(capture, paths=(path, *capture.paths)), extent
+    except Error as problem:
+        if context.settings.window:
+            raise
+        context.note(f"the snapshots are not used: {problem}")
     return _read_file(path, since, plugins, context)
 
 

@@ -62,6 +62,17 @@ def test_a_runs_capture_stands_in_for_a_broken_last_snapshot(run, write, broken)
     assert (result.warnings, "after 30 s are left out" in result.err) == ([], True)
 
 
+@pytest.mark.parametrize("name", ["00010.0.txt", "00020.0.txt", "00030.0.txt"])
+def test_a_run_with_an_unreadable_earlier_snapshot_is_read_without_times(run, write, name):
+    write_snapshots("run/watched", [{"main;f": 100}] * 4)
+    write("", f"run/watched/{name}")
+    write("main;f 450\n", "run/cpu.collapsed.txt")
+    result = run("run", "--json")
+    assert (result.json["samples"], "timeline" in result.json) == (450, False)
+    assert f"{name}: the file is empty" in result.err
+    assert run("run", "--window", "10:30").failed_with(f"{name}: the file is empty")
+
+
 def test_without_a_whole_snapshot_the_last_says_what_is_wrong(run, write):
     write("", "snaps/00010.0.txt")
     assert run("snaps").failed_with("00010.0.txt: the file is empty")
