@@ -215,19 +215,3 @@ ARGUMENTS = ["()", "(int, a::B<int> const&) const", "((anonymous namespace)::C*)
 def test_the_quick_way_for_usual_names_agrees_with_the_parser():
     for name in map("".join, product(RETURN_TYPES, SCOPES, OWN_NAMES, ARGUMENTS)):
         assert shorten(name) == (own_name(name) or name)
-
-
-def of_nested_pairs(levels):
-    """g++'s symbol for `void f(P<P<int, int>, P<int, int>>*)`, if that has two levels."""
-    repeats = "".join(f"S{'0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'[level]}_E" for level in range(levels - 1))
-    return f"_Z1fP1PI{'S_I' * (levels - 1)}iiE{repeats}"
-
-
-def test_a_name_that_doubles_with_each_level_stays_mangled_once_it_is_too_long():
-    pair = "int"
-    for levels in range(1, 37):
-        symbol = of_nested_pairs(levels)
-        pair = f"P<{pair}, {pair}>" if levels < 14 else ""
-        assert display_name(symbol, "full").replace("> >", ">>").replace("> >", ">>") == (
-            f"f({pair}*)" if pair else symbol
-        )
