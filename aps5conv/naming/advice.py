@@ -32,6 +32,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
         else:
             (saved if report.is_saved else searched)[module] = report
     yield from _about_saved_modules(profile, saved, settings)
+    yield from _about_spelled_addresses(profile, settings)
     yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
     yield from _about_patches(searched)
@@ -140,6 +141,17 @@ def _about_saved_modules(
         yield "note", f"{_names(guests)}: --nids is not used; {_NAMED_ONCE}"
     if reports and settings.inline and not profile.has_lines:
         yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
+
+
+def _about_spelled_addresses(profile: Profile, settings: Settings) -> Iterator[Message]:
+    """Their modules have no report, since no file is looked for. A merge has a warning of its own."""
+    if not (profile.origin.is_saved and (settings.libs or settings.symbol_servers)) or len(profile.paths) > 1:
+        return
+    used = {function.module for function in profile.functions if function.module}
+    named = {function.module for function in profile.functions if function.kind != "address"}
+    if modules := sorted(used.difference(named, profile.reports), key=str):
+        problem = "not named, because a viewer's file keeps an address only as text"
+        yield "note", f"{_names(modules)}: {problem}; convert the capture itself, or a pprof file"
 
 
 def _about_several_builds(profile: Profile) -> Iterator[Message]:

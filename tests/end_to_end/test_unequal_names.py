@@ -131,6 +131,15 @@ def test_a_merge_warns_of_a_viewers_file_that_has_no_names(run, capture, suffix)
     assert warning not in run(f"bare{suffix}", f"bare2{suffix}").err
 
 
+@pytest.mark.parametrize("suffix", [".speedscope.json", ".firefox.json.gz"])
+def test_libs_for_a_viewers_file_that_has_no_names_get_a_note(run, capture, suffix):
+    run(capture, "-o", f"bare{suffix}")
+    run(capture, "--libs", "full", "-o", f"named{suffix}")
+    assert "m.dll: not named, because a viewer's file" in run(f"bare{suffix}", "--libs", "full").err
+    assert run(f"bare{suffix}").err == ""
+    assert run(f"named{suffix}", "--libs", "full").err == ""
+
+
 def test_the_twin_in_a_games_folder_needs_no_flag(load, write, capture):
     write(module_with(), "libs/m.dll")
     write(module_with(PUBLIC, PRIVATE), "libs/unpatched/m.dll")
