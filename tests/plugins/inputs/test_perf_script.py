@@ -151,6 +151,20 @@ def test_a_threads_name_may_begin_as_a_comment_does(load, write, name, form):
     assert named_stacks(profile) == {(415, "app!main", "app!draw"): 3, (416, "app!main", "app!draw"): 2}
 
 
+def test_a_threads_name_like_a_comment_needs_no_blank_line_before_it(load, write, said):
+    odd = f"# worker 416 9962.600: 250000 cpu-clock:u:\n{FRAMES}"
+    profile = load(write((TEXT + odd + odd).replace("\n\n", "\n")))
+    assert named_stacks(profile) == {(415, "app!main", "app!draw"): 3, (416, "app!main", "app!draw"): 2}
+    assert said == []
+
+
+def test_samples_without_call_chains_that_are_taken_for_comments_get_a_note(run, write):
+    names = ["app 415", "# worker 416", "app 415", "# worker 416"]
+    lines = [f"{who:>22} 9962.600: 250000 cpu-clock:u: {'4005b1':>16} draw+0x1b (/game/app)\n" for who in names]
+    result = run(write("".join(lines)), "--json")
+    assert (result.json["samples"], "in.txt:2: left out 2 of its samples as comments" in result.err) == (2, True)
+
+
 def test_comments_leave_the_samples_around_them_as_they_are(load, write):
     commented_out = "".join(f"# {line}\n" for line in TEXT.splitlines())
     with_a_remark = TEXT.replace("\t  400700", "# its caller\n\t  400700")

@@ -42,6 +42,9 @@ def read_script(source: Source, context: Context) -> Capture:
         context.warn(f"{source.name}: perf lost {parser.lost} records, so counts are too low; record with a lower -F")
     if parser.first_title:
         context.note(f"{source.name}:{parser.first_title}: left out what comes before the first sample")
+    if numbers := parser.commented_out:
+        left_out = f"left out {len(numbers)} of its samples as comments"
+        context.note(f"{source.name}:{numbers[0]}: {left_out}; if a thread's name begins with #, give perf.data itself")
     return tally.capture(source, context, has_stacks=parser.has_stacks)
 
 

@@ -76,6 +76,11 @@ def is_no_part_of_a_sample(text: str) -> bool:
     return is_a_record or (text[0] == "#" and (text.startswith("# ") or not _TIMED.match(text)))
 
 
+def may_be_a_heading(left_out: str) -> bool:
+    """Whether a line that is no part of a sample is like a heading with a time, but for its `#`."""
+    return "PERF_RECORD_" not in left_out and bool(_TIMED.match(left_out))
+
+
 def heading_in(text: str, form: re.Pattern[str], *, follows_a_gap: bool) -> re.Match[str] | None:
     """Without a time a heading can look like a frame, and then the blank line before it tells."""
     if form is _BARE:

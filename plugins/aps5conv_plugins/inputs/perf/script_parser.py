@@ -22,6 +22,8 @@ class Parser:
         self.has_stacks = False
         self.lost = 0
         self.first_title: int | None = None
+        self.commented_out: list[int] = []
+        """The numbers of the comments that would be a sample's heading, if the `#` were part of a thread's name."""
         self._source, self._form = source, form
         self._heading: re.Match[str] | None = None
         self._heading_at = 0
@@ -41,7 +43,10 @@ class Parser:
             elif script_lines.is_no_part_of_a_sample(text):
                 self.lost += sum(map(int, _LOST.findall(text)))
                 self._left_out = number, text
-                previous += 1  # It is no gap.
+                if script_lines.may_be_a_heading(text):  # Frames below it are not those of the sample before.
+                    self.commented_out.append(number)
+                else:
+                    previous += 1  # It is no gap.
                 continue
             elif ended := self._read_line(number, text, follows_a_gap=number > previous + 1 or not self._heading):
                 yield ended
@@ -79,6 +84,8 @@ class Parser:
         left_out_at, left_out = self._left_out
         is_below_a_comment = left_out_at == number - 1 and left_out.startswith("#") and script_lines.frame_in(text)
         if is_below_a_comment and (heading := script_lines.heading_in(left_out, self._form, follows_a_gap=True)):
+            if left_out_at in self.commented_out[-1:]:
+                self.commented_out.pop()
             return heading
         return self._form.match("") if script_lines.has_bare_headings(self._form) else None
 
