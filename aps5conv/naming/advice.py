@@ -144,8 +144,8 @@ def _about_saved_modules(
 
 
 def _about_spelled_addresses(profile: Profile, settings: Settings) -> Iterator[Message]:
-    """Their modules have no report, since no file is looked for. A merge has a warning of its own."""
-    if not (profile.origin.is_saved and (settings.libs or settings.symbol_servers)) or len(profile.paths) > 1:
+    """Their modules have no report, since no file is looked for."""
+    if not (profile.origin.is_saved and (settings.libs or settings.symbol_servers)):
         return
     used = {function.module for function in profile.functions if function.module}
     named = {function.module for function in profile.functions if function.kind != "address"}

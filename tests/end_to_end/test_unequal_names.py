@@ -136,6 +136,9 @@ def test_libs_for_a_viewers_file_that_has_no_names_get_a_note(run, capture, suff
     run(capture, "-o", f"bare{suffix}")
     run(capture, "--libs", "full", "-o", f"named{suffix}")
     assert "m.dll: not named, because a viewer's file" in run(f"bare{suffix}", "--libs", "full").err
+    run(capture, "-o", f"bare2{suffix}")
+    assert "m.dll: not named, because" in run(f"bare{suffix}", f"bare2{suffix}", "--libs", "full").err
+    assert "m.dll: not named, because" not in run(f"bare{suffix}", capture, "--libs", "full").err
     assert run(f"bare{suffix}").err == ""
     assert run(f"named{suffix}", "--libs", "full").err == ""
 

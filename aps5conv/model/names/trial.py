@@ -37,11 +37,14 @@ def length_of_name(symbol: str) -> int | None:
 
 
 def _take_idle() -> subprocess.Popen[bytes] | None:
-    with suppress(IndexError):
-        while (process := _idle[os.getpid()].pop()).poll() is not None:  # Ctrl-C reaches it too.
-            _end(process)
-        return process
-    return None
+    try:
+        process = _idle[os.getpid()].pop()
+    except IndexError:
+        return None
+    if process.poll() is not None:  # Ctrl-C reaches it too.
+        _end(process)
+        return None
+    return process
 
 
 def _start() -> subprocess.Popen[bytes]:
