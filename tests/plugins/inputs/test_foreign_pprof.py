@@ -4,9 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from aps5conv.base import limits
 from aps5conv_plugins.inputs.pprof.message import profile_class
+from aps5conv_plugins.inputs.pprof.pruning import UnusablePatternError, dropped_names
 from tests.support import viewers
 from tests.support.corpus import LINUX, ROOT, counts
 
@@ -89,6 +92,27 @@ def test_dropped_frames_are_those_that_pprof_drops(load, write, drop, keep):
     assert counts(load(path)) == viewers.pprof(path, "-symbolize=none")
 
 
+@pytest.mark.needs("pprof")
+@pytest.mark.parametrize(
+    ("drop", "keep"),
+    [
+        (".*::allocate", ""),
+        ("[^c]*", ""),
+        ("pool::.*", ".*::allocate"),
+        (r"\w+", ""),
+        ("^(tc_.*|pool::.*|je_.*|mi_.*)$", ""),
+        ("(?i)GROW", ""),
+        (r".*\)::grow|.*operator\(\)", ""),
+    ],
+)
+def test_long_and_odd_names_are_dropped_as_pprof_drops_them(load, write, said, drop, keep):
+    long_name = f"pool::{'detail::' * 80}allocate"
+    names = [long_name, "größe", "grow", "(anonymous namespace)::grow(int)", "Job::operator()(int)"]
+    stacks = {f"core::main;{name}": 1 << place for place, name in enumerate(names)}
+    path = write(with_stacks(stacks, drop, keep), "in.pb")
+    assert (counts(load(path)), said) == (viewers.pprof(path, "-symbolize=none"), [])
+
+
 def test_a_pattern_may_have_many_plain_alternatives(load, write, said):
     pattern = "|".join([*(f"(std::)?alloc{number}::.*" for number in range(300)), ".*::new_.*"])
     profile = load(write(with_stacks({"main;std::alloc7::grow": 1, "main;pool::new_block": 2}, pattern)))
@@ -96,11 +120,44 @@ def test_a_pattern_may_have_many_plain_alternatives(load, write, said):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["(a+)+b", ".*a.*a.*a.*b", "(a|a)" * 30, "a?" * 30, "|".join([".*.*b"] * 65), "[[:alpha:]]", "("]
+    "pattern",
+    [
+        "(a+)+b",
+        "(?x)(a+) +b",
+        "(?#[)(a+)+b]",
+        ".*a.*a.*a.*b",
+        "(a|a)" * 30,
+        "a?" * 30,
+        "|".join([".*.*b"] * 65),
+        "[[:alpha:]]",
+        "a{,9000}",
+        "(?u)a*",
+        "(",
+    ],
 )
 def test_a_pattern_that_could_hang_or_be_misread_is_not_used(load, write, said, pattern):
-    assert len(load(write(with_stacks({f"main;{'a' * 40}": 1}, pattern))).functions) == 2
+    assert len(load(write(with_stacks({f"main;{'a' * 5000}": 1}, pattern))).functions) == 2
     assert "drop_frames" in said[0]
+
+
+@pytest.mark.parametrize(("names", "is_used"), [(2, True), (2000, False)])
+def test_the_limit_on_a_patterns_work_is_for_all_names_together(load, write, said, names, is_used):
+    stacks = {f"main;{'a' * 1000}{number}b": 1 for number in range(names)}
+    assert len(load(write(with_stacks(stacks, ".*a.*b"))).functions) == (1 if is_used else 1 + names)
+    assert len(said) == (0 if is_used else 1)
+
+
+PATTERN_PARTS = [*"ab.|()[]^$?*+{},1-:#\\", "(?:", "(?i)", "(?P<n>", "(?", ".*", "[^a]", "{1,2}", "(a|b)"]
+
+
+@given(st.lists(st.sampled_from(PATTERN_PARTS), min_size=1, max_size=12).map("".join))
+def test_any_pattern_is_applied_to_whole_names_or_refused(pattern):
+    names = ["a", "b", "ab", "A", "]", "a" * 50]
+    try:
+        dropped = dropped_names(pattern, "", names)
+    except UnusablePatternError:
+        return
+    assert dropped == {name for name in names if re.fullmatch(pattern, name)}
 
 
 def test_a_mapping_with_a_build_id_and_no_names_is_named_through_the_gate(load, write):

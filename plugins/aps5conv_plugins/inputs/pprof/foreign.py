@@ -6,7 +6,7 @@ from typing import Any
 from aps5conv.api import Capture, CaptureBuilder, Context, Sampling, Source, Thread
 from aps5conv_plugins.inputs.pprof.foreign_places import Places
 from aps5conv_plugins.inputs.pprof.message import what_is_left
-from aps5conv_plugins.inputs.pprof.pruning import Pruning, UnusablePatternError
+from aps5conv_plugins.inputs.pprof.pruning import UnusablePatternError, dropped_names
 from aps5conv_plugins.inputs.pprof.values import Values, choose_values
 
 
@@ -14,12 +14,13 @@ def read_foreign(source: Source, message: Any, context: Context) -> Capture:
     _check_ids(source, message)
     builder, strings = CaptureBuilder(), list(message.string_table)
     values = choose_values(source, message, strings, context)
+    names = (strings[function.name] for function in message.function)
     try:
-        pruning = Pruning(strings[message.drop_frames], strings[message.keep_frames])
+        dropped = dropped_names(strings[message.drop_frames], strings[message.keep_frames], names)
     except UnusablePatternError:
         context.warn(f"{source.name}: its drop_frames pattern cannot be used here, so those frames stay; use --hide")
-        pruning = Pruning("", "")
-    places = Places(builder, message, strings, pruning)
+        dropped = set()
+    places = Places(builder, message, strings, dropped)
     thread_of: dict[bytes, Thread] = {}
     for sample, count in zip(message.sample, values.counts, strict=True):
         if count < 0:

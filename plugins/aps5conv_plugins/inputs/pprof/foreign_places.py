@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from aps5conv.api import CaptureBuilder, Frame, Function, Location, Stack
 from aps5conv_plugins.inputs.pprof.foreign_mappings import Mapping, read_mappings
-from aps5conv_plugins.inputs.pprof.pruning import Pruning
 from aps5conv_plugins.inputs.spellings import function_spelled
 
 
@@ -19,8 +18,8 @@ class _Named(NamedTuple):
 
 
 class Places:
-    def __init__(self, builder: CaptureBuilder, message: Any, strings: list[str], pruning: Pruning) -> None:
-        self._builder, self._strings, self._pruning = builder, strings, pruning
+    def __init__(self, builder: CaptureBuilder, message: Any, strings: list[str], dropped_names: set[str]) -> None:
+        self._builder, self._strings, self._dropped_names = builder, strings, dropped_names
         self._mappings = read_mappings(builder, message, strings)
         self._functions = {function.id: function for function in message.function}
         self._named = cache(self._new_named)
@@ -65,9 +64,10 @@ class Places:
             return
         module, rva = (mapping.module, address + mapping.bias) if mapping else (None, address)
         location = Location(module, rva if address and rva >= 0 else None, False)
-        kept = self._pruning.kept(names)
-        if kept < len(frames):
-            self._pruned[id] = self._builder.named(location, frames[:kept]) if kept else None
+        for depth, name in enumerate(names):
+            if name in self._dropped_names:
+                self._pruned[id] = self._builder.named(location, frames[:depth]) if depth else None
+                break
         self._whole[id] = self._builder.named(location, frames)
 
     def _new_named(self, function_id: int, mapping_id: int) -> _Named | None:

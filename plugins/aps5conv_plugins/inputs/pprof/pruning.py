@@ -1,75 +1,97 @@
-"""A profile's `drop_frames` and `keep_frames`, which pprof applies before it shows anything."""
+"""A profile's `drop_frames` and `keep_frames`, which pprof applies before it shows anything.
+
+They are written for Go's matcher, which never backtracks. Python's does, so the work is estimated first. RE2 would
+need no estimate, but its wheels are each for one release of Python, and without one aps5conv would not install.
+"""
 
 import re
 import warnings
-from collections.abc import Sequence
-from functools import cache
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-_LONGEST_PATTERN, _LONGEST_NAME = 20_000, 500
-_MOST_CHOICES = 64
-_MOST_WAYS = _MOST_CHOICES * _LONGEST_NAME**2
-_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?:|\)[*+{]|.", re.S)
-_BEFORE_THE_ARGUMENTS = re.compile(r"(?:\(anonymous namespace\)|operator\(\)|[^(])*")
+_LONGEST_PATTERN = 20_000
+_MOST_STEPS = 1_000_000_000
+_TOKEN = re.compile(
+    r"""(?sx)
+        \\.
+      | \[ \^? \]? (?: \\. | [^\]\\] )* \]  # A class.
+      | \(\? (?: [ims-]* : | P<\w+> )       # The start of a group.
+      | \(\? [ims]+ (?= \) )                # Flags, which count as an empty group.
+      | \(\? | \)[*+{] | \{,                # The unusable tokens.
+      | ."""
+)
+# Extensions that Go lacks, repeated groups, and what is text to Go and a repeat to Python.
+_UNUSABLE_TOKENS = {"(?", ")*", ")+", "){", "{,"}
+_BRACKET = re.compile(r"\(anonymous namespace\)|operator\(\)|\(")
 
 
 class UnusablePatternError(Exception):
     pass
 
 
-class Pruning:
-    def __init__(self, drop: str, keep: str) -> None:
-        self._drop, self._keep = _compiled(drop), _compiled(keep)
-        self._is_dropped = cache(self._matches)
-
-    def kept(self, names: Sequence[str]) -> int:
-        """How many of a location's functions, outermost first, come before the first that is dropped."""
-        if self._drop:
-            for depth, name in enumerate(names):
-                if self._is_dropped(name):
-                    return depth
-        return len(names)
-
-    def _matches(self, name: str) -> bool:
-        start = _BEFORE_THE_ARGUMENTS.match(name.removeprefix(".")[:_LONGEST_NAME])
-        plain = start[0] if start else ""
-        if not name or (self._keep and self._keep.fullmatch(plain)):
-            return False
-        return bool(self._drop and self._drop.fullmatch(plain))
+def dropped_names(drop: str, keep: str, names: Iterable[str]) -> set[str]:
+    if not drop:
+        return set()
+    subjects = {name: _without_arguments(name) for name in names if name}
+    dropped = _matching(drop, set(subjects.values()))
+    if keep:
+        dropped -= _matching(keep, dropped)
+    return {name for name, subject in subjects.items() if subject in dropped}
 
 
-def _compiled(pattern: str) -> re.Pattern[str] | None:
-    if not pattern:
-        return None
-    if len(pattern) > _LONGEST_PATTERN or _may_take_long(pattern):
+def _without_arguments(name: str) -> str:
+    name = name.removeprefix(".")  # PowerPC's entry points have one.
+    for bracket in _BRACKET.finditer(name):
+        if bracket[0] == "(":
+            return name[: bracket.start()]
+    return name
+
+
+def _matching(pattern: str, subjects: Collection[str]) -> set[str]:
+    if len(pattern) > _LONGEST_PATTERN:
         raise UnusablePatternError
     try:
         with warnings.catch_warnings(action="error"):  # Python warns of `[[:alpha:]]`, which it would misread.
-            return re.compile(pattern)
-    except (re.error, Warning, OverflowError, RecursionError):
+            compiled = re.compile(pattern, re.ASCII)  # As `\w` is in Go.
+    except (re.error, Warning, ValueError, OverflowError, RecursionError):
         raise UnusablePatternError from None
+    tokens = _TOKEN.findall(pattern)
+    if any(token in _UNUSABLE_TOKENS or re.fullmatch(r"\\[0-9]", token) for token in tokens):
+        raise UnusablePatternError
+    rounded_lengths = Counter(1 << len(subject).bit_length() for subject in subjects)
+    if sum(count * _steps(tokens, length) for length, count in rounded_lengths.items()) > _MOST_STEPS:
+        raise UnusablePatternError
+    return set(filter(compiled.fullmatch, subjects))
 
 
-def _may_take_long(pattern: str) -> bool:
-    """Go's matcher never backtracks, and Python's does. So a pattern may have only so many ways to match a name."""
-    ended = 0  # The ways of the earlier alternatives.
-    ways = [1]  # For this alternative, and each group that is open in it.
-    lengths = 1  # The ways in which its repeats can share a name.
-    for token in _TOKEN.findall(pattern):
-        if token in (")*", ")+", "){") or (token[0] == "\\" and token[1:].isdigit()):
-            return True
-        if token in ("(", "(?:"):
-            ways.append(1)
-        elif token == ")" and len(ways) > 1:
-            ways[-2:] = [ways[-2] * ways[-1]]
-        elif token == "|" and len(ways) > 1:
-            ways[-1] += 1
+@dataclass
+class _Group:
+    ways_in: int
+    ways_out: int = 0
+    """Of the alternatives that have ended."""
+
+
+def _steps(tokens: Iterable[str], length: int) -> int:
+    """The most that matching a shorter name can take: each token is tried once for each way to reach it.
+
+    In `(a|b).*c`, there is one way to reach `a` or `b`, two to reach `.`, and twice `length` to reach `c`.
+    """
+    groups = [_Group(1)]
+    steps, ways = 0, 1
+    for token in tokens:
+        if token.startswith("("):
+            groups.append(_Group(ways))
+        elif token == ")":
+            ways += groups.pop().ways_out
         elif token == "|":
-            ended += ways[0] * lengths
-            ways, lengths = [1], 1
+            groups[-1].ways_out += ways
+            ways = groups[-1].ways_in
         elif token == "?":
-            ways[-1] *= 2
+            ways *= 2
         elif token in ("*", "+", "{"):
-            lengths *= _LONGEST_NAME
-        if ways[-1] > _MOST_CHOICES or ended + ways[0] * lengths > _MOST_WAYS:
-            return True
-    return False
+            ways *= length
+        steps += ways
+        if steps > _MOST_STEPS:
+            break
+    return steps
