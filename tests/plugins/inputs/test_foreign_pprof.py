@@ -130,7 +130,15 @@ def test_a_pattern_may_have_many_plain_alternatives(load, write, said):
         "a?" * 30,
         "|".join([".*.*b"] * 65),
         "[[:alpha:]]",
+        "a[^[:space:]]*",
+        "[]a[:alpha:]]*",
         "a{,9000}",
+        "a{1,9000}",
+        "a{01}.*",
+        "a*+",
+        r"a*\Z",
+        r"\u0061*",
+        "(?i)É|a*",
         "(?u)a*",
         "(",
     ],
@@ -138,6 +146,11 @@ def test_a_pattern_may_have_many_plain_alternatives(load, write, said):
 def test_a_pattern_that_could_hang_or_be_misread_is_not_used(load, write, said, pattern):
     assert len(load(write(with_stacks({f"main;{'a' * 5000}": 1}, pattern))).functions) == 2
     assert "drop_frames" in said[0]
+
+
+def test_a_pattern_that_looks_for_words_is_used_on_many_names_and_long_ones():
+    names = [*(f"{'detail::' * 20}f{number}" for number in range(30_000)), "f" * 20_000, "my_free_list"]
+    assert dropped_names(".*(malloc|calloc|realloc|free).*|.*operator new.*", "", names) == {"my_free_list"}
 
 
 @pytest.mark.parametrize(("names", "is_used"), [(2, True), (2000, False)])

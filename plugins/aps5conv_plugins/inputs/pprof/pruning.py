@@ -1,7 +1,8 @@
 """A profile's `drop_frames` and `keep_frames`, which pprof applies before it shows anything.
 
-They are written for Go's matcher, which never backtracks. Python's does, so the work is estimated first. RE2 would
-need no estimate, but its wheels are each for one release of Python, and without one aps5conv would not install.
+They are written for Go's matcher, which has a syntax of its own and never backtracks. So Python's gets only the syntax
+that both share, and the work is estimated first. RE2 would need neither step, but its wheels are each for one release
+of Python, and without one aps5conv would not install.
 """
 
 import re
@@ -12,17 +13,19 @@ from dataclasses import dataclass
 
 _LONGEST_PATTERN = 20_000
 _MOST_STEPS = 1_000_000_000
-_TOKEN = re.compile(
-    r"""(?sx)
-        \\.
-      | \[ \^? \]? (?: \\. | [^\]\\] )* \]  # A class.
-      | \(\? (?: [ims-]* : | P<\w+> )       # The start of a group.
-      | \(\? [ims]+ (?= \) )                # Flags, which count as an empty group.
-      | \(\? | \)[*+{] | \{,                # The unusable tokens.
-      | ."""
+_NUMBER = "(?: 0 | [1-9][0-9]{0,2} )"
+_ESCAPE = r"\\ (?: [^0-9A-Za-z] | [dDsSwWfnrt] )"
+_SHARED_TOKEN = re.compile(
+    rf"""(?x)
+        {_ESCAPE} | \\ [AbB]
+      | \[ \^?+ \]?+ (?: {_ESCAPE} | \[ (?! : ) | [^\[\]\\] )* \]  # A class, without one such as [:alpha:] in it.
+      | \( (?: \? [ims]* : | \?P<\w+> | (?! \? ) )  # The start of a group.
+      | \( \? [ims]+ (?= \) )  # Flags, which count as an empty group.
+      | \) (?! [*+{{] )  # The end of a group. A repeated one could match in any number of ways.
+      | \. \* (?= \| | \Z )  # The end of an alternative that takes whatever is left.
+      | (?: [*+?] | \{{ {_NUMBER} (?: , {_NUMBER}? )? \}} ) \??+ (?! \+ )  # A repeat.
+      | \{{ (?! [0-9,] ) | [^\\\[(){{*+?]  # Any other character."""
 )
-# Extensions that Go lacks, repeated groups, and what is text to Go and a repeat to Python.
-_UNUSABLE_TOKENS = {"(?", ")*", ")+", "){", "{,"}
 _BRACKET = re.compile(r"\(anonymous namespace\)|operator\(\)|\(")
 
 
@@ -49,20 +52,26 @@ def _without_arguments(name: str) -> str:
 
 
 def _matching(pattern: str, subjects: Collection[str]) -> set[str]:
-    if len(pattern) > _LONGEST_PATTERN:
+    compiled = _compiled(pattern)
+    tokens = _SHARED_TOKEN.findall(pattern)
+    if "".join(tokens) != pattern:
         raise UnusablePatternError
-    try:
-        with warnings.catch_warnings(action="error"):  # Python warns of `[[:alpha:]]`, which it would misread.
-            compiled = re.compile(pattern, re.ASCII)  # As `\w` is in Go.
-    except (re.error, Warning, ValueError, OverflowError, RecursionError):
-        raise UnusablePatternError from None
-    tokens = _TOKEN.findall(pattern)
-    if any(token in _UNUSABLE_TOKENS or re.fullmatch(r"\\[0-9]", token) for token in tokens):
-        raise UnusablePatternError
-    rounded_lengths = Counter(1 << len(subject).bit_length() for subject in subjects)
-    if sum(count * _steps(tokens, length) for length, count in rounded_lengths.items()) > _MOST_STEPS:
+    # Rounded up to powers of two, there are few lengths to estimate for.
+    lengths = Counter(1 << len(subject).bit_length() for subject in subjects)
+    if sum(count * _steps(tokens, length) for length, count in lengths.items()) > _MOST_STEPS:
         raise UnusablePatternError
     return set(filter(compiled.fullmatch, subjects))
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """With re.ASCII `\\w` is Go's, but other letters lose their cases. With re.DOTALL a final `.*` cannot fail."""
+    if len(pattern) > _LONGEST_PATTERN or not pattern.isascii():
+        raise UnusablePatternError
+    try:
+        with warnings.catch_warnings(action="error"):  # Python warns of classes whose meaning it may change.
+            return re.compile(pattern, re.ASCII | re.DOTALL)
+    except (re.error, Warning, ValueError, OverflowError, RecursionError):
+        raise UnusablePatternError from None
 
 
 @dataclass
@@ -73,7 +82,7 @@ class _Group:
 
 
 def _steps(tokens: Iterable[str], length: int) -> int:
-    """The most that matching a shorter name can take: each token is tried once for each way to reach it.
+    """The most that a name of under `length` characters can take: each token is tried once for each way to reach it.
 
     In `(a|b).*c`, there is one way to reach `a` or `b`, two to reach `.`, and twice `length` to reach `c`.
     """
@@ -87,9 +96,11 @@ def _steps(tokens: Iterable[str], length: int) -> int:
         elif token == "|":
             groups[-1].ways_out += ways
             ways = groups[-1].ways_in
-        elif token == "?":
+        elif token == ".*" and len(groups) == 1:
+            pass  # The first way to reach it is a match.
+        elif token.startswith("?"):
             ways *= 2
-        elif token in ("*", "+", "{"):
+        elif token.startswith(("*", "+", "{", ".*")):
             ways *= length
         steps += ways
         if steps > _MOST_STEPS:
