@@ -36,7 +36,8 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
     yield from _about_patches(searched)
-    if settings.inline and any(report.accepted for report in searched.values()) and not profile.has_lines:
+    some_module_was_read = any(report.accepted and not report.failures for report in searched.values())
+    if settings.inline and some_module_was_read and not profile.has_lines:
         yield "note", "no source lines were found; they need a PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
     yield from _about_weak_matches(saved, searched)

@@ -45,23 +45,19 @@ def is_addr2line(program: str) -> bool:
 
 
 def is_split(binary: Binary) -> bool:
-    """Compression hides the names of the .dwo files. GNU's index comes with them, unless GDB's has replaced it."""
+    """Whether it names .dwo files, or has the index that GCC and Clang write with them."""
     if not binary.section_named(".debug_addr", ".zdebug_addr"):
         return False
     if binary.section_named(".debug_gnu_pubnames", ".zdebug_gnu_pubnames") or b".dwo\0" in binary.data:
         return True
-    strings = binary.section_named(".debug_str", ".zdebug_str")
-    return bool(strings and binary.section_named(".gdb_index") and b".dwo\0" in unpacked(binary.contents(strings)))
+    strings = binary.section_named(".debug_str", ".zdebug_str")  # Compression may hide the names.
+    return bool(strings and b".dwo\0" in unpacked(binary.contents(strings)))
 
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
     """The chains of the addresses that have lines, and the program's complaint."""
-    # The program gets the bytes that were checked, not a file that may have been rebuilt since.
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
-        module = Path(folder, "module")
-        module.write_bytes(_pointing_at_copy(binary))
-        if binary.pdb:
-            Path(folder, _PDB_COPY).write_bytes(binary.pdb)
+        module = _copy_into(Path(folder), binary)
         requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
         if is_addr2line(program):
             chains, complaint = _ask_addr2line(program, module, requests)
@@ -71,6 +67,19 @@ def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tup
         raise Error(f"{program} answered for {len(chains)} of {len(addresses)} addresses")
     found = {address: chain for address, chain in zip(addresses, chains, strict=True) if chain}
     return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
+
+
+def _copy_into(folder: Path, binary: Binary) -> Path:
+    """The program gets the bytes that were checked, not a file that may have been rebuilt since."""
+    module = folder / "module"
+    try:
+        module.write_bytes(_pointing_at_copy(binary))
+        if binary.pdb:
+            (folder / _PDB_COPY).write_bytes(binary.pdb)
+    except OSError as failure:
+        problem = f"cannot copy it to {folder.parent}: {failure.strerror}"
+        raise Error(problem, "free some space there, or set TMPDIR to another folder") from None
+    return module
 
 
 def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[Chain], str]:

@@ -1,7 +1,9 @@
 """What compilers, linkers and `strip` make when they are not at their defaults."""
 
+import errno
 import shutil
 import struct
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -192,14 +194,32 @@ def test_relative_dwo_files_are_found_beside_the_module(frames_in):
 
 
 @needs_elf_tools
-@pytest.mark.needs("ld.gold")
-def test_split_dwarf_is_known_though_it_is_compressed_and_has_gdbs_index(frames_in):
-    module, address = build_elf("-gsplit-dwarf -gdwarf-4 -fuse-ld=gold -Wl,--gdb-index,--compress-debug-sections=zlib")
+@pytest.mark.needs("ld.gold", "objcopy")
+@pytest.mark.parametrize("index", ["-fuse-ld=gold -Wl,--gdb-index", ""], ids=["GDB's index", "none, as from rustc"])
+def test_split_dwarf_is_known_though_it_is_compressed_and_lacks_gnus_index(frames_in, index):
+    long_name = f"-dumpbase {'m' * 80}"  # A section is compressed only if that makes it smaller.
+    module, address = build_elf(f"-gsplit-dwarf -gdwarf-4 {long_name} {index} -Wl,--compress-debug-sections=zlib")
+    output_of("objcopy", "--remove-section=.debug_gnu_pub*", module)
+    assert b".dwo" not in module.read_bytes()
     (dwo,) = Path().glob("*.dwo")
     dwo.rename("elsewhere")
     assert frames_in(module, address, inline=True) != [INNERMOST]
     Path("elsewhere").rename(dwo)
     assert frames_in(module, address, inline=True) == [INNERMOST]
+
+
+@needs_elf_tools
+def test_a_full_temporary_folder_is_named_as_the_cause(run, write, monkeypatch):
+    _, address = build_elf("")
+    capture = write(f"m.so+{address:#x} 1\n")
+
+    def no_room(path, data):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", no_room)
+    said = run(capture, "--unverified", "--inline").err
+    assert f"cannot copy it to {tempfile.gettempdir()}: No space left on device; free some" in said
+    assert "a build with -g" not in said
 
 
 @needs_elf_tools
