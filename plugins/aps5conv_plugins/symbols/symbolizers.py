@@ -45,13 +45,14 @@ def is_addr2line(program: str) -> bool:
 
 
 def is_split(binary: Binary) -> bool:
-    """Whether it names .dwo files, or has the index that GCC and Clang write with them."""
+    """Whether its DWARF names .dwo or object files that hold the rest, or has the index that comes with those."""
     if not binary.section_named(".debug_addr", ".zdebug_addr"):
         return False
     if binary.section_named(".debug_gnu_pubnames", ".zdebug_gnu_pubnames") or b".dwo\0" in binary.data:
         return True
-    strings = binary.section_named(".debug_str", ".zdebug_str")  # Compression may hide the names.
-    return bool(strings and b".dwo\0" in unpacked(binary.contents(strings)))
+    section = binary.section_named(".debug_str", ".zdebug_str")
+    strings = unpacked(binary.contents(section)) if section else b""
+    return b".dwo\0" in strings or b".o\0" in strings
 
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:

@@ -209,6 +209,19 @@ def test_split_dwarf_is_known_though_it_is_compressed_and_lacks_gnus_index(frame
 
 
 @needs_elf_tools
+@pytest.mark.needs("objcopy")
+def test_split_dwarf_may_be_in_the_object_files(frames_in):
+    """As from Clang with -gsplit-dwarf=single, linked with --gdb-index."""
+    module, address = build_elf("-gsplit-dwarf")
+    output_of("objcopy", "--remove-section=.debug_gnu_pub*", module)
+    module.write_bytes(module.read_bytes().replace(b".dwo\0", b".o\0\0\0"))
+    assert frames_in(module, address, inline=True) != [INNERMOST]
+    (dwo,) = Path().glob("*.dwo")
+    dwo.rename(dwo.with_suffix(".o"))
+    assert frames_in(module, address, inline=True) == [INNERMOST]
+
+
+@needs_elf_tools
 def test_a_full_temporary_folder_is_named_as_the_cause(run, write, monkeypatch):
     _, address = build_elf("")
     capture = write(f"m.so+{address:#x} 1\n")
