@@ -15,17 +15,15 @@ _LONGEST_PATTERN = 20_000
 _MOST_STEPS = 1_000_000_000
 _NUMBER = "(?: 0 | [1-9][0-9]{0,2} )"
 _ESCAPE = r"\\ (?: [^0-9A-Za-z] | [dDsSwWfnrt] )"
-_SHARED_TOKEN = re.compile(
-    rf"""(?x)
-        {_ESCAPE} | \\ [AbB]
-      | \[ \^?+ \]?+ (?: {_ESCAPE} | \[ (?! : ) | [^\[\]\\] )* \]  # A class, without one such as [:alpha:] in it.
-      | \( (?: \? [ims]* : | \?P<\w+> | (?! \? ) )  # The start of a group.
-      | \( \? [ims]+ (?= \) )  # Flags, which count as an empty group.
-      | \) (?! [*+{{] )  # The end of a group. A repeated one could match in any number of ways.
-      | \. \* (?= \| | \Z )  # The end of an alternative that takes whatever is left.
-      | (?: [*+?] | \{{ {_NUMBER} (?: , {_NUMBER}? )? \}} ) \??+ (?! \+ )  # A repeat.
-      | \{{ (?! [0-9,] ) | [^\\\[(){{*+?]  # Any other character."""
-)
+_SHARED_TOKEN = rf"""(?x)
+      {_ESCAPE} | \\ [AbB]
+    | \[ \^?+ \]?+ (?: {_ESCAPE} | \[ (?! : ) | [^\[\]\\] )* \]  # A class, without one such as [:alpha:] in it.
+    | \( (?: \? [ims]* : | \?P<\w+> | (?! \? ) )  # The start of a group.
+    | \( \? [ims]+ (?= \) )  # Flags, which count as an empty group.
+    | \) (?! [*+{{] )  # The end of a group. A repeated one could match in any number of ways.
+    | \. \* (?= \| | \Z )  # The end of an alternative that takes whatever is left.
+    | (?: [*+?] | \{{ {_NUMBER} (?: , {_NUMBER}? )? \}} ) \??+ (?! \+ )  # A repeat.
+    | \{{ (?! [0-9,] ) | [^\\\[(){{*+?]  # Any other character."""
 _BRACKET = re.compile(r"\(anonymous namespace\)|operator\(\)|\(")
 
 
@@ -53,7 +51,7 @@ def _without_arguments(name: str) -> str:
 
 def _matching(pattern: str, subjects: Collection[str]) -> set[str]:
     compiled = _compiled(pattern)
-    tokens = _SHARED_TOKEN.findall(pattern)
+    tokens = re.findall(_SHARED_TOKEN, pattern)
     if "".join(tokens) != pattern:
         raise UnusablePatternError
     # Rounded up to powers of two, there are few lengths to estimate for.
