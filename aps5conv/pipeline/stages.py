@@ -6,6 +6,7 @@ from pathlib import Path
 
 from aps5conv.analysis.filters import apply_filters
 from aps5conv.analysis.grouping import grouped, without_line_rows
+from aps5conv.analysis.id_roots import warn_of_threads_in_roots
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
 from aps5conv.analysis.threads import select_process, select_thread
 from aps5conv.analysis.waiting import mark_waiting
@@ -142,6 +143,7 @@ def _timed(profile: Profile, context: Context) -> Profile:
         threads, frame_ms = [replace(thread, frame_ms=None, frame_times=None) for thread in threads], None
     if frame_ms:
         warn_if_rate_is_unknown(profile, "milliseconds a frame", context)
+        warn_of_threads_in_roots(profile, context)
     sampling = profile.sampling
     if settings.interval:
         if profile.unit.label != "samples":

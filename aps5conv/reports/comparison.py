@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from aps5conv.analysis.grouping import with_spelled_lines, without_moved_addresses
+from aps5conv.analysis.id_roots import without_changed_ids
 from aps5conv.analysis.joining import join
 from aps5conv.analysis.text_profiles import recognise_spellings
 from aps5conv.analysis.units import in_one_unit
@@ -94,7 +95,7 @@ class Comparison:
 def compare(before: Profile, after: Profile, context: Context, *, by_line: bool = False) -> Comparison:
     _require_samples(before)
     _require_samples(after)
-    sides = in_one_unit([before, after], "compared")
+    sides = without_changed_ids(in_one_unit([before, after], "compared"), context)
     if any(thread.is_partial for side in sides for thread in side.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = sides[1].unit.is_samples and _both_have_time(sides[0], sides[1], context)

@@ -115,11 +115,6 @@ def test_a_scripts_sleep_is_not_judged_in_silence(run, write):
     assert (result.status, "sleep" in result.err) == (0, False)
 
 
-def test_py_spys_threads_in_text_share_one_frame(run, write):
-    capture = write("thread (7): MainThread;draw (game.py:3) 10\nthread (8): loader;load (game.py:9) 10\n")
-    assert (run(capture).warnings, "read as one" in run(capture, "--frame-ms", 20).warnings[0]) == ([], True)
-
-
 @pytest.mark.parametrize("module", ["libc.prx", "libc.sprx", "_json.pyd", "libz.dylib"])
 def test_a_spelled_frame_has_its_module(load, write, module):
     (row,) = load(write(f"{module}!f 3\n"), by="module").hottest()

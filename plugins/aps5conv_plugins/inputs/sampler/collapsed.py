@@ -9,7 +9,7 @@ from dataclasses import replace
 from aps5conv.api import Capture, Context, Source, Stack, Unit
 from aps5conv_plugins.inputs.sampler import grammar, offsets
 from aps5conv_plugins.inputs.sampler.file import SamplerFile, looks_like_a_stack
-from aps5conv_plugins.inputs.sampler.look_alikes import refuse_look_alikes, warn_of_py_spys_threads
+from aps5conv_plugins.inputs.sampler.look_alikes import refuse_look_alikes
 from aps5conv_plugins.inputs.sampler.text import leading_header
 
 _STACK = "`FRAME;FRAME;... COUNT`"
@@ -121,7 +121,7 @@ class _Reader:
         """How many stacks weigh too little to be counted beside the rest."""
         self._fractions: list[tuple[Stack, float]] = []
         self.perhaps_commented_out: list[int] = []
-        self._source, self._context = source, context
+        self._source = source
         self._from_sampler = leading_header(source) is not None
         self._callers = _Frames(self.file, is_return=True, from_sampler=self._from_sampler)
         self._leaves = _Frames(self.file, is_return=False, from_sampler=self._from_sampler)
@@ -164,7 +164,6 @@ class _Reader:
             self._read_carefully(number, line)
         self._add_fractions()
         self._settle_doubts()
-        warn_of_py_spys_threads(self._callers.labels, self._source, self._context)
 
     def thread_ids(self) -> dict[int, int]:
         """By location, the id in each frame that reads like `thread 7`."""

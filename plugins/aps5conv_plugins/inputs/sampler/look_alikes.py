@@ -1,9 +1,8 @@
 """Text that the collapsed reader would get, since it takes any, but that is something else."""
 
 import re
-from collections.abc import Iterable
 
-from aps5conv.api import Context, Source
+from aps5conv.api import Source
 from aps5conv_plugins.inputs.sampler import grammar
 
 _TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
@@ -39,12 +38,3 @@ def refuse_look_alikes(source: Source) -> None:
     if all(has_two_counts(text) for _, text in source.lines()):
         problem = "every line has two counts, as in a differential file"
         raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")
-
-
-def warn_of_py_spys_threads(callers: Iterable[str], source: Source, context: Context) -> None:
-    """Their roots stay frames, so each thread gets only a share of the frame."""
-    if not context.settings.wants_frames:
-        return
-    if sum(bool(re.match(r"thread \((?:0x)?[0-9A-Fa-f]+\)", name)) for name in callers) > 1:
-        problem = "its threads are read as one, so milliseconds a frame are too low"
-        context.warn(f"{source.name}: {problem}; record with py-spy's --format speedscope")
