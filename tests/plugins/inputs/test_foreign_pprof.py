@@ -148,6 +148,13 @@ def test_a_pattern_that_could_hang_or_be_misread_is_not_used(load, write, said, 
     assert "drop_frames" in said[0]
 
 
+def test_a_pattern_that_takes_a_line_break_is_not_used():
+    """In Go, `.` matches none."""
+    assert dropped_names("a.*", "", ["ab", "b\nc"]) == {"ab"}
+    with pytest.raises(UnusablePatternError):
+        dropped_names("a.*", "", ["a\nb"])
+
+
 def test_a_pattern_that_looks_for_words_is_used_on_many_names_and_long_ones():
     names = [*(f"{'detail::' * 20}f{number}" for number in range(30_000)), "f" * 20_000, "my_free_list"]
     assert dropped_names(".*(malloc|calloc|realloc|free).*|.*operator new.*", "", names) == {"my_free_list"}

@@ -58,7 +58,10 @@ def _matching(pattern: str, subjects: Collection[str]) -> set[str]:
     lengths = Counter(1 << len(subject).bit_length() for subject in subjects)
     if sum(count * _steps(tokens, length) for length, count in lengths.items()) > _MOST_STEPS:
         raise UnusablePatternError
-    return set(filter(compiled.fullmatch, subjects))
+    matching = set(filter(compiled.fullmatch, subjects))
+    if any("\n" in subject for subject in matching):  # Go's `.` and `$` may not have matched it.
+        raise UnusablePatternError
+    return matching
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
