@@ -202,6 +202,16 @@ def test_milliseconds_a_frame_need_the_rate(run, write):
     assert (result.json["self"][0]["ms_per_frame"], result.warnings) == (pytest.approx(1, abs=0.02), [])
 
 
+def test_a_counter_that_another_event_sampled_is_a_warning(run, write):
+    """With `-e '{page-faults,cpu-clock}:S'`, a function that has no page fault gets no time."""
+    headings = ["1.001: 100 page-faults", "1.001: 63999693 cpu-clock", "1.002: 100 page-faults"]
+    text = "".join(f"app 7 {heading}:\n{FRAMES}" for heading in headings)
+    assert run(write(text)).warnings == []
+    (warning,) = run("in.txt", "--value", "cpu-clock").warnings
+    assert "cpu-clock has samples only where page-faults has" in warning
+    assert run(write(f"{text}app 7 1.003: 9 cpu-clock:\n{FRAMES}"), "--value", "cpu-clock").warnings == []
+
+
 def test_a_thread_cannot_run_for_longer_than_the_recording(run, write):
     """With `-e cpu-clock -e cpu-clock`, perf's text does not say which of the two a sample is of."""
 

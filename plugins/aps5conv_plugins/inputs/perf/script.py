@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from aps5conv.api import Capture, Context, Frame, Location, Source
 from aps5conv_plugins.inputs.perf import script_lines
@@ -81,10 +81,23 @@ class _Tally:
             if plain_name(event) in CLOCKS and period and 0 < int(period) < 10**12 and not others:
                 rates[event] = 1e9 / int(period)
         has_times = self._zero is not None
+        if has_times and events and (leader := self._leader_of(events[0])):
+            problem = f"{events[0]} has samples only where {leader} has, so they may count that event"
+            context.warn(f"{source.name}: {problem}; record it outside a group with :S")
         if has_times and self._times_keep_going_back():
             context.note(f"{source.name}: its times are left out, because they keep going back, as with --deltatime")
             has_times = False
         return self._samples.build(events, rates, source, has_stacks=has_stacks, has_times=has_times)
+
+    def _leader_of(self, event: str) -> str | None:
+        """Where a group's first event samples for all, perf prints that sample again for each counter that moved."""
+        earlier = list(takewhile(lambda other: other != event, self._periods))
+        moments = self._moments_of(event) if earlier else set()
+        return next((other for other in earlier if moments <= self._moments_of(other)), None)
+
+    def _moments_of(self, event: str) -> set[tuple[int | None, float, int]]:
+        tracks = (track for track in self._samples.tracks if track.event == event)
+        return {(track.task.tid, *row) for track in tracks for row in zip(track.seconds, track.stack_ids, strict=True)}
 
     def _times_keep_going_back(self) -> bool:
         columns = [track.seconds for track in self._samples.tracks]
