@@ -23,6 +23,7 @@ from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
 _PERHAPS_COLD = re.compile(r"(?!.*\.\d)[\w./]+\.cold")
+_GENERATED_CODE = r"perf-\d+\.map|jit-\d+(?:\.dump)?|jitted-\d+-\d+\.so"
 
 
 def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
@@ -30,8 +31,10 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     common_grouping(profiles, context.settings.by)  # Raises if they differ.
     profiles = with_bare_names(with_equal_paths(recognise_spellings(profiles, context.settings.by)))
     every_module = [module for profile in profiles for module in profile.modules]
+    generated = _generated_anew(profiles)
     modules = {module.name.lower(): Module(module.name) for module in every_module}
-    moved = rebuilt(every_module) | {NO_MODULE}
+    modules |= dict.fromkeys(generated, Module("[jit]"))
+    moved = rebuilt(every_module) | generated | {NO_MODULE}
     one_sided = named_unequally(profiles)
     if one_sided and profiles[0].grouping != "module":
         names = listed(sorted(modules[name].name for name in one_sided))
@@ -77,6 +80,15 @@ def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     if len(names) > len({symbol for symbol, _ in names}):
         profiles = [_in_one_style(profile, context.settings.names or "full") for profile in profiles]
     return with_equal_inlining(recognise_spellings(profiles, context.settings.by), context)
+
+
+def _generated_anew(profiles: Sequence[Profile]) -> set[str]:
+    """The lower-case names of the modules of generated code, if they differ. Each holds the id of its process."""
+    sides = []
+    for profile in profiles:
+        names = (module.name.lower() for module in profile.modules)
+        sides.append({name for name in names if re.fullmatch(_GENERATED_CODE, name)})
+    return set() if all(side == sides[0] for side in sides) else set.union(*sides)
 
 
 def _in_one_style(profile: Profile, style: NameStyle) -> Profile:

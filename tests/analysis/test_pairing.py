@@ -1,8 +1,11 @@
 """Which names a diff takes for one function."""
 
+import json
+
 import pytest
 
 import aps5conv
+from tests.plugins.inputs.json_profiles.documents import firefox
 
 A, B, C, D = (letter * 16 for letter in "abcd")
 
@@ -142,3 +145,19 @@ def test_in_one_build_another_number_is_another_function(rows):
 def test_other_brackets_and_the_files_of_lambdas_tell_rows_apart(rows, names):
     side = dict(zip(names, (1, 2), strict=True))
     assert rows(side, side) == {names[0]: (1, 1), names[1]: (2, 2)}
+
+
+@pytest.mark.parametrize("form", ["perf-{}.map", "jit-{}.dump", "JIT-{}", "jitted-{}-3.so"])
+@pytest.mark.parametrize("by", ["function", "module"])
+def test_generated_code_is_one_module_in_any_process(write, form, by):
+    def recording(pid, samples):
+        document = firefox(stack=[0] * samples)
+        document["libs"][0]["name"] = form.format(pid)
+        return write(json.dumps(document), f"{pid}-{samples}.json")
+
+    def rows(*sides):
+        return {each.function.spelling: (each.before, each.after) for each in aps5conv.diff(*sides, by=by).changes()}
+
+    function = "!main" if by == "function" else ""
+    assert rows(recording(70, 2), recording(80, 3)) == {f"[jit]{function}": (2, 3)}
+    assert rows(recording(70, 2), recording(70, 3)) == {form.format(70) + function: (2, 3)}
