@@ -1,116 +1,93 @@
-"""The outermost frames in which a recorder names a sample's process and thread by id. They are no functions.
-
-| roots                                   | written by                                 |
-|-----------------------------------------|--------------------------------------------|
-| `process 7:"app";thread (8): Main`      | py-spy                                     |
-| `tid:8`                                 | Python's profiling.sampling                |
-| `P7;T0:8`                               | Austin                                     |
-| `[main tid=8]`                          | async-profiler                             |
-| `app-7`, `app-7/8`                      | stackcollapse-perf.pl's --pid and --tid    |
-| `app (7);thread-8`                      | `--to collapsed`, for several processes    |
-"""
+"""The outermost frames in which a recorder names a sample's process and thread by id. They are no functions."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Set
 from dataclasses import replace
+from typing import NamedTuple
 
 from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
-from aps5conv.model.capture import Location, Thread
+from aps5conv.model.capture import Location
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, Frame
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
-_THREAD = r"""(?x)
-    thread\ \((?:0x)?[0-9A-Fa-f]+\)(?::\ .*)?
-  | tid:\d+
-  | T(?:\d+:\d+|\d[0-9a-f]{2,})
-  | \[(?:.*\ )?tid=\d+\]
-  | .+-(?:\d+|\?)/\d+
-  | thread-\d+
+# For the start of a stack, with `;` after each frame. The group is the thread's id.
+_ROOTS = r"""(?x)
+    tid:(\d+);                                            # Python's profiling.sampling
+  | P\d+; T([0-9a-f:]+);                                  # Austin
+  | \[(?:[^;]*\ )?tid=(\d+)\];                            # async-profiler
+  | [^;]+-(?:\d{3,}|\?)/(\d+);(?=.)                       # stackcollapse-perf.pl --tid, unlike `part-1/4`
+  | (?:[^;]+\ \(\d+\);|process\ \d+;)? thread-(\d+);      # Our folded text of several processes
+  | (?:process\ \d+:".*?";)*+                             # py-spy. In its text, a command may span frames.
+    (?:thread\ \(((?:0x)?[0-9A-Fa-f]+)\)(?::\ [^;]*)?;)?
 """
-_PROCESS = r'process \d+(?::".*)?|P\d+|.+-\d+|.+ \(\d+\)'
+_MOST_ROOTS = 32
+_LEAST_SHARE = 0.01
 
 
-def without_changed_ids(profiles: Sequence[Profile], context: Context) -> list[Profile]:
+class _Roots(NamedTuple):
+    names: list[str]
+    thread_id: str | None
+
+
+def without_changed_ids(before: Profile, after: Profile, context: Context) -> list[Profile]:
     """Each run has other ids, so in a diff these roots would be functions that came and went."""
-    sides = list(map(_Roots, profiles))
-    have_changed = len({side.names() for side in sides}) > 1
-    if not (have_changed and any(side.are_beyond_doubt() for side in sides)):
-        return list(profiles)
-    context.note("the roots that name a process or a thread are left out, because their ids differ between the sides")
-    return [side.left_out() for side in sides]
+    old_roots, new_roots = _roots_in(before), _roots_in(after)
+    old, new = ({name for roots in side.values() for name in roots.names} for side in (old_roots, new_roots))
+    is_one_run = old and new and (old <= new or new <= old)  # In which threads only started, or only ended.
+    if is_one_run or old == new:
+        return [before, after]
+    context.note("the roots that name a process or a thread by id are left out where only one side has them")
+    return [_without(old - new, old_roots, before), _without(new - old, new_roots, after)]
 
 
 def warn_of_threads_in_roots(profile: Profile, context: Context) -> None:
     """They are one thread to us, so each gets only a share of the frame."""
-    roots = _Roots(profile)
-    if any(len(roots.threads_in(thread)) > 1 for thread in profile.threads):
-        problem = "its threads are read as one, so milliseconds a frame may be too low"
-        fix = "give a format that has threads, such as py-spy's speedscope, Python's --gecko or perf.data"
-        context.warn(f"{profile.title}: {problem}; {fix}")
+    roots = _roots_in(profile)
+    for thread in profile.threads if roots else ():
+        by_id: Counter[str] = Counter()
+        for stack, count in thread.stacks.items():
+            if stack in roots and (thread_id := roots[stack].thread_id):
+                by_id[thread_id] += count
+        in_the_others = by_id.total() - max(by_id.values(), default=0)
+        if in_the_others > _LEAST_SHARE * thread.total:
+            problem = "its threads are read as one, so milliseconds a frame may be too low"
+            fix = "give a format that has threads, such as py-spy's speedscope, Python's --gecko or perf.data"
+            context.warn(f"{profile.title}: {problem}; {fix}")
+            return
 
 
-class _Roots:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self._threads, self._processes = _locations_like(_THREAD, profile), _locations_like(_PROCESS, profile)
-        has_any = self._threads or self._processes
-        self._stacks = [stack for thread in profile.threads for stack in thread.stacks] if has_any else []
-
-    def names(self) -> frozenset[str]:
-        name_at = self._threads | self._processes
-        return frozenset(name_at[location] for stack in self._stacks for location in stack[: self._depth(stack)])
-
-    def are_beyond_doubt(self) -> bool:
-        """`P1` or `level-2` may be a function, unless every stack has such a root, and some stack more."""
-        if any(map(self.threads_in, self._profile.threads)):
-            return True
-        have_callees = any(self._depth(stack) < len(stack) for stack in self._stacks)
-        return have_callees and all(map(self._depth, self._stacks))
-
-    def threads_in(self, thread: Thread) -> set[str]:
-        if not self._threads:
-            return set()
-        roots = {location for stack in thread.stacks for location in stack[: self._depth(stack)]}
-        return {self._threads[location] for location in roots if location in self._threads}
-
-    def left_out(self) -> Profile:
-        """The profile without them. A sample that has no other frame is `[truncated]`."""
-        profile = self._profile
-        no_stack = (len(profile.locations),)
-        extended = replace(
-            profile,
-            locations=[*profile.locations, Location(None, None, False)],
-            frames=[*profile.frames, (Frame(len(profile.functions)),)],
-            functions=[*profile.functions, TRUNCATED],
-        )
-        return without_unused(rewrite_stacks(extended, lambda stack: stack[self._depth(stack) :] or no_stack))
-
-    def _depth(self, stack: Stack) -> int:
-        """How many there are: a process's parents, the process, and at last the thread."""
-        for depth, location in enumerate(stack):
-            if location in self._threads:
-                return depth + 1
-            if location not in self._processes:
-                return depth
-        return len(stack)
-
-
-def _locations_like(pattern: str, profile: Profile) -> dict[int, str]:
-    """Those whose function has no module and such a name, each with the name.
-
-    What follows `thread (8)` is left out, because py-spy may learn it only after the first samples.
-    """
-    names = {
-        index: function.symbol.partition(": ")[0]
-        for index, function in enumerate(profile.functions)
-        if function.module is None and re.fullmatch(pattern, function.symbol)
-    }
-    if not names:
+def _roots_in(profile: Profile) -> dict[Stack, _Roots]:
+    """For the stacks that have any."""
+    names = ["" if function.module else function.symbol.replace(";", ",") for function in profile.functions]
+    numbered = {index for index, name in enumerate(names) if name and re.search(r"\d", name)}
+    if not numbered:  # As in any sampler's capture.
         return {}
-    return {
-        location: names[frames[0].function]
-        for location, frames in enumerate(profile.frames)
-        if len(frames) == 1 and frames[0].function in names
-    }
+    found = {}
+    for stack in (stack for thread in profile.threads for stack in thread.stacks):
+        if profile.frames[stack[0]][0].function in numbered:
+            start = "".join(f"{names[profile.frames[at][0].function] or '?'};" for at in stack[:_MOST_ROOTS])
+            if (match := re.match(_ROOTS, start)) and match[0]:
+                thread_id = match[match.lastindex] if match.lastindex else None
+                found[stack] = _Roots(match[0].split(";")[:-1], thread_id)
+    return found
+
+
+def _without(unwanted: Set[str], roots: dict[Stack, _Roots], profile: Profile) -> Profile:
+    """A sample that is left with no frame is `[truncated]`."""
+    no_stack = (len(profile.locations),)
+
+    def shortened(stack: Stack) -> Stack:
+        names = roots[stack].names if stack in roots else []
+        kept = tuple(at for at, name in zip(stack, names, strict=False) if name not in unwanted)
+        return kept + stack[len(names) :] or no_stack
+
+    extended = replace(
+        profile,
+        locations=[*profile.locations, Location(None, None, False)],
+        frames=[*profile.frames, (Frame(len(profile.functions)),)],
+        functions=[*profile.functions, TRUNCATED],
+    )
+    return without_unused(rewrite_stacks(extended, shortened))

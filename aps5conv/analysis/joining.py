@@ -86,7 +86,7 @@ def _generated_anew(profiles: Sequence[Profile]) -> set[str]:
     """The lower-case names of the modules of generated code, if they differ. Each holds the id of its process."""
     sides = []
     for profile in profiles:
-        names = (module.name.lower() for module in profile.modules)
+        names = {function.module.name.lower() for function in profile.functions if function.module}
         sides.append({name for name in names if re.fullmatch(_GENERATED_CODE, name)})
     return set() if all(side == sides[0] for side in sides) else set.union(*sides)
 

@@ -95,7 +95,8 @@ class Comparison:
 def compare(before: Profile, after: Profile, context: Context, *, by_line: bool = False) -> Comparison:
     _require_samples(before)
     _require_samples(after)
-    sides = without_changed_ids(in_one_unit([before, after], "compared"), context)
+    before, after = without_changed_ids(before, after, context)
+    sides = in_one_unit([before, after], "compared")
     if any(thread.is_partial for side in sides for thread in side.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = sides[1].unit.is_samples and _both_have_time(sides[0], sides[1], context)

@@ -8,6 +8,7 @@ THREADS = {
     "py-spy": "thread ({tid})",
     "py-spy with a name": "thread (0x{tid:X}): Thread-{tid} (worker)",
     "py-spy with subprocesses": 'process {pid}:"python a.py";process {tid}:"";thread ({tid}): MainThread',
+    "py-spy with spawn": 'process {pid}:"python -c import a; a.run({tid})";thread ({tid})',
     "Python": "tid:{tid}",
     "Austin": "P{pid};T0:{tid}",
     "older Austin": "P{pid};T{tid}",
@@ -17,8 +18,7 @@ THREADS = {
     "stackcollapse-perf.pl without the process": "app-?/{tid}",
     "our own": "app ({pid});thread-{tid}",
 }
-PROCESSES = {"py-spy's process": 'process {tid}:"python a.py"', "stackcollapse-perf.pl's process": "app-{tid}"}
-ROOTS = THREADS | PROCESSES
+ROOTS = THREADS | {"py-spy without threads": 'process {tid}:"python a.py"'}
 
 
 def recording(roots, pid, draw=500):
@@ -52,7 +52,7 @@ def test_the_gate_passes_another_run_of_the_same_program(run, write, options):
 def test_the_gate_names_the_function_that_rose(run, write):
     assert run(write(recording("tid:{tid}", 4100)), "-o", "saved.pb.gz").status == 0
     result = run("diff", "saved.pb.gz", write(recording("tid:{tid}", 4200, draw=700)), "--fail-above", 1)
-    assert (result.status, "draw rose by 20.0" in result.err, "ids differ" in result.err) == (1, True, True)
+    assert (result.status, "draw rose by 20.0" in result.err, "left out" in result.err) == (1, True, True)
 
 
 def test_every_format_shows_the_diff(run, write):
@@ -62,12 +62,15 @@ def test_every_format_shows_the_diff(run, write):
         assert (result.status, "tid:4" in result.out) == (0, False)
 
 
-def test_an_id_that_comes_again_may_be_another_threads(rows):
-    assert set(rows(recording("tid:{tid}", 7), recording("tid:{tid}", 8))) == {"main", "draw", "load"}
-
-
 def test_threads_of_one_run_are_still_compared(rows):
-    assert rows(recording("tid:{tid}", 7), recording("tid:{tid}", 7, draw=700))["tid:7"] == (500, 700)
+    before, after = recording("tid:{tid}", 7), recording("tid:{tid}", 7, draw=700)
+    assert rows(before, after)["tid:7"] == (500, 700)
+    assert rows(before, f"{after}tid:9;load 1\n")["tid:9"] == (0, 1)
+
+
+def test_a_root_that_both_sides_have_keeps_all_its_samples(rows):
+    found = rows("P7;T0:7;f 1\nP7;T0:8;g 2\n", "P7;T0:7;f 3\nP7;T0:9;g 4\n")
+    assert found == {"P7": (3, 7), "T0:7": (1, 3), "f": (1, 3), "g": (2, 4)}
 
 
 def test_one_side_may_have_none(rows):
@@ -87,10 +90,12 @@ def test_a_sample_without_other_frames_still_counts(rows):
     assert rows("tid:7;f 5\ntid:7 1\n", "tid:9;f 5\ntid:9 2\n") == {"f": (5, 5), "[truncated]": (1, 2)}
 
 
-@pytest.mark.parametrize("form", ["{} 5\n", "{};f 5\nmain 1\n", "main;{};f 5\n", "tid:7;{};f 5\n"])
-def test_a_function_with_such_a_name_stays(rows, form):
-    found = rows(form.format("level-1"), form.format("P2"))
-    assert (found["level-1"], found["P2"]) == ((5, 0), (0, 5))
+@pytest.mark.parametrize("form", ["{} 5\n", "{};f 5\n", "main;{};f 5\n", "tid:7;{};f 5\n"])
+@pytest.mark.parametrize("name", ["stage-{}", "shard-{}/4", "P{}", "T{}00", "draw ({})"])
+def test_a_function_or_a_span_with_a_number_stays(rows, form, name):
+    old, new = name.format(1), name.format(2)
+    found = rows(form.format(old), form.format(new))
+    assert (found[old], found[new]) == ((5, 0), (0, 5))
 
 
 @pytest.mark.parametrize("roots", THREADS.values(), ids=THREADS)
@@ -98,7 +103,7 @@ def test_several_threads_share_one_frame_with_a_warning(run, write, roots):
     capture = write(recording(roots, 4100))
     assert run(capture).warnings == []
     assert "read as one" in run(capture, "--frame-ms", 20).warnings[0]
-    assert run(write(recording(roots, 4100, draw=1000)), "--frame-ms", 20).warnings == []
+    assert run(write(recording(roots, 4100, draw=999)), "--frame-ms", 20).warnings == []
 
 
 def test_a_thread_that_gets_its_name_late_is_one_thread(run, write):
