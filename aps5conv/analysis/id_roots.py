@@ -36,8 +36,9 @@ def without_changed_ids(before: Profile, after: Profile, context: Context) -> li
     """Each run has other ids, so in a diff these roots would be functions that came and went."""
     old_roots, new_roots = _roots_in(before), _roots_in(after)
     old, new = ({name for roots in side.values() for name in roots.names} for side in (old_roots, new_roots))
-    is_one_run = old and new and (old <= new or new <= old)  # In which threads only started, or only ended.
-    if is_one_run or old == new:
+    if not old and not new:
+        return [before, after]
+    if old and new and (old <= new or new <= old):  # One run, in which threads only started, or only ended.
         return [before, after]
     context.note("the roots that name a process or a thread by id are left out where only one side has them")
     return [_without(old - new, old_roots, before), _without(new - old, new_roots, after)]
@@ -46,7 +47,9 @@ def without_changed_ids(before: Profile, after: Profile, context: Context) -> li
 def warn_of_threads_in_roots(profile: Profile, context: Context) -> None:
     """They are one thread to us, so each gets only a share of the frame."""
     roots = _roots_in(profile)
-    for thread in profile.threads if roots else ():
+    if not roots:
+        return
+    for thread in profile.threads:
         by_id: Counter[str] = Counter()
         for stack, count in thread.stacks.items():
             if stack in roots and (thread_id := roots[stack].thread_id):
@@ -82,7 +85,7 @@ def _without(unwanted: Set[str], roots: dict[Stack, _Roots], profile: Profile) -
     def shortened(stack: Stack) -> Stack:
         names = roots[stack].names if stack in roots else []
         kept = tuple(at for at, name in zip(stack, names, strict=False) if name not in unwanted)
-        return kept + stack[len(names) :] or no_stack
+        return (kept + stack[len(names) :]) or no_stack
 
     extended = replace(
         profile,

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from aps5conv.analysis.filters import apply_filters
 from aps5conv.analysis.grouping import grouped, without_line_rows
-from aps5conv.analysis.id_roots import warn_of_threads_in_roots
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
 from aps5conv.analysis.threads import select_process, select_thread
 from aps5conv.analysis.waiting import mark_waiting
@@ -142,6 +141,8 @@ def _timed(profile: Profile, context: Context) -> Profile:
             raise Error(f"{profile.title} counts {profile.unit.label}, which take no time", "leave out the frame times")
         threads, frame_ms = [replace(thread, frame_ms=None, frame_times=None) for thread in threads], None
     if frame_ms:
+        from aps5conv.analysis.id_roots import warn_of_threads_in_roots  # Only a run with frames needs it.
+
         warn_if_rate_is_unknown(profile, "milliseconds a frame", context)
         warn_of_threads_in_roots(profile, context)
     sampling = profile.sampling
