@@ -2,6 +2,7 @@
 
 import json
 import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,26 @@ def test_a_name_with_another_hash_is_not_used(load, write, said, exporting_a_nid
 def test_anyps5s_own_dictionary_is_found(load, write, monkeypatch, exporting_a_nid):
     monkeypatch.setenv("ANYPS5_NID_DB", str(write(f"{MIX_NID} {MIX}\n", "db/aerolib.csv").parent))
     assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
+@pytest.mark.parametrize("variable", ["TMPDIR", "TEMP", "TMP"])
+def test_it_is_found_in_the_temporary_folder(load, write, monkeypatch, tmp_path, exporting_a_nid, variable):
+    write(f"{MIX_NID} {MIX}\n", "temporary/anyps5-nid-db/aerolib.csv")
+    monkeypatch.delenv("ANYPS5_NID_DB")
+    monkeypatch.setenv(variable, str(tmp_path / "temporary"))
+    assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_it_is_found_on_a_full_disk(spawn, write, monkeypatch, tmp_path, exporting_a_nid):
+    import resource
+
+    write(f"{MIX_NID} {MIX}\n", "temporary/anyps5-nid-db/aerolib.csv")
+    monkeypatch.delenv("ANYPS5_NID_DB")
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    result = spawn(exporting_a_nid, "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+    assert [row["symbol"] for row in json.loads(result.stdout)["self"]] == [f"{GUEST}!{MIX}"]
 
 
 def test_a_host_librarys_symbols_are_a_dictionary(load, write, exporting_a_nid):

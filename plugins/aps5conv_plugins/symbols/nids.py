@@ -8,7 +8,6 @@ import json
 import os
 import re
 import struct
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -86,13 +85,17 @@ def parse_list(data: bytes) -> dict[str, str]:
 
 
 def _places_for(binary: Binary, context: Context) -> _Places:
-    return _Places([*context.settings.nids, _installed_dictionary()], list(_library_folders(binary, context)))
+    return _Places([*context.settings.nids, *_installed_dictionaries()], list(_library_folders(binary, context)))
 
 
-def _installed_dictionary() -> Path:
-    """Where AnyPS5's own tools keep theirs."""
-    place = Path(os.environ.get("ANYPS5_NID_DB") or Path(tempfile.gettempdir(), "anyps5-nid-db"))
-    return place if os.path.isfile(place) else place / "aerolib.csv"
+def _installed_dictionaries() -> list[Path]:
+    """Where AnyPS5's own tools keep theirs. `tempfile.gettempdir` would pass over a full folder, or even fail."""
+    if chosen := os.environ.get("ANYPS5_NID_DB"):
+        places = [Path(chosen)]
+    else:
+        folders = [os.environ.get(variable) for variable in ("TMPDIR", "TEMP", "TMP")]
+        places = [Path(folder, "anyps5-nid-db") for folder in (*folders, "/tmp") if folder]
+    return [place if os.path.isfile(place) else place / "aerolib.csv" for place in places]
 
 
 def _read_list(path: Path) -> dict[str, str]:
