@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.api import Binary, Context, Error, SourceLine
+from aps5conv_plugins.symbols.checked_file import checked_file, links_to_other_files
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
@@ -22,8 +23,7 @@ from aps5conv_plugins.symbols.symbolizers import Chains, find_llvm, fresh_answer
 _OLDEST_LLVM_FOR_PDB_LINES = 19
 # In DWARF 5 it gives a header's code the name of the file that includes it. 2.39 and 2.43 are right.
 _ADDR2LINE_WITH_WRONG_FILES = "2.40"
-_LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
-_ANSWERING_CODE = (__name__, fresh_answers.__module__, read_llvm.__module__, version_of.__module__)
+_ANSWERING_CODE = (__name__, *(step.__module__ for step in (checked_file, fresh_answers, read_llvm, version_of)))
 _MEBIBYTE = 1 << 20
 _INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
 
@@ -138,7 +138,7 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
 
 def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
     """As `fresh_answers`, but the program is asked only about the addresses that it has not answered before."""
-    if is_split(binary) or binary.section_named(*_LINKS_TO_OTHER_FILES):  # The cache would not see those change.
+    if is_split(binary) or links_to_other_files(binary):  # The cache would not see those change.
         return fresh_answers(program, binary, addresses)
     kept = KeptAnswers(binary, _circumstances(program, addresses), _ANSWERING_CODE)
     known = kept.recall(addresses)

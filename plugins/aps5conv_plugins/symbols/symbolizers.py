@@ -3,19 +3,18 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 from aps5conv.api import Binary, Error
+from aps5conv_plugins.symbols.checked_file import checked_file
 from aps5conv_plugins.symbols.dwarf_sections import unpacked
 from aps5conv_plugins.symbols.programs import run_side_by_side, version_of
 from aps5conv_plugins.symbols.replies import Chain, read_addr2line, read_llvm
 
 _NEWEST_LLVM = 30
-_PDB_COPY = "p"  # No longer than any path that it replaces.
 _MOST_PROCESSES = 4
 FEWEST_ADDRESSES_A_PROCESS = 1000
 MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the files for itself.
@@ -57,8 +56,7 @@ def is_split(binary: Binary) -> bool:
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
     """The chains of the addresses that have lines, and the program's complaint."""
-    with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
-        module = _copy_into(Path(folder), binary)
+    with checked_file(binary) as module:
         requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
         if is_addr2line(program):
             chains, complaint = _ask_addr2line(program, module, requests)
@@ -70,23 +68,11 @@ def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tup
     return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
 
 
-def _copy_into(folder: Path, binary: Binary) -> Path:
-    """The program gets the bytes that were checked, not a file that may have been rebuilt since."""
-    module = folder / "module"
-    try:
-        module.write_bytes(_pointing_at_copy(binary))
-        if binary.pdb:
-            (folder / _PDB_COPY).write_bytes(binary.pdb)
-    except OSError as failure:
-        problem = f"cannot copy it to {folder.parent}: {failure.strerror}"
-        raise Error(problem, "free some space there, or set TMPDIR to another folder") from None
-    return module
-
-
 def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[Chain], str]:
     # In its first answer for an inlined function that has no mangled name, it puts the enclosing symbol's.
     twice = "".join(request + request for request in requests)
-    (reply,) = run_side_by_side([program, "-afi", "-e", module.name], [twice], module.parent, read_addr2line)
+    command = [program, "-afi", f"--exe={module.name}"]  # As an argument of its own, `@name` would mean more options.
+    (reply,) = run_side_by_side(command, [twice], module.parent, read_addr2line)
     return reply.output[1::2], reply.complaint
 
 
@@ -111,13 +97,3 @@ def _shares(requests: Sequence[str], binary: Binary) -> list[str]:
     processes = max(1, min(os.cpu_count() or 1, _MOST_PROCESSES, worth_starting, fit_in_memory))
     cuts = [len(requests) * share // processes for share in range(processes + 1)]
     return ["".join(requests[first:last]) for first, last in pairwise(cuts)]
-
-
-def _pointing_at_copy(binary: Binary) -> bytes:
-    """The module with the path of its PDB replaced, so that no PDB but the checked copy can be opened."""
-    if binary.pdb_identity is None or binary.pdb_name is None:
-        return binary.data
-    record = b"RSDS" + binary.pdb_identity.guid + binary.pdb_identity.age.to_bytes(4, "little")
-    before, _, after = binary.data.partition(record)
-    copy = _PDB_COPY.encode() + b"\0"
-    return before + record + copy + after[len(copy) :]

@@ -235,7 +235,7 @@ def test_a_changed_file_or_program_is_asked_again(frames_in, wrap_llvm):
 
 
 @needs_llvm
-@pytest.mark.parametrize("changed", ["inline", "inline_cache", "programs", "replies", "symbolizers"])
+@pytest.mark.parametrize("changed", ["checked_file", "inline", "inline_cache", "programs", "replies", "symbolizers"])
 def test_changed_code_asks_again(frames_in, asked, monkeypatch, changed):
     module, text_of = unpack("codeview"), cache._text_of_module
     frames_in(module, INNER, inline=True)

@@ -1,9 +1,7 @@
 """What compilers, linkers and `strip` make when they are not at their defaults."""
 
-import errno
 import shutil
 import struct
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -219,20 +217,6 @@ def test_split_dwarf_may_be_in_the_object_files(frames_in):
     (dwo,) = Path().glob("*.dwo")
     dwo.rename(dwo.with_suffix(".o"))
     assert frames_in(module, address, inline=True) == [INNERMOST]
-
-
-@needs_elf_tools
-def test_a_full_temporary_folder_is_named_as_the_cause(run, write, monkeypatch):
-    _, address = build_elf("")
-    capture = write(f"m.so+{address:#x} 1\n")
-
-    def no_room(path, data):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_bytes", no_room)
-    said = run(capture, "--unverified", "--inline").err
-    assert f"cannot copy it to {tempfile.gettempdir()}: No space left on device; free some" in said
-    assert "a build with -g" not in said
 
 
 @needs_elf_tools

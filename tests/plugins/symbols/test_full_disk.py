@@ -1,0 +1,90 @@
+"""Lines where nothing can be written, so that the tools cannot be given a copy of the module."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.toolchains import INNERMOST, PREBUILT, unpack
+from tests.support.viewers import output_of
+
+INNER = 0x1018  # In codeview.dll.
+ELF_INNER = 0x1374  # In unstripped.so.
+WITHOUT_LINES = [("outer", 0)]
+NO_COPY = "cannot copy it to a temporary folder: "
+
+pytestmark = pytest.mark.needs("llvm-symbolizer-19")
+
+
+@pytest.fixture
+def no_temporary_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+
+
+def with_dwarf(name="m.so"):
+    return Path(shutil.copy(PREBUILT / "unstripped.so", name)).resolve()
+
+
+def with_only_a_pdb():
+    module = unpack("codeview", "game")
+    module.write_bytes(module.read_bytes().replace(b".debug_", b".other_"))
+    return module
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("room", [0, 100])
+def test_a_full_disk_changes_no_line(spawn, write, room):
+    import resource
+
+    arguments = write(f"{with_dwarf().name}+{ELF_INNER:#x} 1\n"), "--unverified", "--by", "line"
+    full = spawn(
+        *arguments,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+    )
+    usual = spawn(*arguments)
+    assert b"inlined.c:5" in full.stdout
+    assert (full.returncode, full.stdout, full.stderr) == (0, usual.stdout, usual.stderr)
+
+
+def test_a_pdb_beside_its_module_is_read_there(frames_in, no_temporary_folder):
+    assert frames_in(with_only_a_pdb(), INNER, inline=True) == [INNERMOST]
+
+
+@pytest.mark.needs("addr2line")
+@pytest.mark.parametrize("name", ["m.so", "-m.so", "@m.so"])
+def test_addr2line_reads_the_module_under_any_name(frames_in, write, hide_llvm, no_temporary_folder, name):
+    write("--version", "m.so")  # The options that `@m.so` would stand for.
+    hide_llvm()
+    assert frames_in(with_dwarf(name), ELF_INNER, inline=True) == [INNERMOST]
+
+
+def test_another_builds_pdb_beside_the_module_gives_no_lines(frames_in, said, no_temporary_folder):
+    module = with_only_a_pdb()
+    Path("symbols").mkdir()
+    module.with_suffix(".pdb").rename("symbols/codeview.pdb")
+    unpack("folded", "other").with_suffix(".pdb").rename(module.with_suffix(".pdb"))
+    assert frames_in(module, INNER, inline=True, libs=["game", "symbols"]) == [WITHOUT_LINES]
+    (warning,) = (text for text in said if NO_COPY in text)
+    assert "free some space there" in warning
+    assert "a build with -g" not in "".join(said)
+
+
+def test_a_module_that_is_rebuilt_meanwhile_gives_no_lines(frames_in, write, said, wrap_llvm, no_temporary_folder):
+    module = with_dwarf()
+    rebuilt = write(module.read_bytes().replace(b"middle\0", b"centre\0"), "next build")
+    wrap_llvm(f'cp "{rebuilt}" "{module}"; exec {{}} "$@"')
+    assert frames_in(module, ELF_INNER, inline=True) == [WITHOUT_LINES]
+    assert NO_COPY in "".join(said)
+
+
+@pytest.mark.needs("objcopy")
+def test_files_that_a_module_links_to_are_not_read_unchecked(frames_in, write, said, no_temporary_folder):
+    module = with_dwarf()
+    link = write(b"shared.debug\0" + bytes(20), "link")
+    output_of("objcopy", f"--add-section=.gnu_debugaltlink={link}", module)
+    assert frames_in(module, ELF_INNER, inline=True) == [WITHOUT_LINES]
+    assert NO_COPY in "".join(said)
