@@ -33,13 +33,13 @@ class SourceSearch:
     def __init__(self, folders: Sequence[Path], recorded: Iterable[str]) -> None:
         """`recorded` has all the files of the profile, so that one is not taken for another of its name."""
         self._folders = folders
-        self._roots = [*folders, Path()]
+        self._listing = cache(_listing)
+        self._roots = [*folders, Path()] if self._listing(Path()) else folders  # Once deleted, it has no real path.
         self._real_roots = [Path(os.path.realpath(root)) for root in self._roots]
         self._recorded: dict[str, set[tuple[str, ...]]] = defaultdict(set)
         for parts in map(parts_of, recorded):
             self._recorded[parts[-1].lower()].add(parts)
         self._best_fit = cache(self._most_shared_with)
-        self._listing = cache(_listing)
 
     def best(self, file: str) -> list[Match]:
         """The files that fit equally well. The current folder counts only if `--source` has none as good."""

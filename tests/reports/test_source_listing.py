@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -280,3 +281,13 @@ def test_a_filter_does_not_make_another_file_of_the_build_fit(shown, write):
     write(WRONG, "game/src/util.c")
     result = shown("--focus", "!f$", "--source", "game", file="/b/zip/src/util.c", others=["/b/game/src/util.c"])
     assert ("not found" in result.out, "WRONG" in result.out) == (True, False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the current folder cannot be deleted there")
+def test_sources_are_found_from_a_folder_that_was_deleted(run, write, tmp_path, monkeypatch):
+    write(RIGHT, "repo/src/gpu/draw.cpp")
+    profile = Path(profile_with_lines({(("f", RECORDED, 2),): 5})).resolve()
+    Path("build").mkdir()
+    monkeypatch.chdir("build")
+    (tmp_path / "build").rmdir()
+    assert line_of(run(profile, "--to", "source", "--source", tmp_path / "repo")) == "the right line"
