@@ -2,10 +2,12 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from aps5conv_plugins.locators.stores import client
 from tests.plugins.locators.cabinets import PACKED_PDB
 from tests.plugins.locators.entries import DLL, DLL_PATH, MSVC, PDB, PDB_FOLDER, PDB_PATH, PRIVATE, any_has, files_in
 
@@ -53,6 +55,18 @@ def test_a_cache_that_cannot_be_written_costs_no_names_and_leaves_nothing(serve,
     assert PRIVATE in result.stdout.decode()
     assert "the symbol cache cache cannot be written" in result.stderr.decode()
     assert list(temporary.iterdir()) == []
+
+
+def test_a_download_needs_no_temporary_folder(serve, names, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    server = serve({DLL_PATH: DLL, PDB_PATH: PDB})
+    assert PRIVATE in names(MSVC, symbol_servers=[server.url])
+
+
+def test_a_large_download_gathers_in_a_file(serve, names, monkeypatch):
+    monkeypatch.setattr(client, "MOST_BYTES_IN_MEMORY", 1000)
+    server = serve({DLL_PATH: DLL, PDB_PATH: PDB})
+    assert PRIVATE in names(MSVC, symbol_servers=[server.url])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it is a real folder there")

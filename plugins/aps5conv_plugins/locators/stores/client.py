@@ -20,6 +20,7 @@ from aps5conv_plugins.locators.stores.unpack import read_within
 _HEADERS = {"User-Agent": "Microsoft-Symbol-Server/10.0.0.0 aps5conv", "Accept-Encoding": "gzip"}
 _SLOWEST_BYTES_A_SECOND = 10_000
 _CHUNK = 1 << 18
+MOST_BYTES_IN_MEMORY = 32 << 20
 _BUSY = (429, 503)
 _USUAL_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 10.0
@@ -100,8 +101,8 @@ class Client:
         if promised > limit:
             raise too_large
         began = time.monotonic()
-        # Downloads gather on disk, so that several endless ones cannot fill the memory.
-        with tempfile.TemporaryFile() as body:
+        # Large downloads gather on disk, so that several endless ones cannot fill the memory.
+        with tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as body:
             while not self._stopped.is_set() and (chunk := response.read1(_CHUNK)):
                 self._on_progress(body.write(chunk))
                 if body.tell() > limit:
