@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.api import Binary, Error
 
@@ -12,12 +13,22 @@ _PDB_COPY = "p"  # No longer than any path that it replaces.
 _LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
 
 
+class CheckedFile(NamedTuple):
+    path: Path
+    is_a_copy: bool
+
+
+def full_path(binary: Binary) -> Path:
+    """`abspath` would give another file for `link/../module`. The module itself may stay a link."""
+    return Path(os.path.realpath(binary.path.parent), binary.path.name)
+
+
 def links_to_other_files(binary: Binary) -> bool:
     return binary.section_named(*_LINKS_TO_OTHER_FILES) is not None
 
 
 @contextmanager
-def checked_file(binary: Binary) -> Iterator[Path]:
+def checked_file(binary: Binary) -> Iterator[CheckedFile]:
     """The module's file for a program to open. Believe that program only if the block ends without an Error.
 
     A copy comes first: it leaves the module free to be rebuilt, and serves wherever the PDB was found.
@@ -31,13 +42,13 @@ def checked_file(binary: Binary) -> Iterator[Path]:
 
 
 @contextmanager
-def _copy(binary: Binary) -> Iterator[Path]:
+def _copy(binary: Binary) -> Iterator[CheckedFile]:
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
         module = Path(folder, "module")
         module.write_bytes(_pointing_at_copy(binary))
         if binary.pdb:
             Path(folder, _PDB_COPY).write_bytes(binary.pdb)
-        yield module
+        yield CheckedFile(module, is_a_copy=True)
 
 
 def _pointing_at_copy(binary: Binary) -> bytes:
@@ -51,25 +62,29 @@ def _pointing_at_copy(binary: Binary) -> bytes:
 
 
 @contextmanager
-def _original(binary: Binary, why_no_copy: OSError) -> Iterator[Path]:
-    no_room = Error(
-        f"cannot copy it to a temporary folder: {why_no_copy.strerror}",
-        "free some space there, or set TMPDIR to another folder",
-    )
-    if not _can_be_read_in_place(binary):
-        raise no_room
-    yield Path(os.path.abspath(binary.path))
-    if not _can_be_read_in_place(binary):  # It was rebuilt while the program ran.
-        raise no_room
+def _original(binary: Binary, why_no_copy: OSError) -> Iterator[CheckedFile]:
+    module = full_path(binary)
+    if _could_lead_astray(module, binary) or not _are_the_checked_files(module, binary):
+        folder = tempfile.tempdir or "a temporary folder"  # Without one, the reason lists those that were tried.
+        problem = f"cannot copy it to {folder}: {why_no_copy.strerror}"
+        raise Error(problem, "free some space there, or set TMPDIR to another folder")
+    yield CheckedFile(module, is_a_copy=False)
+    if not _are_the_checked_files(module, binary):
+        raise Error("it changed while its lines were read", "convert again with the build that ran")
 
 
-def _can_be_read_in_place(binary: Binary) -> bool:
-    """Whether a program would find only checked bytes there. LLVM takes any PDB of the right name beside a module."""
-    if links_to_other_files(binary) or not _holds(binary.path, binary.data):
+def _could_lead_astray(module: Path, binary: Binary) -> bool:
+    """LLVM 22 prefers `MODULE.gsym`, of whatever build, and LLVM takes `MODULE:ARCHITECTURE` for MODULE."""
+    return links_to_other_files(binary) or os.path.exists(f"{module}.gsym") or ":" in module.name
+
+
+def _are_the_checked_files(module: Path, binary: Binary) -> bool:
+    """LLVM takes any PDB of the right name that lies beside the module."""
+    if not _holds(module, binary.data):
         return False
     if not binary.pdb_name:
         return True
-    return binary.pdb is not None and _holds(binary.path.parent / binary.pdb_name, binary.pdb)
+    return binary.pdb is not None and _holds(module.parent / binary.pdb_name, binary.pdb)
 
 
 def _holds(path: Path, data: bytes) -> bool:

@@ -17,7 +17,7 @@ from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.replies import Chain, read_llvm
-from aps5conv_plugins.symbols.symbolizers import Chains, find_llvm, fresh_answers, is_addr2line, is_split
+from aps5conv_plugins.symbols.symbolizers import Answers, Chains, find_llvm, fresh_answers, is_addr2line, is_split
 
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
 _OLDEST_LLVM_FOR_PDB_LINES = 19
@@ -76,7 +76,7 @@ def _with_missing_names(answers: Chains, addr2line: str | None, binary: Binary, 
     nameless = [address for address in answers if address not in named]
     if nameless and addr2line:
         with suppress(Error):  # The note below tells what is lost.
-            others, _ = _answers(addr2line, binary, nameless)
+            others = _answers(addr2line, binary, nameless).found
             for address, other in _fully_named(others).items():
                 if _numbers(other) == _numbers(answers[address]):
                     levels = zip(answers[address], other, strict=True)
@@ -116,7 +116,7 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
     """The first program's answers. The next is asked only if this one fails, or cannot read the module."""
     program, *others = programs
     try:
-        found, complaint = _answers(program, binary, addresses)
+        found, complaint, _ = _answers(program, binary, addresses)
     except Error as failure:
         if not others:
             raise
@@ -136,7 +136,7 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
     return found
 
 
-def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
+def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
     """As `fresh_answers`, but the program is asked only about the addresses that it has not answered before."""
     if is_split(binary) or links_to_other_files(binary):  # The cache would not see those change.
         return fresh_answers(program, binary, addresses)
@@ -144,17 +144,18 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Ch
     known = kept.recall(addresses)
     if new := [address for address in addresses if address not in known]:
         try:
-            found, complaint = fresh_answers(program, binary, new)
+            fresh = fresh_answers(program, binary, new)
         except Error:
             if not known:
                 raise
             return fresh_answers(program, binary, addresses)
-        if complaint:  # Nothing is kept, and the user hears what a run without the cache would say.
-            return fresh_answers(program, binary, addresses) if known else (found, complaint)
-        answers = {address: found.get(address, ()) for address in new}
-        kept.add(answers)
+        if fresh.complaint:  # Nothing is kept, and the user hears what a run without the cache would say.
+            return fresh_answers(program, binary, addresses) if known else fresh
+        answers = {address: fresh.found.get(address, ()) for address in new}
+        if fresh.may_be_kept:
+            kept.add(answers)
         known |= answers
-    return {address: known[address] for address in addresses if known[address]}, ""
+    return Answers({address: known[address] for address in addresses if known[address]})
 
 
 def _circumstances(program: str, addresses: Sequence[int]) -> str:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.api import Binary, Error
-from aps5conv_plugins.symbols.checked_file import checked_file
+from aps5conv_plugins.symbols.checked_file import checked_file, full_path
 from aps5conv_plugins.symbols.dwarf_sections import unpacked
 from aps5conv_plugins.symbols.programs import run_side_by_side, version_of
 from aps5conv_plugins.symbols.replies import Chain, read_addr2line, read_llvm
@@ -20,6 +21,14 @@ FEWEST_ADDRESSES_A_PROCESS = 1000
 MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the files for itself.
 
 Chains = dict[int, Chain]
+
+
+class Answers(NamedTuple):
+    found: Chains
+    """For the addresses that have lines."""
+    complaint: str = ""
+    may_be_kept: bool = True
+    """Not if the module was read in place, where a program may heed files that the cache does not know of."""
 
 
 @cache
@@ -54,18 +63,17 @@ def is_split(binary: Binary) -> bool:
     return b".dwo\0" in strings or b".o\0" in strings
 
 
-def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> tuple[Chains, str]:
-    """The chains of the addresses that have lines, and the program's complaint."""
+def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
     with checked_file(binary) as module:
         requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
         if is_addr2line(program):
-            chains, complaint = _ask_addr2line(program, module, requests)
+            chains, complaint = _ask_addr2line(program, module.path, requests)
         else:
-            chains, complaint = _ask_llvm(program, module, requests, binary)
+            chains, complaint = _ask_llvm(program, module.path, requests, binary)
     if len(chains) != len(addresses):
         raise Error(f"{program} answered for {len(chains)} of {len(addresses)} addresses")
     found = {address: chain for address, chain in zip(addresses, chains, strict=True) if chain}
-    return found, complaint.removeprefix(f"{os.path.abspath(program)}: ")
+    return Answers(found, complaint.removeprefix(f"{os.path.abspath(program)}: "), may_be_kept=module.is_a_copy)
 
 
 def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[Chain], str]:
@@ -79,7 +87,7 @@ def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple
 def _ask_llvm(program: str, module: Path, requests: Sequence[str], binary: Binary) -> tuple[list[Chain], str]:
     command, start_in = [program, f"--obj={module}", "-i", "--no-demangle", "--output-style=JSON"], module.parent
     if binary.format == "elf" and is_split(binary):  # LLVM checks these files by their ids.
-        original = Path(os.path.abspath(binary.path))
+        original = full_path(binary)
         start_in = original.parent  # The paths of .dwo files may be relative.
         command.append(f"--dwp={original}.dwp")
     replies = run_side_by_side(command, _shares(requests, binary), start_in, read_llvm)

@@ -14,7 +14,7 @@ from tests.support.viewers import output_of
 INNER = 0x1018  # In codeview.dll.
 ELF_INNER = 0x1374  # In unstripped.so.
 WITHOUT_LINES = [("outer", 0)]
-NO_COPY = "cannot copy it to a temporary folder: "
+NO_COPY = "cannot copy it to "
 
 pytestmark = pytest.mark.needs("llvm-symbolizer-19")
 
@@ -26,6 +26,10 @@ def no_temporary_folder(monkeypatch, tmp_path):
 
 def with_dwarf(name="m.so"):
     return Path(shutil.copy(PREBUILT / "unstripped.so", name)).resolve()
+
+
+def another_build():
+    return (PREBUILT / "unstripped.so").read_bytes().replace(b"middle\0", b"centre\0")
 
 
 def with_only_a_pdb():
@@ -69,16 +73,39 @@ def test_another_builds_pdb_beside_the_module_gives_no_lines(frames_in, said, no
     unpack("folded", "other").with_suffix(".pdb").rename(module.with_suffix(".pdb"))
     assert frames_in(module, INNER, inline=True, libs=["game", "symbols"]) == [WITHOUT_LINES]
     (warning,) = (text for text in said if NO_COPY in text)
-    assert "free some space there" in warning
+    assert f"{NO_COPY}{tempfile.tempdir}: " in warning
     assert "a build with -g" not in "".join(said)
 
 
-def test_a_module_that_is_rebuilt_meanwhile_gives_no_lines(frames_in, write, said, wrap_llvm, no_temporary_folder):
+def test_a_module_that_is_rebuilt_meanwhile_gives_no_lines(run, write, wrap_llvm, no_temporary_folder):
     module = with_dwarf()
-    rebuilt = write(module.read_bytes().replace(b"middle\0", b"centre\0"), "next build")
+    rebuilt = write(another_build(), "next build")
     wrap_llvm(f'cp "{rebuilt}" "{module}"; exec {{}} "$@"')
-    assert frames_in(module, ELF_INNER, inline=True) == [WITHOUT_LINES]
+    result = run(write(f"m.so+{ELF_INNER:#x} 1\n"), "--unverified", "--inline", "--json")
+    assert result.counts == {"m.so!outer": (1, 1)}
+    assert "it changed while its lines were read" in result.err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows takes `..` away before it follows a link")
+def test_a_path_through_a_link_leads_to_the_checked_module(frames_in, write, no_temporary_folder):
+    write((PREBUILT / "unstripped.so").read_bytes(), "real/libs/m.so")
+    write(another_build(), "libs/m.so")
+    Path("real/run").mkdir()
+    Path("run").symlink_to("real/run")
+    assert frames_in(Path("run/../libs/m.so"), ELF_INNER, inline=True) == [INNERMOST]
+
+
+def test_a_gsym_file_beside_the_module_is_not_believed(frames_in, write, said, no_temporary_folder):
+    write("of another build", "m.so.gsym")
+    assert frames_in(with_dwarf(), ELF_INNER, inline=True) == [WITHOUT_LINES]
     assert NO_COPY in "".join(said)
+
+
+def test_what_was_read_in_place_is_not_kept(frames_in, asked, no_temporary_folder):
+    module = with_dwarf()
+    for _ in range(2):
+        assert frames_in(module, ELF_INNER, inline=True) == [INNERMOST]
+    assert asked == [1, 1]
 
 
 @pytest.mark.needs("objcopy")
