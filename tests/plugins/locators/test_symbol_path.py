@@ -63,9 +63,12 @@ def test_a_download_needs_no_temporary_folder(serve, names, monkeypatch, tmp_pat
     assert PRIVATE in names(MSVC, symbol_servers=[server.url])
 
 
-def test_a_large_download_gathers_in_a_file(serve, names, monkeypatch):
+def test_a_large_download_gathers_in_a_temporary_file(serve, names, monkeypatch, tmp_path):
     monkeypatch.setattr(client, "MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     server = serve({DLL_PATH: DLL, PDB_PATH: PDB})
+    assert PRIVATE not in names(MSVC, symbol_servers=[server.url])
+    (tmp_path / "temporary").mkdir()
     assert PRIVATE in names(MSVC, symbol_servers=[server.url])
 
 
