@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,9 +33,23 @@ def main(arguments: Sequence[str]) -> int:
     except Error as failure:
         say(f"aps5conv: error: {failure}")
         return BAD_INPUT
+    except FileNotFoundError:
+        if _has_a_current_folder():
+            raise
+        say("aps5conv: error: the current folder no longer exists; change to another, or give full paths")
+        return BAD_INPUT
     except KeyboardInterrupt:
         say("aps5conv: interrupted")
         return INTERRUPTED
+
+
+def _has_a_current_folder() -> bool:
+    """On POSIX `../file` still opens from a folder that was deleted, but its full path cannot be told."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def run() -> NoReturn:

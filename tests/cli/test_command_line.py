@@ -333,3 +333,13 @@ def test_a_dictionary_that_this_run_read_is_not_overwritten(run, write):
     dictionary = write("F7122MX-Csw GameAudioMix\n", "nids.csv")
     assert run(write("a 2\n"), "--nids", dictionary, "-o", dictionary).failed_with("will not be overwritten")
     assert dictionary.read_text() == "F7122MX-Csw GameAudioMix\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs `..` of a folder that was deleted")
+def test_a_relative_path_from_a_deleted_folder_is_refused(run, write, tmp_path, monkeypatch):
+    write("# module m.dll 0x5000 0x68e7792c\nm.dll+0x1066 1\n", "in.txt")
+    write("not the module", "m.dll")
+    (tmp_path / "build").mkdir()
+    monkeypatch.chdir("build")
+    (tmp_path / "build").rmdir()
+    assert run("../in.txt").failed_with("the current folder no longer exists")
