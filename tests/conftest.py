@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from typing import NamedTuple
 
 import pytest
@@ -96,6 +97,30 @@ def spawn():
         return subprocess.run(command, input=input, stderr=subprocess.PIPE, timeout=120, **options)
 
     return spawn
+
+
+@pytest.fixture
+def spawn_on_a_full_disk(spawn):
+    """As `spawn`, but no file can grow past `room` bytes."""
+    if sys.platform == "win32":
+        pytest.skip("needs a limit on the size of files")
+    import resource
+
+    def spawn_on_a_full_disk(*arguments, room):
+        return spawn(
+            *arguments,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        )
+
+    return spawn_on_a_full_disk
+
+
+@pytest.fixture
+def no_temporary_folder(monkeypatch, tmp_path):
+    """The folder that is missing."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    return tmp_path / "missing"
 
 
 @pytest.fixture

@@ -244,17 +244,9 @@ def test_dev_stdout_adds_to_a_redirected_file(spawn, write):
 
 
 @posix_only
-def test_a_full_disk_leaves_the_earlier_output(spawn, write):
-    import resource
-
+def test_a_full_disk_leaves_the_earlier_output(spawn, spawn_on_a_full_disk, write):
     write("earlier", "cpu.svg")
-    done = spawn(
-        STACKS,
-        "--to",
-        "flamegraph",
-        "--quiet",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99_999,) * 2),
-    )
+    done = spawn_on_a_full_disk(STACKS, "--to", "flamegraph", "--quiet", room=99_999)
     assert (done.returncode, done.stderr[:39]) == (2, b"aps5conv: error: cpu.svg: cannot write:")
     assert (files_here(), Path("cpu.svg").read_text()) == (["cpu.svg"], "earlier")
     with open("/dev/full", "wb") as full:

@@ -2,7 +2,6 @@
 
 import json
 import struct
-import sys
 from pathlib import Path
 
 import pytest
@@ -93,15 +92,11 @@ def test_it_is_found_in_the_temporary_folder(load, write, monkeypatch, tmp_path,
     assert counts(load(exporting_a_nid)) == {f"{GUEST}!{MIX}": (1, 1)}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-def test_it_is_found_on_a_full_disk(spawn, write, monkeypatch, tmp_path, exporting_a_nid):
-    import resource
-
+def test_it_is_found_on_a_full_disk(spawn_on_a_full_disk, write, monkeypatch, tmp_path, exporting_a_nid):
     write(f"{MIX_NID} {MIX}\n", "temporary/anyps5-nid-db/aerolib.csv")
     monkeypatch.delenv("ANYPS5_NID_DB")
     monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    result = spawn(exporting_a_nid, "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+    result = spawn_on_a_full_disk(exporting_a_nid, "--json", room=0)
     assert [row["symbol"] for row in json.loads(result.stdout)["self"]] == [f"{GUEST}!{MIX}"]
 
 

@@ -2,7 +2,6 @@
 
 import io
 import sys
-import tempfile
 import zipfile
 from pathlib import Path
 
@@ -98,8 +97,7 @@ def test_an_lzx_cabinet_that_cannot_be_unpacked_says_why(monkeypatch):
         unpack.unpacked(cabinet(PDB, cabinets.LZX))
 
 
-def test_a_good_lzx_cabinet_is_not_blamed_for_a_lack_of_room(monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+def test_a_good_lzx_cabinet_is_not_blamed_for_a_lack_of_room(no_temporary_folder):
     with pytest.raises(Error, match="LZX cabinet cannot be copied to a temporary folder"):
         unpack.unpacked(cabinet(PDB, cabinets.LZX))
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -57,18 +56,16 @@ def test_a_cache_that_cannot_be_written_costs_no_names_and_leaves_nothing(serve,
     assert list(temporary.iterdir()) == []
 
 
-def test_a_download_needs_no_temporary_folder(serve, names, monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+def test_a_download_needs_no_temporary_folder(serve, names, no_temporary_folder):
     server = serve({DLL_PATH: DLL, PDB_PATH: PDB})
     assert PRIVATE in names(MSVC, symbol_servers=[server.url])
 
 
-def test_a_large_download_gathers_in_a_temporary_file(serve, names, monkeypatch, tmp_path):
+def test_a_large_download_gathers_in_a_temporary_file(serve, names, monkeypatch, no_temporary_folder):
     monkeypatch.setattr(client, "MOST_BYTES_IN_MEMORY", 1000)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     server = serve({DLL_PATH: DLL, PDB_PATH: PDB})
     assert PRIVATE not in names(MSVC, symbol_servers=[server.url])
-    (tmp_path / "temporary").mkdir()
+    no_temporary_folder.mkdir()
     assert PRIVATE in names(MSVC, symbol_servers=[server.url])
 
 

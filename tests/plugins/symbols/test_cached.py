@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import struct
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -157,16 +156,9 @@ def test_runs_side_by_side_and_then_one_without_purepdb(spawn, write, module, ta
     assert (b"pdb_table" in later.stderr, b"purepdb" in later.stderr) == (True, False)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-def test_a_full_disk_changes_nothing(spawn, write, module, table_cache):
-    import resource
-
+def test_a_full_disk_changes_nothing(spawn, spawn_on_a_full_disk, write, module, table_cache):
     arguments = write(f"{module.name}+{STATIC:#x} 1\n"), "--unverified"
-    full = spawn(
-        *arguments,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60, 60)),
-        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
-    )
+    full = spawn_on_a_full_disk(*arguments, room=60)
     assert list(table_cache.iterdir()) == []
     usual = spawn(*arguments)
     assert (full.returncode, full.stdout, full.stderr) == (0, usual.stdout, usual.stderr)

@@ -1,9 +1,7 @@
 """Lines where nothing can be written, so that the tools cannot be given a copy of the module."""
 
-import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,11 +15,6 @@ WITHOUT_LINES = [("outer", 0)]
 NO_COPY = "cannot copy it to "
 
 pytestmark = pytest.mark.needs("llvm-symbolizer-19")
-
-
-@pytest.fixture
-def no_temporary_folder(monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
 
 
 def with_dwarf(name="m.so"):
@@ -38,17 +31,10 @@ def with_only_a_pdb():
     return module
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 @pytest.mark.parametrize("room", [0, 100])
-def test_a_full_disk_changes_no_line(spawn, write, room):
-    import resource
-
+def test_a_full_disk_changes_no_line(spawn, spawn_on_a_full_disk, write, room):
     arguments = write(f"{with_dwarf().name}+{ELF_INNER:#x} 1\n"), "--unverified", "--by", "line"
-    full = spawn(
-        *arguments,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
-    )
+    full = spawn_on_a_full_disk(*arguments, room=room)
     usual = spawn(*arguments)
     assert b"inlined.c:5" in full.stdout
     assert (full.returncode, full.stdout, full.stderr) == (0, usual.stdout, usual.stderr)
@@ -73,7 +59,7 @@ def test_another_builds_pdb_beside_the_module_gives_no_lines(frames_in, said, no
     unpack("folded", "other").with_suffix(".pdb").rename(module.with_suffix(".pdb"))
     assert frames_in(module, INNER, inline=True, libs=["game", "symbols"]) == [WITHOUT_LINES]
     (warning,) = (text for text in said if NO_COPY in text)
-    assert f"{NO_COPY}{tempfile.tempdir}: " in warning
+    assert f"{NO_COPY}{no_temporary_folder}: " in warning
     assert "a build with -g" not in "".join(said)
 
 
