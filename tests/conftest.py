@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,7 @@ def _isolated(tmp_path, monkeypatch, table_cache):
     for variable in ("_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH", "DEBUGINFOD_URLS"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("ANYPS5_NID_DB", str(tmp_path / "no dictionary"))
+    monkeypatch.setenv("PROGRAMFILES", str(tmp_path / "Program Files"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user cache"))
     monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(tmp_path / "user cache"))  # The same, for Windows.
@@ -132,6 +134,21 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def write_program(write):
+    """Makes a Python script a program of this name, which on Windows is a batch file."""
+
+    def write_program(source, name):
+        script = write(source, f"{name}.py")
+        if sys.platform == "win32":
+            return write(f'@"{sys.executable}" "%~dp0{script.name}" %*\r\n', f"{name}.bat")
+        program = write(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"\n', name)
+        program.chmod(0o755)
+        return program
+
+    return write_program
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """`--open`: shows a file in its viewer."""
 
+import os
 import secrets
-import shutil
 import subprocess
 import threading
 import time
@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from aps5conv.api import Context, Error
+from aps5conv_plugins.other_programs import check_arguments, find_programs
 
 WAIT_SECONDS = 300.0
 
@@ -31,16 +32,18 @@ def open_in_firefox_profiler(path: Path, context: Context) -> None:
 
 
 def open_in_pprof(path: Path, context: Context) -> None:
-    pprof, go = shutil.which("pprof"), shutil.which("go")
-    if pprof:
-        command = [pprof]
-    elif go:
-        command = [go, "tool", "pprof"]
+    programs = find_programs("pprof|go", os.get_exec_path())
+    if "pprof" in programs:
+        command = [programs["pprof"]]
+    elif "go" in programs:
+        command = [programs["go"], "tool", "pprof"]
     else:
         raise Error("pprof is not installed", "install Go, which includes it, or use --to flamegraph")
+    command += ["-http=127.0.0.1:", str(path.resolve())]
+    check_arguments(command)
     context.note("pprof is serving the profile; Ctrl-C stops it")
     with suppress(KeyboardInterrupt):
-        if status := subprocess.run([*command, "-http=127.0.0.1:", str(path.resolve())]).returncode:
+        if status := subprocess.run(command).returncode:
             raise Error(f"pprof exited with status {status}")
 
 

@@ -4,7 +4,6 @@ pprof does the same. pyelftools needs a minute for a large module, and purepdb m
 """
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +16,8 @@ from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.replies import Chain, read_llvm
-from aps5conv_plugins.symbols.symbolizers import Answers, Chains, find_llvm, fresh_answers, is_addr2line, is_split
+from aps5conv_plugins.symbols.symbolizers import Answers, Chains, fresh_answers, is_addr2line, is_split
+from aps5conv_plugins.symbols.tools import INSTALL_LLVM, tools_for
 
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
 _OLDEST_LLVM_FOR_PDB_LINES = 19
@@ -25,15 +25,13 @@ _OLDEST_LLVM_FOR_PDB_LINES = 19
 _ADDR2LINE_WITH_WRONG_FILES = "2.40"
 _ANSWERING_CODE = (__name__, *(step.__module__ for step in (checked_file, fresh_answers, read_llvm, version_of)))
 _MEBIBYTE = 1 << 20
-_INSTALL = "install LLVM (winget install LLVM.LLVM, or apt install llvm) and put llvm-symbolizer on PATH"
 
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mapping[int, Sequence[SourceLine]]:
     has_dwarf = binary.section_named(".debug_info", ".zdebug_info") is not None
-    llvm, llvm_version = find_llvm(os.environ.get("PATH"))
-    addr2line = (binary.format == "pe" and shutil.which("x86_64-w64-mingw32-addr2line")) or shutil.which("addr2line")
+    llvm, llvm_version, addr2line = tools_for(binary)
     if not llvm and not addr2line:
-        context.warn(f"source lines need llvm-symbolizer or addr2line; {_INSTALL}, or MinGW's binutils for addr2line")
+        context.warn(f"source lines need llvm-symbolizer or addr2line; {INSTALL_LLVM}, or MinGW's binutils")
         return {}
     found: Chains = {}
     if binary.pdb and llvm:
@@ -44,7 +42,7 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mappi
             )
             found = {at: (chain[0], *(frame._replace(line=0) for frame in chain[1:])) for at, chain in found.items()}
     elif not has_dwarf:
-        context.warn(f"source lines need llvm-symbolizer to read a PDB; {_INSTALL}")
+        context.warn(f"source lines need llvm-symbolizer to read a PDB; {INSTALL_LLVM}")
     remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
     if has_dwarf and remaining:
         # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
@@ -125,7 +123,7 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
     if found and is_addr2line(program) and _gives_wrong_files(program, binary):
         context.note(
             f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file; "
-            f"use binutils 2.43 or later, or {_INSTALL}"
+            f"use binutils 2.43 or later, or {INSTALL_LLVM}"
         )
     # LLVM 19 passes over this older form of compression without a word.
     if not found and others and (complaint or binary.section_named(".zdebug_info")):

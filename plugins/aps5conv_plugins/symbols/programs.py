@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
 from aps5conv.api import Error
+from aps5conv_plugins.other_programs import check_arguments
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -85,15 +86,19 @@ class _Exchange(Generic[T]):
 
 
 def _start(command: Sequence[str], folder: Path | None) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [os.path.abspath(command[0]), *command[1:]],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        cwd=folder,
-        env={name: value for name, value in os.environ.items() if name not in _UNWANTED_VARIABLES},
-        process_group=0,  # A group of its own, for `_end`. Windows ignores this.
-    )
+    check_arguments(command)
+    try:
+        return subprocess.Popen(
+            [os.path.abspath(command[0]), *command[1:]],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=folder,
+            env={name: value for name, value in os.environ.items() if name not in _UNWANTED_VARIABLES},
+            process_group=0,  # A group of its own, for `_end`. Windows ignores this.
+        )
+    except OSError as failure:
+        raise Error(f"{command[0]} cannot be started: {failure.strerror}") from None
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -1,10 +1,7 @@
-"""How llvm-symbolizer and addr2line are found and asked."""
+"""How llvm-symbolizer and addr2line are asked."""
 
 import os
-import re
-import shutil
 from collections.abc import Sequence
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +9,9 @@ from typing import NamedTuple
 from aps5conv.api import Binary, Error
 from aps5conv_plugins.symbols.checked_file import checked_file, full_path
 from aps5conv_plugins.symbols.dwarf_sections import unpacked
-from aps5conv_plugins.symbols.programs import run_side_by_side, version_of
+from aps5conv_plugins.symbols.programs import run_side_by_side
 from aps5conv_plugins.symbols.replies import Chain, read_addr2line, read_llvm
 
-_NEWEST_LLVM = 30
 _MOST_PROCESSES = 4
 FEWEST_ADDRESSES_A_PROCESS = 1000
 MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the files for itself.
@@ -29,23 +25,6 @@ class Answers(NamedTuple):
     complaint: str = ""
     may_be_kept: bool = True
     """Not if the module was read in place, where a program may heed files that the cache does not know of."""
-
-
-@cache
-def find_llvm(path: str | None) -> tuple[str | None, int]:
-    """The newest llvm-symbolizer on PATH, and its major version."""
-    found: list[tuple[int, str]] = []
-    for number in range(13, _NEWEST_LLVM + 1):
-        if numbered := shutil.which(f"llvm-symbolizer-{number}", path=path):
-            found.append((number, numbered))
-    plain = shutil.which("llvm-symbolizer", path=path)
-    if plain and not any(os.path.samefile(plain, numbered) for _, numbered in found):
-        version = re.search(r"version (\d+)", version_of(plain))
-        found.append((int(version[1]) if version else 0, plain))
-    if not found:
-        return None, 0
-    newest, program = max(found)
-    return program, newest
 
 
 def is_addr2line(program: str) -> bool:

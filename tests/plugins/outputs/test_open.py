@@ -1,6 +1,5 @@
 """`--open`, with the browser replaced by a client on loopback."""
 
-import os
 import sys
 import urllib.error
 import urllib.parse
@@ -13,6 +12,7 @@ import pytest
 from aps5conv_plugins.outputs import opening as viewers
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+PPROF = "import pathlib, sys; pathlib.Path('arguments').write_text(' '.join(sys.argv[1:]))"
 
 
 @pytest.mark.parametrize(
@@ -55,10 +55,24 @@ def test_open_alone_means_a_flame_graph(run, write, monkeypatch):
     assert opened == [Path("in.svg").resolve().as_uri()]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for pprof is a shell script")
-def test_pprof_is_started_when_it_is_installed(run, write, monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
+def test_pprof_is_started_when_it_is_installed(run, write, write_program, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    write_program(PPROF, "pprof")  # The current folder is not on PATH.
     assert "install Go" in run(write("a 1\n"), "--to", "pprof", "--open").warnings[0]
-    os.chmod(write('#!/bin/sh\necho "$@" > arguments\n', "pprof"), 0o755)
+    write_program(PPROF, "bin/go")
     run("in.txt", "--to", "pprof", "--open")
-    assert Path("arguments").read_text() == f"-http=127.0.0.1: {tmp_path / 'in.pb.gz'}\n"
+    assert Path("arguments").read_text() == f"tool pprof -http=127.0.0.1: {tmp_path / 'in.pb.gz'}"
+    write_program(PPROF, "bin/pprof")
+    run("in.txt", "--to", "pprof", "--open")
+    assert Path("arguments").read_text() == f"-http=127.0.0.1: {tmp_path / 'in.pb.gz'}"
+
+
+@pytest.mark.parametrize("name", ["a&mkdir,made&", "%OS%", "a^b"])
+def test_a_files_name_is_no_command(run, write, write_program, monkeypatch, tmp_path, name):
+    monkeypatch.setenv("PATH", str(write_program(PPROF, "bin/pprof").parent))
+    result = run(write("a 1\n", f"{name}.txt"), "--to", "pprof", "--open")
+    if sys.platform == "win32":
+        assert "pprof.bat is a batch file" in result.warnings[0]
+        assert not Path("arguments").exists()
+    else:
+        assert Path("arguments").read_text().endswith(f"/{name}.pb.gz")

@@ -145,6 +145,15 @@ def test_a_headers_code_has_its_own_file_and_name(run, write, hide_llvm, wrap_ll
 
 
 @needs_elf_tools
+@pytest.mark.parametrize("content", ["#!/bin/sh\nexit 127\n", "no program"])
+def test_addr2line_stands_in_for_an_llvm_that_cannot_start(frames_in, write, hide_llvm, content):
+    module, address = build_elf("")
+    hide_llvm()
+    write(content, "llvm-symbolizer").chmod(0o755)
+    assert frames_in(module, address, inline=True) == [INNERMOST]
+
+
+@needs_elf_tools
 @pytest.mark.needs("g++")
 def test_a_static_function_that_was_inlined_in_cpp_has_its_own_name(frames_in):
     (frames,) = frames_in(*build_elf("-x c++"), inline=True, names="short")
