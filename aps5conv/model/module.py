@@ -184,6 +184,8 @@ class ModuleReport:
     """Without a timestamp: the capture's return addresses in it, and those of them that follow no call in the file."""
     _calls_disagree: bool = field(default=False, repr=False)
     """With a timestamp: whether so many follow no call that a file without one would have been refused."""
+    _has_message_on_lines: bool = field(default=False, repr=False, compare=False, kw_only=True)
+    """Whether a symbol source had something to say while it read the lines."""
     sources: dict[str, int] = field(default_factory=dict)
     """How many addresses each symbol source answered for."""
     failures: dict[str, str] = field(default_factory=dict)

@@ -36,8 +36,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
     yield from _about_patches(searched)
-    some_module_was_read = any(report.accepted and not report.failures for report in searched.values())
-    if settings.inline and some_module_was_read and not profile.has_lines:
+    if settings.inline and not profile.has_lines and _nothing_explains_the_lack_of_lines(searched):
         yield "note", "no source lines were found; they need a PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
     yield from _about_weak_matches(saved, searched)
@@ -46,6 +45,11 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
         yield "note", f"{_names(modules)}: {doubt}"
     if modules := _with_status(saved | searched, "unverified"):
         yield "note", f"{_names(modules)}: unverified, so the names are right only if these files are the ones that ran"
+
+
+def _nothing_explains_the_lack_of_lines(reports: Mapping[Module, ModuleReport]) -> bool:
+    some_module_was_read = any(report.accepted and not report.failures for report in reports.values())
+    return some_module_was_read and not any(report._has_message_on_lines for report in reports.values())
 
 
 def next_step(

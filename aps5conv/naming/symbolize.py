@@ -104,9 +104,14 @@ def _ask(
     debug_has_symbols = binary.debug is not None and "symbols" in binary.debug.tables
     has_symbols = bool(binary.pdb or binary.breakpad or debug_has_symbols or "symbols" in binary.tables)
     report.has_symbols = has_symbols and not report.failures
+    if not context.settings.inline:
+        return _Answers(functions, {})
     if context._can_do_without_lines:
         chain = Chain(sources, binary, ModuleReport(sources=report.sources), context._lenient())
-    return _Answers(functions, chain.inlines(addresses) if context.settings.inline else {})
+    messages_before = context._reporter.messages_given
+    inlines = chain.inlines(addresses)
+    report._has_message_on_lines = context._reporter.messages_given > messages_before
+    return _Answers(functions, inlines)
 
 
 def _with_modules(capture: Capture, modules: list[Module]) -> Capture:

@@ -32,11 +32,14 @@ class Reporter:
     def __init__(self, on_message: MessageHandler | None = None, *, progress: bool = False) -> None:
         self._on_message = on_message or _as_python_warning
         self._said: set[str] = set()
+        self.messages_given = 0
+        """Repeats included."""
         self._progress = progress and sys.stderr is not None and sys.stderr.isatty()
         self._started = time.monotonic()
         self._bar: Any = None
 
     def say(self, level: Level, text: str) -> None:
+        self.messages_given += 1
         if text not in self._said:
             self._said.add(text)
             if self._bar is not None:

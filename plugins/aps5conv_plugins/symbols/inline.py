@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.api import Binary, Context, Error, SourceLine
+from aps5conv_plugins.symbols.addr2line_faults import tell_what_is_in_doubt, why_not_to_ask
 from aps5conv_plugins.symbols.checked_file import checked_file, links_to_other_files
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
@@ -21,8 +22,6 @@ from aps5conv_plugins.symbols.tools import INSTALL_LLVM, tools_for
 
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
 _OLDEST_LLVM_FOR_PDB_LINES = 19
-# In DWARF 5 it gives a header's code the name of the file that includes it. 2.39 and 2.43 are right.
-_ADDR2LINE_WITH_WRONG_FILES = "2.40"
 _ANSWERING_CODE = (__name__, *(step.__module__ for step in (checked_file, fresh_answers, read_llvm, version_of)))
 _MEBIBYTE = 1 << 20
 
@@ -74,7 +73,7 @@ def _with_missing_names(answers: Chains, addr2line: str | None, binary: Binary, 
     nameless = [address for address in answers if address not in named]
     if nameless and addr2line:
         with suppress(Error):  # The note below tells what is lost.
-            others = _answers(addr2line, binary, nameless).found
+            others = {} if why_not_to_ask(addr2line, binary) else _answers(addr2line, binary, nameless).found
             for address, other in _fully_named(others).items():
                 if _numbers(other) == _numbers(answers[address]):
                     levels = zip(answers[address], other, strict=True)
@@ -96,12 +95,6 @@ def _numbers(chain: Chain) -> list[int]:
     return [frame.line for frame in chain]
 
 
-def _gives_wrong_files(addr2line: str, binary: Binary) -> bool:
-    if binary.section_named(".debug_line_str", ".zdebug_line_str") is None:  # It came with DWARF 5.
-        return False
-    return f") {_ADDR2LINE_WITH_WRONG_FILES}" in version_of(addr2line)
-
-
 def _without_dwarf(binary: Binary) -> Binary:
     """llvm-symbolizer ignores the PDB of a module that has any DWARF, as MinGW's start-up objects bring."""
     if "strings" not in binary.tables:
@@ -113,6 +106,9 @@ def _without_dwarf(binary: Binary) -> Binary:
 def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
     """The first program's answers. The next is asked only if this one fails, or cannot read the module."""
     program, *others = programs
+    if is_addr2line(program) and (reason := why_not_to_ask(program, binary)):
+        context.warn(reason)
+        return {}
     try:
         found, complaint, _ = _answers(program, binary, addresses)
     except Error as failure:
@@ -120,11 +116,8 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
             raise
         context.note(f"{binary.name}: {failure}")
         return _ask(others, binary, addresses, context)
-    if found and is_addr2line(program) and _gives_wrong_files(program, binary):
-        context.note(
-            f"addr2line {_ADDR2LINE_WITH_WRONG_FILES} may give a header's lines a wrong file; "
-            f"use binutils 2.43 or later, or {INSTALL_LLVM}"
-        )
+    if is_addr2line(program):
+        tell_what_is_in_doubt(program, binary, context)
     # LLVM 19 passes over this older form of compression without a word.
     if not found and others and (complaint or binary.section_named(".zdebug_info")):
         found = _ask(others, binary, addresses, context)

@@ -16,7 +16,7 @@ _MINGW_ADDR2LINE = "x86_64-w64-mingw32-addr2line"
 
 INSTALL_LLVM = (
     f"install LLVM {_OLDEST_LLVM} or later (winget install LLVM.LLVM, or apt install llvm), "
-    "with llvm-symbolizer on PATH or in Program Files"
+    "or put its llvm-symbolizer on PATH"
 )
 
 

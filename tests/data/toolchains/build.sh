@@ -34,4 +34,7 @@ elf() { ld.lld-19 -shared --build-id=0x00112233445566778899aabbccddeeff01020304 
 elf -o unstripped.so
 elf -s -o stripped.so
 elf -s --image-base=0x400000 -o based.so
+
+compile --target=x86_64-linux-gnu -fPIC scattered.c -o scattered.o
+ld.lld-19 -shared scattered.o -o scattered.so
 install -m 644 ./*.so "$here"

@@ -102,6 +102,12 @@ def test_without_the_tools_for_lines_the_way_out_names_no_flag(run, write, monke
     said = run(write(f"{module.name}+0x1018 1\n"), "--unverified", request_for_lines).err
     assert "source lines need llvm-symbolizer or addr2line; install LLVM" in said
     assert "--inline" not in said
+    assert "a build with -g" not in said
+
+
+def test_a_module_without_debug_information_needs_another_build(run, write):
+    said = run(write("stripped.so+0x1300 1\n"), "--libs", PREBUILT, "--unverified", "--inline").err
+    assert "they need a PDB, a debug file or a build with -g" in said
 
 
 @needs_elf_tools

@@ -1,0 +1,93 @@
+"""addr2line is not asked where it would give wrong names, and what it may miss is told."""
+
+import pytest
+
+from tests.support.toolchains import PREBUILT, address_of
+
+ADDR2LINE = """
+import sys
+if "--version" in sys.argv:
+    print("{version}\\nCopyright (C) 2019 Free Software Foundation, Inc.")
+else:
+    for request in sys.stdin:
+        print(request + "from_addr2line\\na.c:1\\nouter\\na.c:2")
+"""
+LLVM_WITHOUT_NAMES = """
+import json, sys
+for request in sys.stdin:
+    print(json.dumps(dict(Symbol=[dict(FunctionName="", FileName="a.c", Line=line) for line in (1, 2)])))
+"""
+DWARF_4 = ("codeview.dll", 0x1050)
+CLANGS_DWARF_5 = ("unstripped.so", 0x1330)
+SCATTERED = ("scattered.so", 0x1303)
+
+
+@pytest.fixture
+def is_believed(frames_in, write, write_program, monkeypatch):
+    """Whether an addr2line that states this version names the inlined function."""
+
+    def is_believed(version, name, address, change=lambda data: data):
+        monkeypatch.setenv("PATH", str(write_program(ADDR2LINE.format(version=version), "bin/addr2line").parent))
+        module = write(change((PREBUILT / name).read_bytes()), name)
+        (frames,) = frames_in(module, address, inline=True)
+        return frames[-1][0] == "from_addr2line"
+
+    return is_believed
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        "GNU addr2line (GNU Binutils) 2.25.1",
+        "GNU addr2line (crosstool-NG 1.24.0.133_b0863d8_dirty) 2.31.1",
+        "GNU addr2line version 2.30-123.el8",
+    ],
+)
+def test_a_release_that_misnames_is_not_asked(is_believed, said, version):
+    assert not is_believed(version, *DWARF_4)
+    assert "misnames inlined functions; use binutils 2.43" in "".join(said)
+
+
+@pytest.mark.parametrize(("release", "lends"), [("2.31.1", False), ("2.43", True)])
+def test_nor_does_it_lend_llvm_its_names(is_believed, write_program, release, lends):
+    write_program(LLVM_WITHOUT_NAMES, "bin/llvm-symbolizer-19")
+    assert is_believed(f"GNU addr2line (GNU Binutils) {release}", *DWARF_4) == lends
+
+
+@pytest.mark.parametrize(
+    ("version", "module"),
+    [
+        ("GNU addr2line (GNU Binutils) 2.33.1", DWARF_4),
+        ("GNU addr2line (Gentoo 2.4 p5) 2.41.0", DWARF_4),
+        ("GNU addr2line (GNU Binutils for Debian) 2.40", CLANGS_DWARF_5),
+        ("llvm-addr2line", SCATTERED),
+    ],
+)
+def test_others_are_believed_without_a_warning(is_believed, said, version, module):
+    assert is_believed(version, *module)
+    assert [text for text in said if "addr2line" in text] == []
+
+
+def test_clangs_dwarf_5_needs_a_later_release(is_believed, said):
+    assert not is_believed("GNU addr2line (GNU Binutils) 2.39", *CLANGS_DWARF_5)
+    assert "addr2line 2.39 would misread Clang's DWARF 5" in "".join(said)
+
+
+@pytest.mark.parametrize(("release", "is_in_doubt"), [("2.35.1", True), ("2.36.1", False)])
+def test_old_releases_lose_lines_in_gccs_dwarf_5(is_believed, said, release, is_in_doubt):
+    def as_from_gcc(data):
+        return data.replace(b".debug_str_offsets", b".other_str_offsets")
+
+    assert is_believed(f"GNU addr2line (GNU Binutils) {release}", *SCATTERED, as_from_gcc)
+    assert any("addr2line" in text for text in said) == is_in_doubt
+
+
+@pytest.mark.needs("addr2line", "objdump", "llvm-symbolizer-19")
+def test_a_scattered_inlined_function_is_found_or_its_loss_is_told(frames_in, said, hide_llvm):
+    module = PREBUILT / "scattered.so"
+    address = address_of("$0x11223344", module)
+    truth = [[("outer", 10), ("inner", 6)]]
+    assert frames_in(module, address, inline=True) == truth
+    assert "addr2line" not in "".join(said)
+    hide_llvm()
+    assert frames_in(module, address, inline=True) == truth or "Clang's DWARF 5" in "".join(said)
