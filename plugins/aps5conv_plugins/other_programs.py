@@ -8,25 +8,37 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from aps5conv.api import Error
 
 _SYNTAX_OF_CMD = re.compile(r'[&|<>^%"]')
 
 
-def find_programs(names: str, folders: Iterable[str]) -> dict[str, str]:
-    """By name, the path of the first program of each name that this regular expression matches."""
+class Program(NamedTuple):
+    name: str
+    """In lower case, and without an ending such as `.exe`."""
+    path: str
+
+
+def folders_on_path() -> list[str]:
+    """Without the current one, for which an empty entry stands too."""
+    return [folder for folder in os.get_exec_path() if folder not in ("", os.curdir)]
+
+
+def find_programs(names: str, folders: Iterable[str]) -> list[Program]:
+    """Those whose names this regular expression matches, in the order of the folders."""
     if sys.platform == "win32":
         pattern = re.compile(rf"({names})\.(?:com|exe|bat|cmd)", re.IGNORECASE)
     else:
         pattern = re.compile(f"({names})")
-    found: dict[str, str] = {}
+    found = []
     for folder in folders:
         matches = filter(None, map(pattern.fullmatch, _files_in(folder)))
-        for match in sorted(matches, key=lambda match: _is_batch_file(match[0])):
+        for match in sorted(matches, key=lambda match: (_is_batch_file(match[0]), match[0])):
             path = os.path.join(folder, match[0])
             if os.path.isfile(path) and os.access(path, os.X_OK):
-                found.setdefault(match[1].lower(), path)
+                found.append(Program(match[1].lower(), path))
     return found
 
 
@@ -44,7 +56,7 @@ def check_arguments(command: Sequence[str]) -> None:
 def _files_in(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
-    except OSError:  # PATH often has empty entries, and folders that are gone.
+    except OSError:  # PATH often has folders that are gone.
         return []
 
 

@@ -1,6 +1,5 @@
 """`--open`: shows a file in its viewer."""
 
-import os
 import secrets
 import subprocess
 import threading
@@ -13,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from aps5conv.api import Context, Error
-from aps5conv_plugins.other_programs import check_arguments, find_programs
+from aps5conv_plugins.other_programs import check_arguments, find_programs, folders_on_path
 
 WAIT_SECONDS = 300.0
 
@@ -32,11 +31,10 @@ def open_in_firefox_profiler(path: Path, context: Context) -> None:
 
 
 def open_in_pprof(path: Path, context: Context) -> None:
-    programs = find_programs("pprof|go", os.get_exec_path())
-    if "pprof" in programs:
-        command = [programs["pprof"]]
-    elif "go" in programs:
-        command = [programs["go"], "tool", "pprof"]
+    if pprof := find_programs("pprof", folders_on_path()):
+        command = [pprof[0].path]
+    elif go := find_programs("go", folders_on_path()):
+        command = [go[0].path, "tool", "pprof"]
     else:
         raise Error("pprof is not installed", "install Go, which includes it, or use --to flamegraph")
     command += ["-http=127.0.0.1:", str(path.resolve())]

@@ -1,13 +1,17 @@
 """What the releases of GNU addr2line get wrong. docs/symbols.md says which were compared with llvm-symbolizer."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from aps5conv.api import Binary, Context
+from aps5conv.api import Binary, Context, Section
+from aps5conv_plugins.symbols.dwarf_sections import unpacked
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.tools import INSTALL_LLVM
 
 _UPGRADE = f"use binutils 2.43 or later, or {INSTALL_LLVM}"
+# DW_TAG_inlined_subroutine, whether it has children, DW_AT_abstract_origin and its form, DW_AT_ranges, DW_FORM_rnglistx
+_INLINED_WITH_INDEXED_RANGES = re.compile(rb"\x1d[\0\1]\x31.\x55\x23", re.DOTALL)
 
 
 class _Release(NamedTuple):
@@ -18,6 +22,11 @@ class _Release(NamedTuple):
         return f"addr2line {self.major}.{self.minor}"
 
 
+def choose(addr2lines: Sequence[str], binary: Binary) -> str:
+    """The first that may be asked about this module. Failing that the first, of which `why_not_to_ask` tells."""
+    return next((program for program in addr2lines if not why_not_to_ask(program, binary)), addr2lines[0])
+
+
 def why_not_to_ask(addr2line: str, binary: Binary) -> str | None:
     """A message if it would give inlined functions the names of others."""
     release = _release_of(addr2line)
@@ -25,20 +34,21 @@ def why_not_to_ask(addr2line: str, binary: Binary) -> str | None:
         return None
     if release < (2, 33):
         return f"source lines are left out, because {release} misnames inlined functions; {_UPGRADE}"
-    if release < (2, 40) and _has_indexed_strings(binary):
-        return f"source lines are left out where {release} would misread Clang's DWARF 5; {INSTALL_LLVM}"
+    if release < (2, 40) and _section(binary, "str_offsets"):  # GCC refers to strings by index only in .dwo files.
+        return f"{binary.name} gets no lines, because {release} misreads Clang's DWARF 5; {INSTALL_LLVM}"
     return None
 
 
-def tell_what_is_in_doubt(addr2line: str, binary: Binary, context: Context) -> None:
+def tell_what_is_in_doubt(addr2line: str, binary: Binary, context: Context, *, has_all_lines: bool) -> None:
     release = _release_of(addr2line)
-    if release is None or not _has_dwarf_5(binary):
+    has_dwarf_5 = _section(binary, "line_str") or _section(binary, "rnglists")
+    if release is None or not has_dwarf_5:
         return
-    if release < (2, 36):
+    if release < (2, 36) and not has_all_lines:
         context.warn(f"{release} cannot read all of DWARF 5, so lines and inlined frames may be missing; {_UPGRADE}")
     if release == (2, 40):
         context.note(f"{release} may give a header's lines a wrong file; {_UPGRADE}")
-    if _has_indexed_ranges(binary):
+    if _has_inlined_code_with_indexed_ranges(binary):
         context.warn(
             "in Clang's DWARF 5 addr2line misses inlined functions whose code is in several pieces, "
             f"so their samples may count for the function around them; {INSTALL_LLVM}"
@@ -51,18 +61,10 @@ def _release_of(addr2line: str) -> _Release | None:
     return _Release(int(stated[1]), int(stated[2])) if stated else None
 
 
-def _has_dwarf_5(binary: Binary) -> bool:
-    return _has(binary, "line_str") or _has(binary, "rnglists")
+def _has_inlined_code_with_indexed_ranges(binary: Binary) -> bool:
+    abbreviations = _section(binary, "abbrev")
+    return bool(abbreviations and _INLINED_WITH_INDEXED_RANGES.search(unpacked(binary.contents(abbreviations))))
 
 
-def _has_indexed_strings(binary: Binary) -> bool:
-    """LLVM's compilers refer to strings and ranges by index. GCC does so only in .dwo files."""
-    return _has(binary, "str_offsets")
-
-
-def _has_indexed_ranges(binary: Binary) -> bool:
-    return _has_indexed_strings(binary) and _has(binary, "rnglists")
-
-
-def _has(binary: Binary, section: str) -> bool:
-    return binary.section_named(f".debug_{section}", f".zdebug_{section}") is not None
+def _section(binary: Binary, name: str) -> Section | None:
+    return binary.section_named(f".debug_{name}", f".zdebug_{name}")

@@ -10,15 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.api import Binary, Context, Error, SourceLine
-from aps5conv_plugins.symbols.addr2line_faults import tell_what_is_in_doubt, why_not_to_ask
+from aps5conv_plugins.symbols.addr2line_faults import choose, tell_what_is_in_doubt, why_not_to_ask
 from aps5conv_plugins.symbols.checked_file import checked_file, links_to_other_files
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
+from aps5conv_plugins.symbols.pdb_table import Reader
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.replies import Chain, read_llvm
 from aps5conv_plugins.symbols.symbolizers import Answers, Chains, fresh_answers, is_addr2line, is_split
-from aps5conv_plugins.symbols.tools import INSTALL_LLVM, tools_for
+from aps5conv_plugins.symbols.tools import INSTALL_LLVM, OLDEST_LLVM, tools_for
 
 # Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
 _OLDEST_LLVM_FOR_PDB_LINES = 19
@@ -28,9 +29,9 @@ _MEBIBYTE = 1 << 20
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mapping[int, Sequence[SourceLine]]:
     has_dwarf = binary.section_named(".debug_info", ".zdebug_info") is not None
-    llvm, llvm_version, addr2line = tools_for(binary)
-    if not llvm and not addr2line:
-        context.warn(f"source lines need llvm-symbolizer or addr2line; {INSTALL_LLVM}, or MinGW's binutils")
+    llvm, llvm_version, addr2lines = tools_for(binary.format)
+    if not llvm and not addr2lines:
+        context.warn(f"source lines need llvm-symbolizer {OLDEST_LLVM} or later, or addr2line, on PATH; {INSTALL_LLVM}")
         return {}
     found: Chains = {}
     if binary.pdb and llvm:
@@ -40,19 +41,27 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mappi
                 f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later"
             )
             found = {at: (chain[0], *(frame._replace(line=0) for frame in chain[1:])) for at, chain in found.items()}
-    elif not has_dwarf:
-        context.warn(f"source lines need llvm-symbolizer to read a PDB; {INSTALL_LLVM}")
     remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
     if has_dwarf and remaining:
         # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
-        answers = _ask(list(filter(None, [llvm, addr2line])), binary, remaining, context)
-        found |= _with_missing_names(answers, addr2line, binary, context)
+        answers = _ask([llvm, *addr2lines] if llvm else addr2lines, binary, remaining, context)
+        found |= _with_missing_names(answers, addr2lines, binary, context)
         if found and all(len(chain) == 1 for chain in found.values()) and is_split(binary):
             context.note(
                 f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
                 f"and the .dwo files where they were built or {binary.path.name}.dwp beside it"
             )
+    if binary.pdb and not llvm and len(found) < len(addresses) and (not has_dwarf or _pdb_has_procedures(binary)):
+        context.warn(f"source lines need llvm-symbolizer {OLDEST_LLVM} or later to read a PDB; {INSTALL_LLVM}")
     return told_apart(found)
+
+
+def _pdb_has_procedures(binary: Binary) -> bool:
+    """Beside DWARF, GNU ld's PDB has only public symbols, and so no lines."""
+    try:
+        return any(Reader(binary).table.sizes)
+    except Exception:  # The source that reads its names tells what is wrong with it.
+        return False
 
 
 def _clear_of_discarded_code(binary: Binary, addresses: Sequence[int], context: Context) -> list[int]:
@@ -67,11 +76,12 @@ def _clear_of_discarded_code(binary: Binary, addresses: Sequence[int], context: 
     return clear
 
 
-def _with_missing_names(answers: Chains, addr2line: str | None, binary: Binary, context: Context) -> Chains:
+def _with_missing_names(answers: Chains, addr2lines: Sequence[str], binary: Binary, context: Context) -> Chains:
     """LLVM lacks the names that `dwz -m` moved to a shared file. addr2line's count where it has lost no frame."""
     named = _fully_named(answers)
     nameless = [address for address in answers if address not in named]
-    if nameless and addr2line:
+    if nameless and addr2lines:
+        addr2line = choose(addr2lines, binary)
         with suppress(Error):  # The note below tells what is lost.
             others = {} if why_not_to_ask(addr2line, binary) else _answers(addr2line, binary, nameless).found
             for address, other in _fully_named(others).items():
@@ -104,11 +114,16 @@ def _without_dwarf(binary: Binary) -> Binary:
 
 
 def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
-    """The first program's answers. The next is asked only if this one fails, or cannot read the module."""
+    """The first program's answers. The next is asked only if this one fails, or cannot read the module.
+
+    Any addr2lines come last, and only one of them is asked.
+    """
     program, *others = programs
-    if is_addr2line(program) and (reason := why_not_to_ask(program, binary)):
-        context.warn(reason)
-        return {}
+    if is_addr2line(program):
+        program, others = choose(programs, binary), []
+        if reason := why_not_to_ask(program, binary):
+            context.warn(reason)
+            return {}
     try:
         found, complaint, _ = _answers(program, binary, addresses)
     except Error as failure:
@@ -117,7 +132,7 @@ def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], cont
         context.note(f"{binary.name}: {failure}")
         return _ask(others, binary, addresses, context)
     if is_addr2line(program):
-        tell_what_is_in_doubt(program, binary, context)
+        tell_what_is_in_doubt(program, binary, context, has_all_lines=len(found) == len(addresses))
     # LLVM 19 passes over this older form of compression without a word.
     if not found and others and (complaint or binary.section_named(".zdebug_info")):
         found = _ask(others, binary, addresses, context)

@@ -33,7 +33,11 @@ class Reply(NamedTuple, Generic[T]):
 
 @cache
 def version_of(program: str) -> str:
-    (reply,) = run_side_by_side([program, "--version"], [""], None, text_of)
+    """Empty if it does not say. One that cannot run at all fails again when it is given work."""
+    try:
+        (reply,) = run_side_by_side([program, "--version"], [""], None, text_of)
+    except Error:
+        return ""
     return reply.output
 
 

@@ -57,8 +57,6 @@ def read_addr2line(output: IO[bytes]) -> list[Chain]:
         levels = []
         for symbol, file, line in re.findall(r"(.*)\n(.*):(\d+|\?).*\n", answer):
             levels.append(Level(symbol.strip("?"), file.strip("?"), 0 if line == "?" else int(line)))
-        if len(levels) > 1 and not levels[0].file:  # Old releases then give the name of the outermost function.
-            levels[0] = levels[0]._replace(symbol="")
         chains.append(_chain(levels))
     return chains
 

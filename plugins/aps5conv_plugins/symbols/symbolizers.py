@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +44,7 @@ def is_split(binary: Binary) -> bool:
 
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
-    with checked_file(binary) as module:
+    with checked_file(_without_elf_symbols(binary) if is_addr2line(program) else binary) as module:
         requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
         if is_addr2line(program):
             chains, complaint = _ask_addr2line(program, module.path, requests)
@@ -55,8 +56,19 @@ def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> Ans
     return Answers(found, complaint.removeprefix(f"{os.path.abspath(program)}: "), may_be_kept=module.is_a_copy)
 
 
+def _without_elf_symbols(binary: Binary) -> Binary:
+    """addr2line gives an inlined function that has no mangled name, such as a static one, the enclosing symbol's."""
+    if binary.format != "elf":
+        return binary
+    data = bytearray(binary.data)
+    for name in ("symbols", "dynamic_symbols"):
+        if table := binary.tables.get(name):
+            data[table.offset : table.offset + table.file_size] = bytes(len(binary.view(table)))
+    return replace(binary, data=bytes(data))
+
+
 def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[Chain], str]:
-    # In its first answer for an inlined function that has no mangled name, it puts the enclosing symbol's.
+    # In the first answer of 2.36, an inlined function that has no mangled name has none at all.
     twice = "".join(request + request for request in requests)
     command = [program, "-afi", f"--exe={module.name}"]  # As an argument of its own, `@name` would mean more options.
     (reply,) = run_side_by_side(command, [twice], module.parent, read_addr2line)

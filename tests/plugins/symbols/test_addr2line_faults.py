@@ -4,13 +4,14 @@ import pytest
 
 from tests.support.toolchains import PREBUILT, address_of
 
+# It knows nothing of an address that ends in f.
 ADDR2LINE = """
 import sys
 if "--version" in sys.argv:
     print("{version}\\nCopyright (C) 2019 Free Software Foundation, Inc.")
 else:
     for request in sys.stdin:
-        print(request + "from_addr2line\\na.c:1\\nouter\\na.c:2")
+        print(request + ("??\\n??:0" if request.endswith("f\\n") else "from_addr2line\\na.c:1\\nouter\\na.c:2"))
 """
 LLVM_WITHOUT_NAMES = """
 import json, sys
@@ -70,16 +71,39 @@ def test_others_are_believed_without_a_warning(is_believed, said, version, modul
 
 def test_clangs_dwarf_5_needs_a_later_release(is_believed, said):
     assert not is_believed("GNU addr2line (GNU Binutils) 2.39", *CLANGS_DWARF_5)
-    assert "addr2line 2.39 would misread Clang's DWARF 5" in "".join(said)
+    assert "unstripped.so gets no lines, because addr2line 2.39 misreads Clang's DWARF 5" in "".join(said)
 
 
-@pytest.mark.parametrize(("release", "is_in_doubt"), [("2.35.1", True), ("2.36.1", False)])
-def test_old_releases_lose_lines_in_gccs_dwarf_5(is_believed, said, release, is_in_doubt):
+@pytest.mark.parametrize(
+    ("release", "address", "is_in_doubt"),
+    [("2.35.1", 0x130F, True), ("2.35.1", 0x1303, False), ("2.36.1", 0x130F, False)],
+)
+def test_old_releases_lose_lines_in_gccs_dwarf_5(is_believed, said, release, address, is_in_doubt):
     def as_from_gcc(data):
         return data.replace(b".debug_str_offsets", b".other_str_offsets")
 
-    assert is_believed(f"GNU addr2line (GNU Binutils) {release}", *SCATTERED, as_from_gcc)
-    assert any("addr2line" in text for text in said) == is_in_doubt
+    is_believed(f"GNU addr2line (GNU Binutils) {release}", "unstripped.so", address, as_from_gcc)
+    assert ("cannot read all of DWARF 5" in "".join(said)) == is_in_doubt
+
+
+def test_one_that_misnames_does_not_hide_a_later_one(is_believed, write_program):
+    write_program(ADDR2LINE.format(version="GNU addr2line (GNU Binutils) 2.31.1"), "bin/x86_64-w64-mingw32-addr2line")
+    assert is_believed("GNU addr2line (GNU Binutils) 2.43", *DWARF_4)
+
+
+def test_one_that_does_not_tell_its_version_is_believed(frames_in, write_program, monkeypatch):
+    script = "import sys\nassert '--version' not in sys.argv\n" + ADDR2LINE
+    monkeypatch.setenv("PATH", str(write_program(script, "bin/addr2line").parent))
+    name, address = CLANGS_DWARF_5
+    assert frames_in(PREBUILT / name, address, inline=True)[0][-1] == ("from_addr2line", 1)
+
+
+def test_range_lists_alone_are_no_cause_for_doubt(is_believed, said):
+    def as_if_nothing_were_inlined(data):
+        return data.replace(b"\x1d\x00\x31\x13\x55\x23", b"\x0b\x00\x31\x13\x55\x23")  # To a lexical block.
+
+    assert is_believed("GNU addr2line (GNU Binutils) 2.43", *SCATTERED, as_if_nothing_were_inlined)
+    assert "addr2line" not in "".join(said)
 
 
 @pytest.mark.needs("addr2line", "objdump", "llvm-symbolizer-19")

@@ -12,6 +12,7 @@ from tests.support.viewers import output_of
 INNER = 0x1018  # In codeview.dll.
 ELF_INNER = 0x1374  # In unstripped.so.
 WITHOUT_LINES = [("outer", 0)]
+STARTUP = 0x1050  # The function in codeview.dll that has DWARF.
 NO_COPY = "cannot copy it to "
 
 pytestmark = pytest.mark.needs("llvm-symbolizer-19")
@@ -45,11 +46,18 @@ def test_a_pdb_beside_its_module_is_read_there(frames_in, no_temporary_folder):
 
 
 @pytest.mark.needs("addr2line")
-@pytest.mark.parametrize("name", ["m.so", "-m.so", "@m.so"])
+@pytest.mark.parametrize("name", ["m.dll", "-m.dll", "@m.dll"])
 def test_addr2line_reads_the_module_under_any_name(frames_in, write, hide_llvm, no_temporary_folder, name):
-    write("--version", "m.so")  # The options that `@m.so` would stand for.
+    write("--version", "m.dll")  # The options that `@m.dll` would stand for.
     hide_llvm()
-    assert frames_in(with_dwarf(name), ELF_INNER, inline=True) == [INNERMOST]
+    assert frames_in(unpack("codeview", as_name=name), STARTUP, inline=True) == [[("startup", 2)]]
+
+
+@pytest.mark.needs("addr2line")
+def test_addr2line_does_not_read_an_elf_module_in_place(frames_in, said, hide_llvm, no_temporary_folder):
+    hide_llvm()
+    assert frames_in(with_dwarf(), ELF_INNER, inline=True) == [WITHOUT_LINES]
+    assert NO_COPY in "".join(said)
 
 
 def test_another_builds_pdb_beside_the_module_gives_no_lines(frames_in, said, no_temporary_folder):

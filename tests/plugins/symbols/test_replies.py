@@ -56,9 +56,3 @@ def test_any_other_line_is_refused(line):
 def test_addr2line_marks_each_answer_with_its_address(ending):
     lines = [b"0x01", b"inner", b"a.h:5 (discriminator 2)", b"outer", b"C:/a.c:20", b"0x02", b"??", b"??:?", b""]
     assert read_addr2line(BytesIO(ending.join(lines))) == [(("outer", "C:/a.c", 20, 0), INNER), ()]
-
-
-def test_the_name_of_an_inlined_function_without_a_file_is_not_believed():
-    """As addr2line 2.36 answers the second time for code to which Clang gave line 0."""
-    ((_, innermost),) = read_addr2line(BytesIO(b"0x01\nouter\n??:?\nouter\na.c:20\n"))
-    assert innermost.symbol == ""

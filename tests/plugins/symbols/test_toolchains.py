@@ -35,6 +35,9 @@ INCLUDER = """#include "header.h"
 volatile unsigned sink;
 void host() { sink = in_a_header(inlined(sink)); }
 """
+INLINED_AT_THE_START = """static inline unsigned helper(unsigned x) { return x * 0x22334455; }
+unsigned host(unsigned x) { return helper(x) + 7; }
+"""
 SHARED_HEADER = """#include <string>
 struct Sink {
     volatile int value;
@@ -95,12 +98,30 @@ def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
     assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [INNERMOST, [("startup", 2)]]
 
 
+@pytest.mark.needs("addr2line")
+def test_nor_does_it_hide_that_a_pdb_needs_llvm(frames_in, said, hide_llvm):
+    hide_llvm()
+    assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [[("outer", 0)], [("startup", 2)]]
+    assert "to read a PDB; install LLVM" in "".join(said)
+
+
+@pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", "addr2line")
+def test_a_pdb_without_lines_needs_no_llvm(frames_in, said, hide_llvm):
+    flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--image-base=0x10000000"]
+    output_of(f"{MINGW}gcc", *flags, PREBUILT / "inlined.c", "-o", "m.dll")
+    address = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump") - 0x10000000
+    hide_llvm()
+    outside_the_code = 0x10
+    assert frames_in(Path("m.dll"), address, outside_the_code, inline=True)[0] == INNERMOST
+    assert "to read a PDB" not in "".join(said)
+
+
 @pytest.mark.parametrize("request_for_lines", ["--inline", "--by=line", "--to=source"])
 def test_without_the_tools_for_lines_the_way_out_names_no_flag(run, write, monkeypatch, tmp_path, request_for_lines):
     module = unpack("codeview")
     monkeypatch.setenv("PATH", str(tmp_path))
     said = run(write(f"{module.name}+0x1018 1\n"), "--unverified", request_for_lines).err
-    assert "source lines need llvm-symbolizer or addr2line; install LLVM" in said
+    assert "source lines need llvm-symbolizer 13 or later, or addr2line, on PATH; install LLVM" in said
     assert "--inline" not in said
     assert "a build with -g" not in said
 
@@ -164,6 +185,18 @@ def test_addr2line_stands_in_for_an_llvm_that_cannot_start(frames_in, write, hid
 def test_a_static_function_that_was_inlined_in_cpp_has_its_own_name(frames_in):
     (frames,) = frames_in(*build_elf("-x c++"), inline=True, names="short")
     assert frames == INNERMOST
+
+
+@needs_elf_tools
+@pytest.mark.needs("g++", "objcopy")
+@pytest.mark.parametrize("stripped", ["nothing", "its symbol table"])
+def test_a_function_inlined_at_the_start_of_another_keeps_its_name(frames_in, write, hide_llvm, stripped):
+    output_of("g++", "-O2", "-g", "-shared", "-fPIC", write(INLINED_AT_THE_START, "m.cpp"), "-o", "m.so")
+    address = address_of("$0x22334455", "m.so")
+    if stripped != "nothing":
+        output_of("objcopy", "--strip-all", "--keep-section=.debug_*", "m.so")
+    hide_llvm()
+    assert frames_in(Path("m.so"), address, inline=True, names="short") == [[("host", 2), ("helper", 1)]]
 
 
 @needs_elf_tools

@@ -22,7 +22,7 @@ on_windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows do
 
 @pytest.fixture(autouse=True)
 def _two_folders_on_path(monkeypatch, tmp_path):
-    folders = [str(tmp_path / "first"), "", str(tmp_path / "gone"), str(tmp_path / "second"), ""]
+    folders = [str(tmp_path / "first"), "", str(tmp_path / "gone"), str(tmp_path / "second"), "."]
     monkeypatch.setenv("PATH", os.pathsep.join(folders))
 
 
@@ -43,13 +43,14 @@ def who_answers(frames_in, write_program):
     ("paths", "version"),
     [
         ({19: "second/llvm-symbolizer"}, 19),
-        ({19: "first/llvm-symbolizer", 20: "second/llvm-symbolizer"}, 19),
+        ({19: "first/llvm-symbolizer", 20: "second/llvm-symbolizer"}, 20),
+        ({12: "first/llvm-symbolizer", 19: "second/llvm-symbolizer"}, 19),
         ({19: "first/llvm-symbolizer", 41: "second/llvm-symbolizer-41", 20: "first/llvm-symbolizer-20"}, 41),
         ({19: "first/llvm-symbolizer-19", 20: "second/llvm-symbolizer"}, 20),
         ({19: "second/llvm-symbolizer", 20: "first/llvm-symbolizer-20.old", 21: "first/my-llvm-symbolizer"}, 19),
     ],
 )
-def test_the_newest_is_asked_and_of_one_name_the_first(who_answers, paths, version):
+def test_the_newest_is_asked(who_answers, paths, version):
     assert who_answers(paths) == f"from_{version}"
 
 
@@ -67,7 +68,7 @@ def test_what_cannot_be_run_is_passed_over(who_answers, write, tmp_path):
 
 def test_one_that_is_too_old_is_not_asked(who_answers, said):
     assert not who_answers({12: "first/llvm-symbolizer", 11: "first/llvm-symbolizer-11"}).startswith("from_")
-    assert "install LLVM 13 or later" in "".join(said)
+    assert "llvm-symbolizer 13 or later" in "".join(said)
 
 
 @on_windows
@@ -77,9 +78,4 @@ def test_letter_case_does_not_count(who_answers):
 
 @on_windows
 def test_it_is_found_where_its_installer_puts_it(who_answers):
-    assert who_answers({19: "Program Files/LLVM/bin/llvm-symbolizer"}) == "from_19"
-
-
-@on_windows
-def test_path_comes_before_the_installers_folder(who_answers):
-    assert who_answers({19: "second/llvm-symbolizer", 20: "Program Files/LLVM/bin/llvm-symbolizer"}) == "from_19"
+    assert who_answers({17: "first/llvm-symbolizer", 19: "Program Files/LLVM/bin/llvm-symbolizer"}) == "from_19"
