@@ -28,12 +28,12 @@ def choose(addr2lines: Sequence[str], binary: Binary) -> str:
 
 
 def why_not_to_ask(addr2line: str, binary: Binary) -> str | None:
-    """A message if it would give inlined functions the names of others."""
+    """A message if its answers cannot be believed."""
     release = _release_of(addr2line)
     if release is None:
         return None
     if release < (2, 33):
-        return f"source lines are left out, because {release} misnames inlined functions; {_UPGRADE}"
+        return f"source lines are left out, because {release} misreads too many; {_UPGRADE}"
     if release < (2, 40) and _section(binary, "str_offsets"):  # GCC refers to strings by index only in .dwo files.
         return f"{binary.name} gets no lines, because {release} misreads Clang's DWARF 5; {INSTALL_LLVM}"
     return None

@@ -1,4 +1,4 @@
-"""addr2line is not asked where it would give wrong names, and what it may miss is told."""
+"""addr2line is not asked where it would give wrong answers, and what it may miss is told."""
 
 import pytest
 
@@ -44,9 +44,9 @@ def is_believed(frames_in, write, write_program, monkeypatch):
         "GNU addr2line version 2.30-123.el8",
     ],
 )
-def test_a_release_that_misnames_is_not_asked(is_believed, said, version):
+def test_a_release_that_is_too_old_is_not_asked(is_believed, said, version):
     assert not is_believed(version, *DWARF_4)
-    assert "misnames inlined functions; use binutils 2.43" in "".join(said)
+    assert "misreads too many; use binutils 2.43" in "".join(said)
 
 
 @pytest.mark.parametrize(("release", "lends"), [("2.31.1", False), ("2.43", True)])
@@ -86,7 +86,7 @@ def test_old_releases_lose_lines_in_gccs_dwarf_5(is_believed, said, release, add
     assert ("cannot read all of DWARF 5" in "".join(said)) == is_in_doubt
 
 
-def test_one_that_misnames_does_not_hide_a_later_one(is_believed, write_program):
+def test_one_that_is_too_old_does_not_hide_a_later_one(is_believed, write_program):
     write_program(ADDR2LINE.format(version="GNU addr2line (GNU Binutils) 2.31.1"), "bin/x86_64-w64-mingw32-addr2line")
     assert is_believed("GNU addr2line (GNU Binutils) 2.43", *DWARF_4)
 
