@@ -10,6 +10,7 @@ from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.tools import INSTALL_LLVM
 
 _UPGRADE = f"use binutils 2.43 or later, or {INSTALL_LLVM}"
+_LLVMS_COMPILERS = re.compile(rb"clang version |rustc version ")
 # DW_TAG_inlined_subroutine, whether it has children, DW_AT_abstract_origin and its form, DW_AT_ranges, DW_FORM_rnglistx
 _INLINED_WITH_INDEXED_RANGES = re.compile(rb"\x1d[\0\1]\x31.\x55\x23", re.DOTALL)
 
@@ -41,8 +42,12 @@ def why_not_to_ask(addr2line: str, binary: Binary) -> str | None:
 
 def tell_what_is_in_doubt(addr2line: str, binary: Binary, context: Context, *, has_all_lines: bool) -> None:
     release = _release_of(addr2line)
+    if release is None:
+        return
+    if release < (2, 39) and not has_all_lines and _LLVMS_COMPILERS.search(binary.data):
+        context.note(f"{release} misses the inlined frames of code to which Clang or rustc gave no line; {_UPGRADE}")
     has_dwarf_5 = _section(binary, "line_str") or _section(binary, "rnglists")
-    if release is None or not has_dwarf_5:
+    if not has_dwarf_5:
         return
     if release < (2, 36) and not has_all_lines:
         context.warn(f"{release} cannot read all of DWARF 5, so lines and inlined frames may be missing; {_UPGRADE}")

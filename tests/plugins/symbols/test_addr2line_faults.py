@@ -86,6 +86,15 @@ def test_old_releases_lose_lines_in_gccs_dwarf_5(is_believed, said, release, add
     assert ("cannot read all of DWARF 5" in "".join(said)) == is_in_doubt
 
 
+@pytest.mark.parametrize(("release", "is_told"), [("2.36.1", True), ("2.39", False)])
+def test_old_releases_lose_the_frames_of_code_without_a_line(run, write, write_program, monkeypatch, release, is_told):
+    script = ADDR2LINE.format(version=f"GNU addr2line (GNU Binutils) {release}")
+    monkeypatch.setenv("PATH", str(write_program(script, "bin/addr2line").parent))
+    write((PREBUILT / "scattered.so").read_bytes().replace(b".debug_str_offsets", b".other_str_offsets"), "m.so")
+    said = run(write("m.so+0x130f 1\n"), "--unverified", "--inline").err
+    assert ("to which Clang or rustc gave no line" in said) == is_told
+
+
 def test_one_that_is_too_old_does_not_hide_a_later_one(is_believed, write_program):
     write_program(ADDR2LINE.format(version="GNU addr2line (GNU Binutils) 2.31.1"), "bin/x86_64-w64-mingw32-addr2line")
     assert is_believed("GNU addr2line (GNU Binutils) 2.43", *DWARF_4)
