@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aps5conv.api import Binary, Context, Section
-from aps5conv_plugins.symbols.dwarf_sections import unpacked
+from aps5conv.api import Binary, Context
+from aps5conv_plugins.symbols.dwarf_sections import dwarf_section, unpacked
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.tools import INSTALL_LLVM
 
 _UPGRADE = f"use binutils 2.43 or later, or {INSTALL_LLVM}"
-_LLVMS_COMPILERS = re.compile(rb"clang version |rustc version ")
 # DW_TAG_inlined_subroutine, whether it has children, DW_AT_abstract_origin and its form, DW_AT_ranges, DW_FORM_rnglistx
 _INLINED_WITH_INDEXED_RANGES = re.compile(rb"\x1d[\0\1]\x31.\x55\x23", re.DOTALL)
 
@@ -35,7 +34,7 @@ def why_not_to_ask(addr2line: str, binary: Binary) -> str | None:
         return None
     if release < (2, 33):
         return f"source lines are left out, because {release} misreads too many; {_UPGRADE}"
-    if release < (2, 40) and _section(binary, "str_offsets"):  # GCC refers to strings by index only in .dwo files.
+    if release < (2, 40) and dwarf_section(binary, "str_offsets"):  # GCC refers to strings by index only in .dwo files.
         return f"{binary.name} gets no lines, because {release} misreads Clang's DWARF 5; {INSTALL_LLVM}"
     return None
 
@@ -44,9 +43,9 @@ def tell_what_is_in_doubt(addr2line: str, binary: Binary, context: Context, *, h
     release = _release_of(addr2line)
     if release is None:
         return
-    if release < (2, 39) and not has_all_lines and _LLVMS_COMPILERS.search(binary.data):
+    if release < (2, 39) and not has_all_lines and _is_from_clang_or_rustc(binary):
         context.note(f"{release} misses the inlined frames of code to which Clang or rustc gave no line; {_UPGRADE}")
-    has_dwarf_5 = _section(binary, "line_str") or _section(binary, "rnglists")
+    has_dwarf_5 = dwarf_section(binary, "line_str") or dwarf_section(binary, "rnglists")
     if not has_dwarf_5:
         return
     if release < (2, 36) and not has_all_lines:
@@ -67,9 +66,9 @@ def _release_of(addr2line: str) -> _Release | None:
 
 
 def _has_inlined_code_with_indexed_ranges(binary: Binary) -> bool:
-    abbreviations = _section(binary, "abbrev")
+    abbreviations = dwarf_section(binary, "abbrev")
     return bool(abbreviations and _INLINED_WITH_INDEXED_RANGES.search(unpacked(binary.contents(abbreviations))))
 
 
-def _section(binary: Binary, name: str) -> Section | None:
-    return binary.section_named(f".debug_{name}", f".zdebug_{name}")
+def _is_from_clang_or_rustc(binary: Binary) -> bool:
+    return b"clang version " in binary.data or b"rustc version " in binary.data

@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from aps5conv.api import Binary, CacheEntry
-from aps5conv_plugins.symbols.dwarf_sections import unpacked
+from aps5conv_plugins.symbols.dwarf_sections import dwarf_section, unpacked
 from aps5conv_plugins.symbols.line_table import sequences_in
 
 
 def reach_of_discarded_code(binary: Binary) -> int:
     """No line or inlined frame can be trusted below this address. A PE file's base keeps its code far from 0."""
-    table = binary.section_named(".debug_line", ".zdebug_line")
+    table = dwarf_section(binary, "line")
     code = [section for section in binary.sections if section.is_code and section.size]
     if binary.format != "elf" or table is None or not code:
         return 0

@@ -1,15 +1,20 @@
-"""Unpacks a section of DWARF that the linker compressed."""
+"""Finds a section of DWARF, and unpacks one that the linker compressed."""
 
 import io
 import struct
 import sys
 import zlib
 
-from aps5conv.api import MODULE_BYTES, Error
+from aps5conv.api import MODULE_BYTES, Binary, Error, Section
 
 # Each header holds the size once unpacked. No plain section begins as one does.
 _GNU_HEADER, _GNU = struct.Struct(">4xQ"), b"ZLIB"
 _ELF_HEADER, _ELF_ZLIB, _ELF_ZSTD = struct.Struct("<8xQ8x"), (1).to_bytes(8, "little"), (2).to_bytes(8, "little")
+
+
+def dwarf_section(binary: Binary, name: str) -> Section | None:
+    """The older form of compression changes a section's name."""
+    return binary.section_named(f".debug_{name}", f".zdebug_{name}")
 
 
 def unpacked(stored: bytes) -> bytes:

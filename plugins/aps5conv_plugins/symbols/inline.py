@@ -13,6 +13,7 @@ from aps5conv.api import Binary, Context, Error, SourceLine
 from aps5conv_plugins.symbols.addr2line_faults import choose, tell_what_is_in_doubt, why_not_to_ask
 from aps5conv_plugins.symbols.checked_file import checked_file, links_to_other_files
 from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
+from aps5conv_plugins.symbols.dwarf_sections import dwarf_section
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.pdb_table import Reader
@@ -28,7 +29,7 @@ _MEBIBYTE = 1 << 20
 
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mapping[int, Sequence[SourceLine]]:
-    has_dwarf = binary.section_named(".debug_info", ".zdebug_info") is not None
+    has_dwarf = dwarf_section(binary, "info") is not None
     llvm, llvm_version, addr2lines = tools_for(binary.format)
     if not llvm and not addr2lines:
         context.warn(f"source lines need llvm-symbolizer {OLDEST_LLVM} or later, or addr2line, on PATH; {INSTALL_LLVM}")

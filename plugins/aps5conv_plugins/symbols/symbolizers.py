@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aps5conv.api import Binary, Error
 from aps5conv_plugins.symbols.checked_file import checked_file, full_path
-from aps5conv_plugins.symbols.dwarf_sections import unpacked
+from aps5conv_plugins.symbols.dwarf_sections import dwarf_section, unpacked
 from aps5conv_plugins.symbols.programs import run_side_by_side
 from aps5conv_plugins.symbols.replies import Chain, read_addr2line, read_llvm
 
@@ -34,11 +34,11 @@ def is_addr2line(program: str) -> bool:
 
 def is_split(binary: Binary) -> bool:
     """Whether its DWARF names .dwo or object files that hold the rest, or has the index that comes with those."""
-    if not binary.section_named(".debug_addr", ".zdebug_addr"):
+    if not dwarf_section(binary, "addr"):
         return False
-    if binary.section_named(".debug_gnu_pubnames", ".zdebug_gnu_pubnames") or b".dwo\0" in binary.data:
+    if dwarf_section(binary, "gnu_pubnames") or b".dwo\0" in binary.data:
         return True
-    section = binary.section_named(".debug_str", ".zdebug_str")
+    section = dwarf_section(binary, "str")
     strings = unpacked(binary.contents(section)) if section else b""
     return b".dwo\0" in strings or b".o\0" in strings
 

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -27,7 +26,7 @@ class Tools(NamedTuple):
 
 def tools_for(module_format: str) -> Tools:
     programs = _installed(_folders())
-    llvm, llvm_version = _newest_llvm(each for each in programs if each.name.startswith("llvm-symbolizer"))
+    llvm, llvm_version = _newest_llvm(tuple(each for each in programs if each.name.startswith("llvm-symbolizer")))
     addr2lines = [each.path for each in programs if each.name == "addr2line"]
     if module_format == "pe":
         addr2lines = [each.path for each in programs if each.name == _MINGW_ADDR2LINE] + addr2lines
@@ -44,14 +43,16 @@ def _folders() -> tuple[str, ...]:
 
 @cache
 def _installed(folders: tuple[str, ...]) -> list[Program]:
-    """A link to a numbered llvm-symbolizer is left out, which saves asking for its version."""
-    programs = find_programs(f"llvm-symbolizer(?:-[0-9]+)?|addr2line|{_MINGW_ADDR2LINE}", folders)
-    numbered = {os.path.realpath(each.path) for each in programs if _number_in(each.name)}
-    return [each for each in programs if _number_in(each.name) or os.path.realpath(each.path) not in numbered]
+    return find_programs(f"llvm-symbolizer(?:-[0-9]+)?|addr2line|{_MINGW_ADDR2LINE}", folders)
 
 
-def _newest_llvm(programs: Iterable[Program]) -> tuple[str | None, int]:
-    versions = {each.path: _number_in(each.name) or _stated_version(each.path) for each in programs}
+@cache
+def _newest_llvm(programs: tuple[Program, ...]) -> tuple[str | None, int]:
+    """Asking for a version takes a process. So a file counts once, and under a name with a number if it has one."""
+    by_file: dict[str, Program] = {}
+    for each in sorted(programs, key=lambda each: -_number_in(each.name)):
+        by_file.setdefault(os.path.realpath(each.path), each)
+    versions = {each.path: _number_in(each.name) or _stated_version(each.path) for each in by_file.values()}
     usable = [(path, version) for path, version in versions.items() if version == 0 or version >= OLDEST_LLVM]
     return max(usable, key=lambda llvm: llvm[1], default=(None, 0))
 

@@ -79,3 +79,12 @@ def test_letter_case_does_not_count(who_answers):
 @on_windows
 def test_it_is_found_where_its_installer_puts_it(who_answers):
     assert who_answers({17: "first/llvm-symbolizer", 19: "Program Files/LLVM/bin/llvm-symbolizer"}) == "from_19"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a link to a folder")
+def test_one_file_under_two_paths_is_asked_for_its_version_once(who_answers, write_program, tmp_path):
+    count = f"import sys\nif '--version' in sys.argv: open({str(tmp_path / 'asked')!r}, 'a').write('x')\n"
+    write_program(count + LLVM.format(version=19), "first/llvm-symbolizer")
+    (tmp_path / "second").symlink_to("first")
+    assert who_answers({}) == "from_19"
+    assert (tmp_path / "asked").read_text() == "x"
