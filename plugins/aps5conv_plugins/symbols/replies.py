@@ -21,7 +21,7 @@ class Level(NamedTuple):
 
 
 Chain = tuple[Level, ...]
-"""The inlining at an address, outermost first. Empty if no line is known."""
+"""The inlining at an address, outermost first. Empty if there is no debug information for it."""
 
 
 def read_llvm(output: IO[bytes]) -> list[Chain]:
@@ -64,4 +64,5 @@ def read_addr2line(output: IO[bytes]) -> list[Chain]:
 def _chain(innermost_first: Sequence[Level]) -> Chain:
     """A file alone shows no debug information: it may be from the symbol table."""
     has_a_line = any(level.line or (level.first_line and level.file) for level in innermost_first)
-    return tuple(reversed(innermost_first)) if has_a_line else ()
+    is_inlined = len(innermost_first) > 1
+    return tuple(reversed(innermost_first)) if has_a_line or is_inlined else ()

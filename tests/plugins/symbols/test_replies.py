@@ -33,6 +33,12 @@ def test_code_without_a_line_keeps_its_file_if_its_function_has_one():
     assert read_llvm(llvm_output([[("outer", "a.c", 0, 18)]])) == [(("outer", "a.c", 0, 18),)]
 
 
+def test_inlined_code_keeps_its_frames_where_no_level_has_a_line():
+    inner = ("inner", "a.h", 0, 0)
+    assert read_llvm(llvm_output([[inner, UNKNOWN]])) == [(UNKNOWN, inner)]
+    assert read_addr2line(BytesIO(b"0x01\ninner\na.h:?\nouter\na.c:?\n")) == [(UNKNOWN, inner)]
+
+
 def test_a_name_is_never_taken_for_the_syntax_around_it():
     one, other = ('a"Symbol":[]\n', "a.c", 1, 1), ('b"Symbol":[]\n', "a.c", 1, 1)
     assert read_llvm(llvm_output([[one], [other]])) == [(one,), (other,)]
