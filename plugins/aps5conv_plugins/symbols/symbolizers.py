@@ -22,7 +22,7 @@ Chains = dict[int, Chain]
 
 class Answers(NamedTuple):
     found: Chains
-    """For the addresses that have lines."""
+    """For the addresses that have debug information."""
     complaint: str = ""
     may_be_kept: bool = True
     """Not if the module was read in place, where a program may heed files that the cache does not know of."""
@@ -44,7 +44,7 @@ def is_split(binary: Binary) -> bool:
 
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
-    with checked_file(_without_elf_symbols(binary) if is_addr2line(program) else binary) as module:
+    with checked_file(_without_symbols(binary) if is_addr2line(program) else binary) as module:
         requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
         if is_addr2line(program):
             chains, complaint = _ask_addr2line(program, module.path, requests)
@@ -56,10 +56,13 @@ def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> Ans
     return Answers(found, complaint.removeprefix(f"{os.path.abspath(program)}: "), may_be_kept=module.is_a_copy)
 
 
-def _without_elf_symbols(binary: Binary) -> Binary:
-    """addr2line gives an inlined function that has no mangled name, such as a static one, the enclosing symbol's."""
-    if binary.format != "elf":
-        return binary
+def _without_symbols(binary: Binary) -> Binary:
+    """Symbols lead addr2line astray.
+
+    In ELF, an inlined function that has no mangled name, such as a static one, gets the enclosing symbol's.
+    In PE, a symbol that lies elsewhere than its namesake in the DWARF passes for a sign that the module was rebased.
+    Code without DWARF then gets the answer for the address that far away.
+    """
     data = bytearray(binary.data)
     for name in ("symbols", "dynamic_symbols"):
         if table := binary.tables.get(name):

@@ -45,19 +45,22 @@ def test_a_pdb_beside_its_module_is_read_there(frames_in, no_temporary_folder):
     assert frames_in(with_only_a_pdb(), INNER, inline=True) == [INNERMOST]
 
 
-@pytest.mark.needs("addr2line")
+@pytest.mark.needs("addr2line", "objcopy")
 @pytest.mark.parametrize("name", ["m.dll", "-m.dll", "@m.dll"])
 def test_addr2line_reads_the_module_under_any_name(frames_in, write, hide_llvm, no_temporary_folder, name):
     write("--version", "m.dll")  # The options that `@m.dll` would stand for.
+    module = unpack("codeview", as_name=name)
+    output_of("objcopy", "--strip-all", "--keep-section=.debug_*", module.resolve())
     hide_llvm()
-    assert frames_in(unpack("codeview", as_name=name), STARTUP, inline=True) == [[("startup", 2)]]
+    assert frames_in(module, STARTUP, inline=True) == [[("~startup", 2)]]
 
 
 @pytest.mark.needs("addr2line")
-def test_addr2line_does_not_read_an_elf_module_in_place(frames_in, said, hide_llvm, no_temporary_folder):
+def test_addr2line_does_not_read_a_module_with_symbols_in_place(frames_in, said, hide_llvm, no_temporary_folder):
     hide_llvm()
     assert frames_in(with_dwarf(), ELF_INNER, inline=True) == [WITHOUT_LINES]
-    assert NO_COPY in "".join(said)
+    assert frames_in(unpack("codeview"), STARTUP, inline=True) == [[("startup", 0)]]
+    assert "".join(said).count(NO_COPY) == 2
 
 
 def test_another_builds_pdb_beside_the_module_gives_no_lines(frames_in, said, no_temporary_folder):

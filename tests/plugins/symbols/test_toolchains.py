@@ -38,6 +38,10 @@ void host() { sink = in_a_header(inlined(sink)); }
 INLINED_AT_THE_START = """static inline unsigned helper(unsigned x) { return x * 0x22334455; }
 unsigned host(unsigned x) { return helper(x) + 7; }
 """
+WITH_A_STATIC_FUNCTION = """static inline unsigned helper(unsigned x) { return x * 0x22334455; }
+__attribute__((used)) static unsigned update(unsigned x) { return helper(x) + 7; }
+"""
+WITH_ITS_NAMESAKE = "unsigned update(unsigned x) { return x * 0x11223344; }\n"
 SHARED_HEADER = """#include <string>
 struct Sink {
     volatile int value;
@@ -197,6 +201,19 @@ def test_a_function_inlined_at_the_start_of_another_keeps_its_name(frames_in, wr
         output_of("objcopy", "--strip-all", "--keep-section=.debug_*", "m.so")
     hide_llvm()
     assert frames_in(Path("m.so"), address, inline=True, names="short") == [[("host", 2), ("helper", 1)]]
+
+
+@pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", "addr2line")
+def test_code_without_dwarf_gets_no_other_codes_frames(frames_in, write, hide_llvm):
+    output_of(f"{MINGW}gcc", "-O1", "-g", "-c", write(WITH_A_STATIC_FUNCTION, "a.c"), "-o", "a.o")
+    output_of(f"{MINGW}gcc", "-O1", "-c", write(WITH_ITS_NAMESAKE, "b.c"), "-o", "b.o")
+    flags = ["-shared", "-nostdlib", "-Wl,--image-base=0x10000000,--entry=0"]
+    output_of(f"{MINGW}gcc", *flags, "a.o", "b.o", "-o", "m.dll")
+    with_dwarf = address_of("$0x22334455", "m.dll", objdump=f"{MINGW}objdump") - 0x10000000
+    without = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump") - 0x10000000
+    hide_llvm()
+    found = frames_in(Path("m.dll"), with_dwarf, without, inline=True)
+    assert [[line for _, line in frames] for frames in found] == [[2, 1], [0]]
 
 
 @needs_elf_tools
