@@ -3,13 +3,13 @@
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from aps5conv.base.errors import Error, out_of_memory_as_error
+from aps5conv.cli.interrupts import stop_on_signals
 from aps5conv.cli.status import BAD_INPUT, INTERRUPTED, say
 
 _COMMANDS = {
@@ -55,22 +55,9 @@ def _has_a_current_folder() -> bool:
 def run() -> NoReturn:
     """The program's entry point, which may change the process as a library must not."""
     gc.disable()  # A run makes millions of tuples and hardly a cycle, so collecting would only cost time.
-    _end_as_on_ctrl_c()
+    stop_on_signals()
     if isinstance(sys.stderr, io.TextIOWrapper):  # On Windows a pipe would get the ANSI code page.
         sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = main(sys.argv[1:])
     gc.freeze()  # Spares the collection that Python makes as it exits.
     sys.exit(status)
-
-
-def _end_as_on_ctrl_c() -> None:
-    """When the process is told to end or its terminal closes, no temporary file and no symbolizer may be left."""
-    signal.signal(signal.SIGTERM, _interrupt_once)
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is ignored under nohup.
-        signal.signal(signal.SIGHUP, _interrupt_once)
-
-
-def _interrupt_once(number: int, frame: object) -> NoReturn:
-    """A closing terminal and `timeout` send their signals twice, and the second would break off the clean-up."""
-    signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
