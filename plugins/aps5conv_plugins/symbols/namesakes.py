@@ -39,12 +39,14 @@ def _with_places(outermost: set[Level], inlined: set[Level]) -> dict[Level, Leve
     """The inlined levels whose names need a place."""
     home_of = _homes(outermost | inlined)
     homes_of_the_called, homes_of_the_inlined = _by_name(outermost, home_of), _by_name(inlined, home_of)
+    # The file of code without a line is often another function's, so it gives no ground to mark code that has one.
+    sure_homes = _by_name({level for level in inlined if level.line or level.first_line}, home_of)
     places = {}
     for level in inlined:
         if level.symbol.startswith("operator()") and level.file:
             places[level] = _file_name(level.file)
         elif home := home_of.get(level):
-            homes = homes_of_the_inlined[level.symbol]
+            homes = sure_homes.get(level.symbol) or homes_of_the_inlined[level.symbol]
             may_go_bare = homes & homes_of_the_called.get(level.symbol, homes)
             if may_go_bare != {home}:
                 places[level] = f"{home[0]}:{home[1] or '?'}"
@@ -59,7 +61,7 @@ def _homes(levels: Collection[Level]) -> dict[Level, _Home]:
     """
     alike: dict[tuple[str, int], list[Level]] = defaultdict(list)
     for level in levels:
-        if level.file and (level.line or level.first_line) and not level.symbol.startswith(MANGLED):
+        if level.file and not level.symbol.startswith(MANGLED):
             alike[level.symbol, level.first_line].append(level)
     homes = {}
     for (_, first_line), group in alike.items():

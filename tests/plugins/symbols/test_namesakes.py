@@ -102,3 +102,28 @@ def test_a_line_in_another_file_does_not_split_a_function():
     host = Level("main", "a.c", 9, 8)
     chains = {1: (host, Level("grow", "vector.h", 31, 30)), 2: (host, Level("grow", "string.h", 700, 30))}
     assert {lines[1].symbol for lines in told_apart(chains).values()} == {"grow"}
+
+
+def inlined_names(*inlined, called=()):
+    chains = [(Level("main", "a.c", 9), level) for level in inlined] + [(level,) for level in called]
+    return [lines[1].symbol for lines in told_apart(dict(enumerate(chains))).values() if len(lines) > 1]
+
+
+def test_code_without_a_line_does_not_count_for_a_called_namesake():
+    lineless, other = Level("update", "a.c", 0), Level("update", "b.c", 5)
+    assert inlined_names(lineless, called=[other]) == ["update [a.c:?]"]
+    assert inlined_names(lineless, Level("update", "a.c", 3), called=[other]) == ["update [a.c:?]"] * 2
+
+
+def test_code_without_a_line_joins_the_function_in_its_file():
+    lineless, with_a_line = Level("update", "a.c", 0), Level("update", "a.c", 3)
+    assert inlined_names(lineless, called=[with_a_line]) == ["update"]
+    assert inlined_names(lineless, with_a_line) == ["update", "update"]
+
+
+def test_namesakes_that_both_lack_lines_stay_apart():
+    assert inlined_names(Level("update", "a.c", 0), Level("update", "b.c", 0)) == ["update [a.c:?]", "update [b.c:?]"]
+
+
+def test_code_without_a_line_renames_no_other():
+    assert inlined_names(Level("grow", "vector.h", 31), Level("grow", "string.h", 0)) == ["grow", "grow [string.h:?]"]
