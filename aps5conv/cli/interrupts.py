@@ -1,4 +1,4 @@
-"""Makes every request to stop a KeyboardInterrupt, which passes all guards and runs all clean-ups."""
+"""Turns a request to stop into a KeyboardInterrupt, which passes the plugins' guards and runs the clean-ups."""
 
 import signal
 import sys
