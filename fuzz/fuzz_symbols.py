@@ -21,7 +21,17 @@ with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
     from aps5conv.naming.gate import _binary
     from aps5conv.naming.source_search import SourceSearch
     from aps5conv.naming.wanted import Wanted
-    from aps5conv_plugins.symbols import breakpad, discarded, dwarf_sections, elf, nids, padding, replies, stubs
+    from aps5conv_plugins.symbols import (
+        breakpad,
+        discarded,
+        dwarf_sections,
+        elf,
+        nids,
+        padding,
+        rebased,
+        replies,
+        stubs,
+    )
 
 from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
 
@@ -50,6 +60,7 @@ def elf_code(data):
 
 
 def line_table(data):
+    rebased.is_rebased(image(data, name=".debug_line"), CONTEXT)
     assert discarded.reach_in(dwarf_sections.unpacked(data), range(0x1000, 0x2400), is_golds=True) >= 0
 
 

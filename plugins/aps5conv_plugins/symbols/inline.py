@@ -18,6 +18,7 @@ from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.pdb_table import Reader
 from aps5conv_plugins.symbols.programs import version_of
+from aps5conv_plugins.symbols.rebased import is_rebased
 from aps5conv_plugins.symbols.replies import Chain, read_llvm
 from aps5conv_plugins.symbols.symbolizers import Answers, Chains, fresh_answers, is_addr2line, is_split
 from aps5conv_plugins.symbols.tools import INSTALL_LLVM, OLDEST_LLVM, tools_for
@@ -43,7 +44,12 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mappi
             )
             found = {at: (chain[0], *(frame._replace(line=0) for frame in chain[1:])) for at, chain in found.items()}
     remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
-    if has_dwarf and remaining:
+    if has_dwarf and remaining and is_rebased(binary, context):
+        context.warn(
+            f"{binary.name}: its DWARF is left out, because it lies elsewhere than the code, as after a rebase; "
+            "link it at the base that you want, with -Wl,--image-base"
+        )
+    elif has_dwarf and remaining:
         # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
         answers = _ask([llvm, *addr2lines] if llvm else addr2lines, binary, remaining, context)
         found |= _with_missing_names(answers, addr2lines, binary, context)
