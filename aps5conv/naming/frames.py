@@ -1,7 +1,5 @@
 """Builds a profile's tables of frames and functions from what the chain found."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cache
@@ -12,10 +10,11 @@ from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Location
 from aps5conv.model.function import TRUNCATED, UNLISTED, Frame, Function, told_apart
 from aps5conv.model.module import Module, ModuleReport, Naming
-from aps5conv.model.names import NameStyle, display_name
+from aps5conv.model.names import NameStyle
 from aps5conv.model.profile import Profile
 from aps5conv.naming.answers import SourceLine, SourceLines
 from aps5conv.naming.chain import Verdict
+from aps5conv.naming.copies import as_any_variant, called_by_symbol
 
 
 class FrameTable:
@@ -96,14 +95,18 @@ class FrameTable:
         whole: Mapping[Verdict, int],
         inlines: Mapping[int, SourceLines],
     ) -> None:
-        # An inlined copy counts for the function itself, where its symbol leaves no doubt which that is.
-        copies = Counter(verdict.symbol for verdict in whole)
-        own = {v.symbol: function for v, function in whole.items() if v.kind == "named" and copies[v.symbol] == 1}
-        variants = {_as_any_variant(symbol): function for symbol, function in own.items()}
+        in_order = sorted(lookups, key=self._capture.locations.__getitem__)
+        sampled = {
+            index: (self._frames[index][0].function, lines)
+            for index in in_order
+            if (lines := inlines.get(lookups[index]))
+        }
+        own = called_by_symbol(whole, set(sampled.values()))
+        variants = {as_any_variant(symbol): function for symbol, function in own.items()}
 
         @cache
         def inlined(level: SourceLine) -> Frame:
-            variant = _as_any_variant(level.symbol)
+            variant = as_any_variant(level.symbol)
             function = own.get(level.symbol, variants.get(variant))
             if function is None:
                 function = self._intern(Function(level.symbol, module, None, "named", self._style or "full"))
@@ -114,9 +117,8 @@ class FrameTable:
         def frames_in(host: int, lines: SourceLines) -> tuple[Frame, ...]:
             return Frame(host, printable(lines[0].file), lines[0].line), *map(inlined, lines[1:])
 
-        for index in sorted(lookups, key=self._capture.locations.__getitem__):
-            if lines := inlines.get(lookups[index]):
-                self._frames[index] = frames_in(self._frames[index][0].function, lines)
+        for index, (host, lines) in sampled.items():
+            self._frames[index] = frames_in(host, lines)
 
     def _mark_as_guesses(self, locations: Sequence[int]) -> None:
         """A caller that may not have called counts apart from the function itself."""
@@ -128,12 +130,6 @@ class FrameTable:
 
     def _intern(self, function: Function) -> int:
         return self._functions.setdefault(function, len(self._functions))
-
-
-def _as_any_variant(symbol: str) -> str:
-    """A constructor or destructor has several symbols, and its inlined copies may have any. Their name is one."""
-    may_be_one = symbol.startswith("_ZN") and re.search("[CD][1-5][EIB]", symbol)
-    return display_name(symbol, "full") if may_be_one else symbol
 
 
 def restyled(function: Function, style: NameStyle | None) -> Function:

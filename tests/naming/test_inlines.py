@@ -77,3 +77,26 @@ def test_a_function_that_is_inlined_in_itself_is_no_hotter_for_it(capture):
     plugins = plugin(NAMES, source({ONE: twice, OTHER: [SourceLine("other", "a.c", 5)]}))
     (path,) = aps5conv.convert(capture, "source", "listing.txt", plugins=plugins, on_message=lambda *_: None)
     assert re.findall(r"== m\.dll!(\w+)", path.read_text(encoding="utf-8")) == ["other", "one"]
+
+
+@pytest.mark.parametrize(
+    ("called", "counts"),
+    [
+        pytest.param([SourceLine("other", "b.c", 5)], [7], id="the source names it"),
+        pytest.param([SourceLine("", "a.h", 5)], [7], id="it shares the file"),
+        pytest.param([SourceLine("", "b.c", 5)], [4, 3], id="nameless in another file"),
+        pytest.param([SourceLine("its_alias", "b.c", 5)], [4, 3], id="named otherwise in another file"),
+        pytest.param([], [4, 3], id="no debug information"),
+    ],
+)
+def test_a_copy_counts_for_a_called_namesake_only_on_evidence(load, capture, called, counts):
+    with_a_copy = [SourceLine("one", "a.c", 1), SourceLine("other", "a.h", 2)]
+    profile = load(capture, inline=True, plugins=plugin(NAMES, source({ONE: with_a_copy, OTHER: called})))
+    assert [(row.function.name, row.samples) for row in profile.hottest()] == [("other", count) for count in counts]
+
+
+def test_a_mangled_symbol_is_evidence_enough(load, capture):
+    symbols = [Symbol(ONE, OTHER, "one"), Symbol(OTHER, OTHER + 16, "_Z5otherv")]
+    names = SymbolSource(name="names", help="", names=lambda *_: symbols)
+    lines = source({ONE: [SourceLine("one", "a.c", 1), SourceLine("_Z5otherv", "a.h", 2)]})
+    assert [row.samples for row in load(capture, inline=True, plugins=plugin(names, lines)).hottest()] == [7]

@@ -1,5 +1,7 @@
 """Inlined functions to which GCC gives only a bare name. Each stores a number of its own, by which it is found."""
 
+from pathlib import Path
+
 import pytest
 
 from aps5conv_plugins.symbols.namesakes import told_apart
@@ -66,6 +68,13 @@ def test_a_copy_counts_for_its_own_function(build, load, write):
     counts = {"$0x5555": 1, "mov    %esi,0x": 2, "$0x7777": 3, "xor    %edi,%eax": 4}
     profile = load(capture_of(write, build("a"), counts), inline=True, unverified=True)
     assert self_counts(profile) == [("Mesh::Mesh(unsigned int)", 3), ("mix", 7)]
+
+
+def test_a_copy_does_not_count_for_a_namesake_without_debug_information(load, write):
+    output_of("g++", "-O2", "-g", "-DBLEND=", "-DUPDATE=", "-c", write(GAME, "a/game.cpp"), "-o", "game.o")
+    output_of("gcc", "-O2", "game.o", write(OTHER, "a/other.c"), "-o", "a/game")
+    capture = capture_of(write, Path("a/game"), {"$0x1111": 1, "$0x6666": 6})
+    assert self_counts(load(capture, inline=True, unverified=True)) == [("update", 1), ("update", 6)]
 
 
 def test_a_function_that_only_one_build_inlined_is_one_row_of_a_diff(build, run, write):
