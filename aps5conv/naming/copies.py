@@ -1,5 +1,6 @@
 """Which called function an inlined copy counts for."""
 
+import ntpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -10,15 +11,17 @@ from aps5conv.naming.chain import Verdict
 
 
 def called_by_symbol(whole: Mapping[Verdict, int], sampled: Collection[tuple[int, SourceLines]]) -> dict[str, int]:
-    """By symbol, the called function of which the inlined code of that symbol is surely a copy.
+    """By symbol, the called function for which inlined code of that symbol counts.
 
     `whole` has the called functions, and `sampled` the lines that were found in each.
     """
     count = Counter(verdict.symbol for verdict in whole)
-    own = {v.symbol: function for v, function in whole.items() if v.kind == "named" and count[v.symbol] == 1}
-    bare = {function: symbol for symbol, function in own.items() if not symbol.startswith(MANGLED)}
-    in_doubt = _may_be_namesakes(bare, sampled)
-    return {symbol: function for symbol, function in own.items() if symbol not in in_doubt}
+    symbol_of = {function: v.symbol for v, function in whole.items() if v.kind == "named" and count[v.symbol] == 1}
+    # A source of lines tells namesakes apart only if it knows both by name.
+    named_by_source = {lines[0].symbol for host, lines in sampled if lines[0].symbol == symbol_of.get(host)}
+    unchecked = {symbol for symbol in symbol_of.values() if not symbol.startswith(MANGLED)} - named_by_source
+    kept_apart = _inlined_from_other_files(unchecked, symbol_of, sampled)
+    return {symbol: function for function, symbol in symbol_of.items() if symbol not in kept_apart}
 
 
 def as_any_variant(symbol: str) -> str:
@@ -27,16 +30,25 @@ def as_any_variant(symbol: str) -> str:
     return display_name(symbol, "full") if may_be_one else symbol
 
 
-def _may_be_namesakes(bare: Mapping[int, str], sampled: Collection[tuple[int, SourceLines]]) -> set[str]:
-    """A source of lines tells namesakes apart only if it knows both by name. Failing that, they must share a file."""
-    known = {host for host, lines in sampled if lines[0].symbol == bare.get(host)}
-    unknown = {symbol for function, symbol in bare.items() if function not in known}
+def _inlined_from_other_files(
+    symbols: Collection[str], symbol_of: Mapping[int, str], sampled: Collection[tuple[int, SourceLines]]
+) -> set[str]:
+    """Those of the symbols whose inlined code has no file in common with the called function."""
     files_of_called: dict[str, set[str]] = defaultdict(set)
     files_of_inlined: dict[str, set[str]] = defaultdict(set)
     for host, lines in sampled:
-        if host in bare:
-            files_of_called[bare[host]].add(lines[0].file)
+        if symbol_of.get(host) in symbols:
+            files_of_called[symbol_of[host]].add(lines[0].file)
         for level in lines[1:]:
-            if level.symbol in unknown:
+            if level.symbol in symbols:
                 files_of_inlined[level.symbol].add(level.file)
-    return {symbol for symbol, files in files_of_inlined.items() if files.isdisjoint(files_of_called[symbol])}
+    return {
+        symbol
+        for symbol, files in files_of_inlined.items()
+        if _normalised(files).isdisjoint(_normalised(files_of_called[symbol]))
+    }
+
+
+def _normalised(paths: Collection[str]) -> set[str]:
+    """Each unit may reach a header through other folders. Windows' rules take both kinds of separator."""
+    return {ntpath.normpath(path) for path in paths}

@@ -84,6 +84,8 @@ def test_a_function_that_is_inlined_in_itself_is_no_hotter_for_it(capture):
     [
         pytest.param([SourceLine("other", "b.c", 5)], [7], id="the source names it"),
         pytest.param([SourceLine("", "a.h", 5)], [7], id="it shares the file"),
+        pytest.param([SourceLine("", "src/../a.h", 5)], [7], id="it reaches the file through another folder"),
+        pytest.param([SourceLine("", "src/a.h", 5)], [4, 3], id="nameless in another file of that name"),
         pytest.param([SourceLine("", "b.c", 5)], [4, 3], id="nameless in another file"),
         pytest.param([SourceLine("its_alias", "b.c", 5)], [4, 3], id="named otherwise in another file"),
         pytest.param([], [4, 3], id="no debug information"),

@@ -1,4 +1,4 @@
-"""The addresses that the sequences of a DWARF line table cover, in a 64-bit ELF file.
+"""The addresses that the sequences of a DWARF line table cover, in a 64-bit module.
 
 A sequence is decoded only when its end is asked for. pyelftools would decode every row of every one.
 """

@@ -12,14 +12,12 @@ from aps5conv_plugins.symbols.dwarf_sections import dwarf_section, unpacked
 from aps5conv_plugins.symbols.line_table import sequences_in
 
 _SEQUENCES_TRIED = 200
+_BYTES_WITHOUT_A_LINE = 16  # A prologue for hooks has a few, and so may the start of a function's cold part.
 _LIVE = range(1 << 16, 1 << 63)  # Linkers move discarded code to about 0 or -1.
 
 
 def is_rebased(binary: Binary, context: Context) -> bool:
-    """A sequence of lines begins where a function does. If most begin elsewhere, the code has moved.
-
-    GCC may begin the lines of a function's cold part late, but each such part has a hot one.
-    """
+    """A sequence of lines begins where a function does. If most begin elsewhere, the code has moved."""
     if binary.format != "pe":
         return False
     try:
@@ -27,11 +25,11 @@ def is_rebased(binary: Binary, context: Context) -> bool:
         functions = list(pdata.bounds(binary, starts, context)) if "exceptions" in binary.tables else []
     except Error:  # The programs that read these tables tell what is wrong with them.
         return False
-    code = [section for section in binary.sections if section.is_code]
     misplaced = 0
     for start in starts:
-        is_in_code = any(section.rva <= start <= section.end for section in code)
-        if not is_in_code or any(function.start < start < function.end for function in functions):
+        section = binary.section_at(start)
+        is_inside_a_function = any(each.start + _BYTES_WITHOUT_A_LINE <= start < each.end for each in functions)
+        if is_inside_a_function or not (section and section.is_code):
             misplaced += 1
     return misplaced > len(starts) / 2
 
