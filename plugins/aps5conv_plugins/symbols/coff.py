@@ -13,6 +13,8 @@ _LONG_NAME = struct.Struct("<II")  # Zero, and an offset into the strings.
 _EXTERNAL, _STATIC, _LABEL = 2, 3, 6
 _STORAGE_OF_CODE = frozenset([_EXTERNAL, _STATIC, _LABEL])
 _FUNCTION_TYPE = 0x20
+# GNU ld's marks, such as `__CTOR_LIST__` and `__end__`. Those of an empty section can land on the first code.
+_ENDINGS_OF_MARKS = ("_start__", "_end__", "_LIST__", "_LIST_END__", "_psrelocs_start", "_psrelocs_end")
 _UNWIND_ENTRY_SIZE = 12
 _LOST_END = bytes(64)
 
@@ -81,21 +83,25 @@ class _Table:
                 functions[number].setdefault(section.rva + value, []).append(field)
                 if storage == _STATIC:
                     self.has_statics = True
-            elif name := self._name_of_code(field):
+            elif (name := self._name_of_code(field)) and not _is_a_mark(name):
                 into = self.others[number] if storage == _EXTERNAL else self.labels
                 into.setdefault(section.rva + value, []).append(name)
 
     def _name_of_code(self, field: bytes) -> str | None:
-        """None for section symbols, dotted labels and the linker's lists."""
+        """None for section symbols and dotted labels."""
         start, offset = _LONG_NAME.unpack(field)
         if start:
             symbol = field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
         else:
             symbol = c_string(self._strings, offset)
         if not symbol.startswith("."):
-            return None if symbol.endswith(("_CTOR_LIST__", "_DTOR_LIST__")) else symbol
+            return symbol
         # `.weak.NAME.other` can be the only symbol for NAME.
         return symbol.split(".")[2] if symbol.startswith(".weak.") else None
+
+
+def _is_a_mark(name: str) -> bool:
+    return name.startswith("__") and name.endswith(_ENDINGS_OF_MARKS)
 
 
 def _names_every_unwind_entry(binary: Binary, tables: Sequence[Container[int]]) -> bool:
