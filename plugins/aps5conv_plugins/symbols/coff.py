@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Container, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 from aps5conv_plugins.symbols.aliases import best_first
+from aps5conv_plugins.symbols.labels import local_labels
 
 _RECORD = struct.Struct("<8sIhHBB")
 _LONG_NAME = struct.Struct("<II")  # Zero, and an offset into the strings.
@@ -28,9 +29,8 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         for index in nearest_indexes(starts, addresses):
             for name in table.names_at(number, starts[index]):
                 yield Symbol(starts[index], end, name, evidence)
-    for start, aliases in table.labels.items():
-        if home := binary.section_at(start):
-            yield Symbol(start, home.end, best_alias(aliases), "label")
+        for start, aliases in table.labels[number].items():
+            yield Symbol(start, end, best_alias(aliases), "label")
 
 
 class _Table:
@@ -43,12 +43,14 @@ class _Table:
         """These are the bulk, so their names stay undecoded until one is asked for."""
         self.others: dict[int, dict[int, list[str]]] = {number: {} for number in self.code}
         """External symbols that are not typed as functions, as assembly code has them."""
-        self.labels: dict[int, list[str]] = {}
+        self.labels: dict[int, dict[int, list[str]]] = {number: {} for number in self.code}
         self.has_statics = False
         records = binary.contents(binary.tables["symbols"])
         if (records[-len(_LOST_END) :] + self._strings[-len(_LOST_END) :]).endswith(_LOST_END):
             raise Error("the symbol table ends in zeros, as after a copy that was broken off")
         self._read(records, len(binary.sections))
+        for number in self.code:
+            self._drop_local_labels(number)
 
     def names_at(self, section: int, rva: int) -> list[str]:
         """The best comes first."""
@@ -59,7 +61,7 @@ class _Table:
         return names if len(names) == 1 else best_first(names or self.others[section].get(rva, []))
 
     def all_starts(self) -> list[Container[int]]:
-        return [*self.functions.values(), *self.others.values(), self.labels]
+        return [*self.functions.values(), *self.others.values(), *self.labels.values()]
 
     def _read(self, table: bytes, section_count: int) -> None:
         code, functions = self.code, self.functions
@@ -84,8 +86,18 @@ class _Table:
                 if storage == _STATIC:
                     self.has_statics = True
             elif (name := self._name_of_code(field)) and not _is_a_mark(name):
-                into = self.others[number] if storage == _EXTERNAL else self.labels
+                into = self.others[number] if storage == _EXTERNAL else self.labels[number]
                 into.setdefault(section.rva + value, []).append(name)
+
+    def _drop_local_labels(self, section: int) -> None:
+        others, labels = self.others[section], self.labels[section]
+        untyped = {rva: others.get(rva, []) + labels.get(rva, []) for rva in others | labels}
+
+        def all_names_at(rva: int) -> list[str]:
+            return self.names_at(section, rva) + untyped.get(rva, [])
+
+        if local := local_labels(untyped, chain(self.functions[section], untyped), all_names_at):
+            self.others[section], self.labels[section] = _without(local, others), _without(local, labels)
 
     def _name_of_code(self, field: bytes) -> str | None:
         """None for section symbols and dotted labels."""
@@ -98,6 +110,11 @@ class _Table:
             return symbol
         # `.weak.NAME.other` can be the only symbol for NAME.
         return symbol.split(".")[2] if symbol.startswith(".weak.") else None
+
+
+def _without(unwanted: Container[str], table: dict[int, list[str]]) -> dict[int, list[str]]:
+    kept = {rva: [name for name in names if name not in unwanted] for rva, names in table.items()}
+    return {rva: names for rva, names in kept.items() if names}
 
 
 def _is_a_mark(name: str) -> bool:

@@ -7,12 +7,13 @@ from itertools import pairwise
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 from aps5conv_plugins.symbols.aliases import best_first
+from aps5conv_plugins.symbols.labels import local_labels
 
 _RECORD = struct.Struct("<IBxHQQ")
 _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
 _FIRST_SPECIAL_SECTION = 0xFF00
 # The linker's marks, which are no code.
-_MARKS = ("_etext", "etext", "__etext", "__start_", "__stop_", ".L", "$")
+_MARKS = ("_etext", "etext", "__etext", "__start_", "__stop_", "$")
 
 
 class _Table:
@@ -38,13 +39,21 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     # A host library has its true names in symtab and their hashes in dynsym, so symtab's win.
     dynsym, symtab = _Table(binary, "dynamic_symbols", "dynamic_strings"), _Table(binary, "symbols", "strings")
     ends = dynsym.ends | symtab.ends
+
+    def names_at(start: int) -> set[str]:
+        return (symtab if start in symtab.ends else dynsym).names_at(start)
+
     starts = _without_inner_labels(ends)
+    unsized = {start: names_at(start) for start in starts if ends[start] == start}
+    if local := local_labels(unsized, starts, names_at):
+        starts = [start for start in starts if start not in unsized or unsized[start] - local]
     wanted = {starts[index] for index in nearest_indexes(starts, addresses)}
     for start in sorted(wanted.union(_enclosing(starts, ends, addresses))):
-        aliases = (symtab if start in symtab.ends else dynsym).names_at(start)
-        if ends[start] > start:
-            yield from (Symbol(start, ends[start], name) for name in best_first(aliases))
-        elif (section := binary.section_at(start)) and (labels := [a for a in aliases if not a.startswith(_MARKS)]):
+        if start not in unsized:
+            yield from (Symbol(start, ends[start], name) for name in best_first(names_at(start)))
+            continue
+        labels = [name for name in unsized[start] - local if not name.startswith(_MARKS)]
+        if labels and (section := binary.section_at(start)):
             yield Symbol(start, section.end, best_alias(labels), "sparse")
 
 
