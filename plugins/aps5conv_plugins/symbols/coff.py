@@ -1,8 +1,9 @@
 """Names from a PE file's COFF symbol table, for which pefile has no reader."""
 
+import re
 import struct
 from collections.abc import Container, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
@@ -14,8 +15,11 @@ _LONG_NAME = struct.Struct("<II")  # Zero, and an offset into the strings.
 _EXTERNAL, _STATIC, _LABEL = 2, 3, 6
 _STORAGE_OF_CODE = frozenset([_EXTERNAL, _STATIC, _LABEL])
 _FUNCTION_TYPE = 0x20
-# GNU ld's marks, such as `__CTOR_LIST__` and `__end__`. Those of an empty section can land on the first code.
-_ENDINGS_OF_MARKS = ("_start__", "_end__", "_LIST__", "_LIST_END__", "_psrelocs_start", "_psrelocs_end")
+# What GNU ld's script defines. The marks of an empty section can land on the first code.
+_MARK = re.compile(
+    r"etext|_?end|__end__|__rt_psrelocs_(start|end)|___?(data|bss|tls|IAT|crt_x.)_(start|end)__"
+    r"|___?(CTOR|DTOR|RUNTIME_PSEUDO_RELOC)_LIST(_END)?__"
+)
 _UNWIND_ENTRY_SIZE = 12
 _LOST_END = bytes(64)
 
@@ -50,7 +54,7 @@ class _Table:
             raise Error("the symbol table ends in zeros, as after a copy that was broken off")
         self._read(records, len(binary.sections))
         for number in self.code:
-            self._drop_local_labels(number)
+            self._drop_local_labels(number, binary)
 
     def names_at(self, section: int, rva: int) -> list[str]:
         """The best comes first."""
@@ -85,18 +89,16 @@ class _Table:
                 functions[number].setdefault(section.rva + value, []).append(field)
                 if storage == _STATIC:
                     self.has_statics = True
-            elif (name := self._name_of_code(field)) and not _is_a_mark(name):
+            elif (name := self._name_of_code(field)) and not _MARK.fullmatch(name):
                 into = self.others[number] if storage == _EXTERNAL else self.labels[number]
                 into.setdefault(section.rva + value, []).append(name)
 
-    def _drop_local_labels(self, section: int) -> None:
+    def _drop_local_labels(self, section: int, binary: Binary) -> None:
         others, labels = self.others[section], self.labels[section]
         untyped = {rva: others.get(rva, []) + labels.get(rva, []) for rva in others | labels}
-
-        def all_names_at(rva: int) -> list[str]:
-            return self.names_at(section, rva) + untyped.get(rva, [])
-
-        if local := local_labels(untyped, chain(self.functions[section], untyped), all_names_at):
+        if local := local_labels(untyped, self.functions[section], lambda rva: self.names_at(section, rva)):
+            # Code with an unwind entry of its own is a function, whatever it is called.
+            local.difference_update(*(untyped.get(start, ()) for start in _unwind_starts(binary)))
             self.others[section], self.labels[section] = _without(local, others), _without(local, labels)
 
     def _name_of_code(self, field: bytes) -> str | None:
@@ -117,12 +119,11 @@ def _without(unwanted: Container[str], table: dict[int, list[str]]) -> dict[int,
     return {rva: names for rva, names in kept.items() if names}
 
 
-def _is_a_mark(name: str) -> bool:
-    return name.startswith("__") and name.endswith(_ENDINGS_OF_MARKS)
-
-
 def _names_every_unwind_entry(binary: Binary, tables: Sequence[Container[int]]) -> bool:
     """If not, `strip -x` has taken the static functions out, and the nearest symbol is only a guess."""
+    return all(any(start in table for table in tables) for start in _unwind_starts(binary) if start)
+
+
+def _unwind_starts(binary: Binary) -> Iterator[int]:
     unwind = binary.contents(binary.tables["exceptions"]) if "exceptions" in binary.tables else b""
-    starts = (int.from_bytes(unwind[at : at + 4], "little") for at in range(0, len(unwind), _UNWIND_ENTRY_SIZE))
-    return all(any(start in table for table in tables) for start in starts if start)
+    return (int.from_bytes(unwind[at : at + 4], "little") for at in range(0, len(unwind), _UNWIND_ENTRY_SIZE))

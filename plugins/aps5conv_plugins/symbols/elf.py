@@ -12,8 +12,18 @@ from aps5conv_plugins.symbols.labels import local_labels
 _RECORD = struct.Struct("<IBxHQQ")
 _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
 _FIRST_SPECIAL_SECTION = 0xFF00
-# The linker's marks, which are no code.
-_MARKS = ("_etext", "etext", "__etext", "__start_", "__stop_", "$")
+# How the linker's marks begin, which are no code. LLD puts those of an empty array on the first code.
+_MARKS = (
+    "_etext",
+    "etext",
+    "__etext",
+    "__start_",
+    "__stop_",
+    "__init_array_",
+    "__preinit_array_",
+    "__fini_array_",
+    "$",
+)
 
 
 class _Table:
@@ -45,7 +55,7 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
 
     starts = _without_inner_labels(ends)
     unsized = {start: names_at(start) for start in starts if ends[start] == start}
-    if local := local_labels(unsized, starts, names_at):
+    if local := local_labels(unsized, (start for start in starts if start not in unsized), names_at):
         starts = [start for start in starts if start not in unsized or unsized[start] - local]
     wanted = {starts[index] for index in nearest_indexes(starts, addresses)}
     for start in sorted(wanted.union(_enclosing(starts, ends, addresses))):

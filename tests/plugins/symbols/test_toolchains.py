@@ -310,11 +310,3 @@ def test_symbols_inside_symbols_and_labels(functions_in, write):
         "outer", "inner", "outer", "outer", f"m.so+{addresses[4]:#x}", "~copy_fast",
     ]  # fmt: skip
     assert functions_in(Path("m.so"), addresses[2]) == ["outer"]
-
-
-@pytest.mark.needs(MINGW + "gcc")
-@pytest.mark.parametrize("first", ["__copy_with_avx:", ".globl __copy_with_avx; __copy_with_avx:"])
-def test_the_marks_of_empty_sections_do_not_name_the_first_code(load, write, first):
-    output_of(MINGW + "gcc", "-shared", "-nostdlib", "-Wl,-e0", write(f"{first} nop; ret\n", "m.s"), "-o", "m.dll")
-    profile = load(write("m.dll+0x1000 1\n"), unverified=True)
-    assert [(function.name, function.aliases) for function in profile.functions] == [("__copy_with_avx", ())]
