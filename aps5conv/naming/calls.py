@@ -3,17 +3,20 @@
 In the build that ran, about one in four hundred does not: a signal frame, or a stray word in a truncated stack.
 In a build whose code has moved, over half do not.
 
-perf follows frame pointers even in code that has none, and then finds pointers to data and to functions, as in a
-vtable. So in a recording, an address that looks like one of those is no evidence.
+perf follows frame pointers even in code that has none. It then finds pointers to data and to functions, as in a
+vtable, and numbers that happen to lie in code, and soon loses its way. So in a recording, an address is no evidence
+if it looks like such a pointer, or if the walk did not go on from it through two more frames in modules.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
 from aps5conv.model.capture import Capture
+from aps5conv.model.module import NO_MODULE, Module
 from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.binary import Binary, Section
 from aps5conv.naming.wanted import Wanted
@@ -26,8 +29,8 @@ _FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE = 3, 1 / 3
 # Builds share a timestamp only if it was fixed, as SOURCE_DATE_EPOCH does, and every run pays for this check.
 _MOST_BESIDE_A_TIMESTAMP = 32
 
-Returns = Sequence[Collection[int]]
-"""A module's return addresses, for each of the captures that were merged."""
+Returns = Callable[[], Sequence[Collection[int]]]
+"""Gives a module's return addresses, for each of the captures that were merged. Most build ids need none."""
 
 
 class CallEvidence(NamedTuple):
@@ -41,43 +44,67 @@ class CallEvidence(NamedTuple):
 
 
 def returns_in(capture: Capture, locations_of: Mapping[int, Collection[int]]) -> dict[int, Returns]:
-    """By module, the return addresses among its locations that are no guesses. A build id needs none."""
-    found: dict[int, Returns] = {}
-    by_source = _locations_by_source(capture)
-    for index, locations in locations_of.items():
-        module = capture.modules[index]
-        if not module.build_id:
-            most = _MOST_BESIDE_A_TIMESTAMP if module.is_identified else None
-            own = set(locations) if by_source else locations
-            groups: Sequence[Collection[int]] = [used.intersection(own) for used in by_source]
-            found[index] = [_returns_among(group, capture, most) for group in groups or [locations]]
-    return found
+    """By module, the return addresses among its locations that are evidence."""
+    witness = _Witness(capture)
+    return {
+        index: cache(partial(witness.returns, capture.modules[index], locations))
+        for index, locations in locations_of.items()
+    }
 
 
-def _locations_by_source(capture: Capture) -> list[set[int]]:
-    """Empty unless it is a merge."""
-    used: dict[str, set[int]] = defaultdict(set)
-    if len({thread.source for thread in capture.threads}) > 1:
-        for thread in capture.threads:
-            used[thread.source].update(*thread.stacks, thread.returns or ())
-    return list(used.values())
+class _Witness:
+    """Goes through a capture's stacks at most once for all its modules."""
 
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
 
-def _returns_among(locations: Collection[int], capture: Capture, most: int | None) -> set[int]:
-    sure = (capture.locations[index] for index in locations if index not in capture._guessed)
-    return set(islice((rva for _, rva, is_return in sure if rva and is_return), most))
+    def returns(self, module: Module, locations: Collection[int]) -> list[set[int]]:
+        if module.path:
+            locations = self._walked_through.intersection(locations)
+        most = _MOST_BESIDE_A_TIMESTAMP if module.is_identified and not module.build_id else None
+        groups: Sequence[Collection[int]] = [used.intersection(locations) for used in self._locations_by_source]
+        return [self._returns_among(group, most) for group in groups or [locations]]
+
+    def _returns_among(self, locations: Collection[int], most: int | None) -> set[int]:
+        capture = self._capture
+        sure = (capture.locations[index] for index in locations if index not in capture._guessed)
+        return set(islice((rva for _, rva, is_return in sure if rva and is_return), most))
+
+    @cached_property
+    def _locations_by_source(self) -> list[set[int]]:
+        """Empty unless it is a merge."""
+        used: dict[str, set[int]] = defaultdict(set)
+        if len({thread.source for thread in self._capture.threads}) > 1:
+            for thread in self._capture.threads:
+                used[thread.source].update(*thread.stacks, thread.returns or ())
+        return list(used.values())
+
+    @cached_property
+    def _walked_through(self) -> set[int]:
+        """The locations whose caller, and that one's, lie in modules."""
+        capture = self._capture
+        modules = {index for index, module in enumerate(capture.modules) if module.name != NO_MODULE}
+        placed = {index for index, location in enumerate(capture.locations) if location.module in modules}
+        return {
+            location
+            for thread in capture.threads
+            for stack in thread.stacks
+            for outer, caller, location in zip(stack, stack[1:], stack[2:], strict=False)
+            if outer in placed and caller in placed
+        }
 
 
 def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
     """Of all captures together, unless one of them tells against the file: the others would drown its evidence."""
-    every = set[int]().union(*wanted._returns)
+    returns = wanted._returns()
+    every = set[int]().union(*returns)
     strays: set[int] = set()
     pointers: set[int] = set()
     for address in every:
         rva = to_rva(binary, wanted._addresses, address, is_return=True)
         if rva is not None and _follows_a_call(binary, rva):
             continue
-        if rva is not None and wanted.loaded_from and _may_be_pointed_to(binary, rva):
+        if wanted.loaded_from and _may_be_pointed_to(binary, address, rva):
             pointers.add(address)
         else:
             strays.add(address)
@@ -85,11 +112,13 @@ def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
     def evidence_of(addresses: Collection[int]) -> CallEvidence:
         return CallEvidence(len(set(addresses) - pointers), len(strays.intersection(addresses)))
 
-    return next((each for each in map(evidence_of, wanted._returns) if each.refutes), evidence_of(every))
+    return next((each for each in map(evidence_of, returns) if each.refutes), evidence_of(every))
 
 
-def _may_be_pointed_to(binary: Binary, rva: int) -> bool:
-    """Whether it is in data, or where a function may begin."""
+def _may_be_pointed_to(binary: Binary, address: int, rva: int | None) -> bool:
+    """Whether it is in data, or where a function may begin. Without an RVA, it is a file offset outside the code."""
+    if rva is None:
+        return any(0 <= address - segment.offset < segment.size for segment in binary.segments)
     section = binary.section_at(rva - 1)
     if section is None:
         return False

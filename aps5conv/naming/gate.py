@@ -5,10 +5,10 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 | A file that is wanted as | Must have                                                                        |
 |--------------------------|----------------------------------------------------------------------------------|
 | a module                 | its size and timestamp; without a timestamp, calls before its return addresses   |
-| a module of a recording  | its build id, where the recorder noted one                                       |
+| a module of a recording  | its build id, where the recorder noted one; after BOLT, those calls too          |
 | a module named before    | the checksum of that file, if its record alone is too weak                       |
 | a PDB                    | the module's GUID and age                                                        |
-| a debug file             | the module's build id, or else the checksum in its debug link                    |
+| a debug file             | the module's build id and sizes of code, or else the checksum in its debug link  |
 | a Breakpad file          | the module's id in its first line                                                |
 | an original              | the guest image's code; if that is patched, no other build id                    |
 """
@@ -27,7 +27,7 @@ from aps5conv.base.files import open_file, read_file
 from aps5conv.model.module import Identity, ModuleReport, Rejection
 from aps5conv.naming import calls, originals
 from aps5conv.naming.binary import LONGEST_NAME_IN_HEADERS, Binary, Headers, Section, new_binary
-from aps5conv.naming.companions import build_id_of, embedded_debug_file, has_dwarf
+from aps5conv.naming.companions import build_id_of, code_sizes, embedded_debug_file, has_dwarf
 from aps5conv.naming.file_bytes import FileBytes, FileWithGap, OpenFile
 from aps5conv.naming.headers import elf, pdb, pe
 from aps5conv.naming.wanted import BreakpadIdentity, DebugIdentity, OriginalIdentity, Wanted
@@ -73,6 +73,14 @@ def admit(wanted: Wanted, path: Path) -> Binary | bytes | Rejection | None:
 def objection(wanted: Wanted, data: bytes) -> str | None:
     verdict = _judge(wanted, Path(wanted.name), data)
     return verdict.reason if isinstance(verdict, Rejection) else None
+
+
+def is_told_by_calls(wanted: Wanted, binary: Binary) -> bool:
+    """Whether other builds are likely to have the identity of this file, which fits the module's record."""
+    if wanted._build_id:  # BOLT only flips a bit of its input's, however it lays the code out.
+        return binary.section_named(".note.bolt_info", ".bolt.org.text") is not None
+    # A packed or self-modifying module has other code in memory, so against a timestamp the calls only raise a doubt.
+    return not _has_a_timestamp(wanted)
 
 
 def with_companion(binary: Binary, wanted: Wanted, companion: Binary | bytes) -> Binary:
@@ -161,16 +169,19 @@ def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejec
         return rejection
     binary = _binary(wanted.name, path, file)
     if wanted._build_id:
-        return _check_build_id(wanted._build_id, binary) or binary
+        return _check_build_id(wanted._build_id, binary) or _check_calls(wanted, binary) or binary
     if path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
         return Rejection(path, "other", reason)
     if wanted._checksum is not None and wanted._checksum != zlib.crc32(binary.data):
         return Rejection(path, "mismatch", "another build: its checksum differs")
-    # A packed or self-modifying module has other code in memory, so against a timestamp the calls only raise a doubt.
-    if not _has_a_timestamp(wanted) and (evidence := calls.weigh(binary, wanted)).refutes:
+    return _check_calls(wanted, binary) or binary
+
+
+def _check_calls(wanted: Wanted, binary: Binary) -> Rejection | None:
+    if is_told_by_calls(wanted, binary) and (evidence := calls.weigh(binary, wanted)).refutes:
         strays = f"{evidence.strays} of the capture's {evidence.checked} return addresses follow no call in it"
-        return Rejection(path, "mismatch", f"another build: {strays}")
-    return binary
+        return Rejection(binary.path, "mismatch", f"another build: {strays}")
+    return None
 
 
 def _check_build_id(recorded: str, binary: Binary) -> Rejection | None:
@@ -217,6 +228,9 @@ def _judge_debug_file(identity: DebugIdentity, name: str, path: Path, data: byte
     if identity.build_id and (build_id := build_id_of(binary)):
         if build_id != identity.build_id:
             return Rejection(path, "mismatch", f"another build's: build id {build_id.hex()}")
+        for section, size in code_sizes(binary).items():
+            if identity.code_sizes.get(section, size) != size:
+                return Rejection(path, "mismatch", f"another build's with the same id: its {section} has another size")
     elif (crc := zlib.crc32(data)) != identity.crc:
         return Rejection(path, "mismatch", f"another build's, or damaged: checksum {crc:08x}")
     if "symbols" not in binary.tables and not has_dwarf(binary):

@@ -10,7 +10,7 @@ from aps5conv.model.capture import Capture
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
 from aps5conv.naming import calls, companions, originals
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.gate import admit, with_companion, with_embedded_symbols
+from aps5conv.naming.gate import admit, is_told_by_calls, with_companion, with_embedded_symbols
 from aps5conv.naming.headers import pdb
 from aps5conv.naming.search import Finder, Search
 from aps5conv.naming.wanted import Wanted
@@ -49,11 +49,10 @@ def binaries_of(
         index = searches[search]
         report = reports[index]
         report.status, report.path, report.pdb_name = _status(capture.modules[index]), binary.path, binary.pdb_name
-        evidence = calls.weigh(binary, search.wanted)
-        if report.status == "verified":
-            report._calls_disagree = evidence.refutes
-        else:
-            report.calls_checked, report.calls_missed = evidence
+        if is_told_by_calls(search.wanted, binary):
+            report.calls_checked, report.calls_missed = calls.weigh(binary, search.wanted)
+        elif not search.wanted.build_id:
+            report._calls_disagree = calls.weigh(binary, search.wanted).refutes
         near = (binary.path.parent, *search.wanted.near)
         binary = _with_original(binary, near, report, finder)
         if not binary.debug and (wanted := _companions_of(binary, near, context)):
@@ -90,7 +89,7 @@ def _searches(
                 loaded_from=module.path,
                 _build_id=module.build_id,
                 _addresses=module.addresses,
-                _returns=returns.get(index, ()),
+                _returns=returns[index],
                 _checksum=module.checksum,
                 _can_skip_dwarf=module.is_identified and not needs_dwarf,
             )

@@ -1,7 +1,7 @@
 """A file that is looked for, and the evidence by which the gate will know it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,12 +16,14 @@ _WINDOWS_DEVICE = r"(?i)con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]"
 
 
 class DebugIdentity(NamedTuple):
-    """At least one of the two is known."""
+    """The build id or the checksum is known, or both."""
 
     build_id: bytes | None
     crc: int | None
     is_elf: bool
     """Servers and folders file only ELF files by their build id."""
+    code_sizes: Mapping[str, int]
+    """By section. They tell apart most builds that share an id."""
 
 
 class BreakpadIdentity(NamedTuple):
@@ -50,8 +52,8 @@ class Wanted:
     _build_id: str = field(default="", repr=False)
     _addresses: Addresses = field(default="rva", repr=False)
     _companion: DebugIdentity | BreakpadIdentity | OriginalIdentity | None = field(default=None, repr=False)
-    _returns: Sequence[Collection[int]] = field(default=(), repr=False, compare=False)
-    """Each capture's return addresses in the module. Beside a timestamp, only a few."""
+    _returns: Callable[[], Sequence[Collection[int]]] = field(default=tuple, repr=False, compare=False)
+    """Gives each capture's return addresses in the module. Beside a timestamp, only a few."""
     _checksum: int | None = field(default=None, repr=False, compare=False)
     """The CRC-32 of the very file, where that is known."""
     _can_skip_dwarf: bool = field(default=False, repr=False, compare=False)

@@ -26,6 +26,12 @@ BUILD_IDS = {
 BASE = 0x7F0000000000
 SHADE, WARM_UP, HOSTS_MAIN = BASE + 0x1D34, BASE + 0x12A4, BASE + 0x2685
 SHADE_NAME, WARM_UP_NAME = "libwork.so!work::shade", "libwork.so!(anonymous namespace)::warm_up"
+LIBC = BASE + 0x1000_0000
+ROOTS = [LIBC + 0x1305, LIBC + 0x124A]
+
+
+def libc():
+    return perf.mapping(0, 7, LIBC, 0x2000, "/gone/libc.so.6")
 
 
 def work(ms=0, pid=7):
@@ -362,9 +368,27 @@ def test_code_that_perf_did_not_place_is_pointed_out(run, write):
 def test_pointers_to_functions_among_the_callers_refute_no_build(read, shift, is_named):
     """Without frame pointers, perf walks into a vtable."""
     starts = {int(row["func_start"], 16) for row in rows_of("libwork.so", LINUX) if row["symbol"] and row["unwind"]}
-    samples = [perf.sample(1, 7, SHADE, BASE + start + shift) for start in sorted(starts)]
+    samples = [perf.sample(1, 7, SHADE, BASE + start + shift, *ROOTS) for start in sorted(starts)]
     assert len(samples) > 3
-    assert (SHADE_NAME in counts(read(work(), *samples, build_ids={}, unverified=True))) == is_named
+    assert (SHADE_NAME in counts(read(work(), libc(), *samples, build_ids={}, unverified=True))) == is_named
+
+
+@pytest.mark.parametrize(("offset", "is_named"), [(0x100, True), (0x80_0000, False)], ids=["in data", "past the end"])
+def test_pointers_to_data_among_the_callers_refute_no_build(read, offset, is_named):
+    """The loader first maps all of a library as it does the first segment, which may be code."""
+    whole = perf.mapping(0, 7, BASE, 0x100_0000, "/gone/libwork.so")
+    samples = [perf.sample(1, 7, SHADE, BASE + offset + 8 * index, *ROOTS) for index in range(5)]
+    assert (SHADE_NAME in counts(read(whole, libc(), *samples, build_ids={}, unverified=True))) == is_named
+
+
+@pytest.mark.parametrize(
+    ("beyond", "is_named"),
+    [([], True), (ROOTS[:1], True), ([ROOTS[0], 0], True), ([0, ROOTS[0]], True), (ROOTS, False), ([*ROOTS, 0], False)],
+)
+def test_a_walk_that_lost_its_way_refutes_no_build(read, beyond, is_named):
+    """Without frame pointers, perf takes for a caller any number that lies in code."""
+    samples = [perf.sample(1, 7, SHADE, SHADE + step, *beyond) for step in range(1, 9)]
+    assert (SHADE_NAME in counts(read(work(), libc(), *samples, build_ids={}, unverified=True))) == is_named
 
 
 def test_a_game_that_began_late_has_fewer_frames_than_the_recording(run, write):
