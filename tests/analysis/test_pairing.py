@@ -55,6 +55,7 @@ def rows(write, notes):
         ("f (w.py:5)", "f (w.py:6)", "f (w.py)"),
         ("run - app.rb:9", "run - app.rb:10", "run - app.rb"),
         ("root", "root.cold", "root"),
+        ("churn", "churn.__part.5", "churn"),
     ],
 )
 def test_a_changed_hash_or_line_is_the_same_function(rows, notes, before, after, row):
@@ -101,6 +102,7 @@ def test_a_number_and_an_address_may_both_change(rows):
         ("f (a.py)", "f (b.py)"),
         ("Shop+<Load>d__4.MoveNext()", "Shop+<Save>d__4.MoveNext()"),
         ("Water.hot", "Water.cold"),
+        ("Cache", "Cache.warm"),
         ("Cart.clone", "Cart.part"),
         ("sha1", "sha256"),
         ("blit<8>", "blit<16>"),

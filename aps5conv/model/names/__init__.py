@@ -11,7 +11,7 @@ NameStyle = Literal["full", "short", "raw"]
 
 MANGLED = ("_Z", "?", "_R")
 # Without its number, `.clone` or `.part` is a method of another language.
-_NUMBERED_CLONES = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq"
+_NUMBERED_CLONES = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|specialized|__uniq|__part"
 _CLONE_SUFFIX = rf"\.(?:(?:{_NUMBERED_CLONES})(?:\.\d+)+|cold|localalias)"
 _CLONE = re.compile(rf"{_CLONE_SUFFIX}(?=\.|$)")
 _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
