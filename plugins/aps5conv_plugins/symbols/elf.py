@@ -2,7 +2,7 @@
 
 import struct
 from bisect import bisect_left
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import pairwise
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
@@ -53,11 +53,15 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     def names_at(start: int) -> set[str]:
         return (symtab if start in symtab.ends else dynsym).names_at(start)
 
+    def surely_begins_a_function(start: int) -> bool:
+        return ends[start] > start or any("." not in name for name in names_at(start))
+
     starts = _without_inner_labels(ends)
-    unsized = {start: names_at(start) for start in starts if ends[start] == start}
-    if local := local_labels(unsized, (start for start in starts if start not in unsized), names_at):
-        starts = [start for start in starts if start not in unsized or unsized[start] - local]
-    wanted = {starts[index] for index in nearest_indexes(starts, addresses)}
+    near = list(_leading_up_to(addresses, starts, surely_begins_a_function))
+    unsized = {start: names_at(start) for start in near if ends[start] == start}
+    if local := local_labels(unsized, (start for start in near if start not in unsized), names_at):
+        near = [start for start in near if start not in unsized or unsized[start] - local]
+    wanted = {near[index] for index in nearest_indexes(near, addresses)}
     for start in sorted(wanted.union(_enclosing(starts, ends, addresses))):
         if start not in unsized:
             yield from (Symbol(start, ends[start], name) for name in best_first(names_at(start)))
@@ -96,6 +100,24 @@ def _without_inner_labels(ends: dict[int, int]) -> list[int]:
         if end > reach:
             reach = end
     return starts
+
+
+def _leading_up_to(
+    addresses: Sequence[int], starts: Sequence[int], begins_a_function: Callable[[int], bool]
+) -> Iterator[int]:
+    """The starts that decide whose code each address is, in order.
+
+    They reach back two functions, because a function's last label can lie on the first byte of the next.
+    """
+    done = 0
+    for nearest in nearest_indexes(starts, addresses):
+        first, functions = nearest + 1, 0
+        while first > done and functions < 2:
+            first -= 1
+            if begins_a_function(starts[first]):
+                functions += 1
+        done = nearest + 1
+        yield from starts[first:done]
 
 
 def _enclosing(starts: Sequence[int], ends: dict[int, int], addresses: Sequence[int]) -> Iterator[int]:

@@ -52,6 +52,14 @@ def test_nasms_local_labels_belong_to_their_function_in_elf(frames_in, write, in
     assert [[name for name, _ in frames] for frames in found] == [[f"~{name}"] for name in FUNCTION_OF.values()]
 
 
+@pytest.mark.needs("nasm", "gcc", "objdump")
+def test_a_labels_function_does_not_depend_on_what_else_was_sampled(functions_in, write):
+    output_of("nasm", "-f", "elf64", write(FOR_NASM, "m.asm"), "-o", "m.o")
+    output_of("gcc", "-shared", "-nostdlib", "m.o", "-o", "m.so")
+    for value, name in FUNCTION_OF.items():
+        assert functions_in(Path("m.so"), address_of(f"${value},", "m.so")) == [f"~{name}"]
+
+
 @pytest.mark.needs("nasm", MINGW + "gcc", MINGW + "objdump")
 def test_nasms_local_labels_belong_to_their_function_in_pe(functions_in, write):
     output_of("nasm", "-f", "win64", write(FOR_NASM, "m.asm"), "-o", "m.o")
