@@ -364,6 +364,25 @@ def test_code_that_perf_did_not_place_is_pointed_out(run, write):
     assert "100% of the samples lie in no file" in run(write(perf.perf_file(perf.sample(0, 7, 5)), "perf.data")).err
 
 
+@pytest.mark.parametrize(
+    ("chain", "in_kernel", "is_noted"),
+    [
+        ([SHADE], [], True),
+        ([SHADE, 0, 5], [], True),
+        ([SHADE], [1 << 63, 5 + (1 << 63)], True),
+        ([SHADE, ROOTS[0]], [], False),
+        ([SHADE, 5, ROOTS[0], 0], [], False),
+        ([5], [], False),
+    ],
+)
+def test_missing_frame_pointers_are_pointed_out(run, write, chain, in_kernel, is_noted):
+    samples = [perf.sample(ms, 7, *chain, in_kernel=in_kernel) for ms in range(30)]
+    samples += [perf.sample(ms, 7, SHADE, *ROOTS) for ms in range(30, 40)]
+    samples += [perf.sample(ms, 0, 9) for ms in range(40, 100)]  # Idle.
+    result = run(write(perf.perf_file(work(), libc(), *samples), "perf.data"))
+    assert ("75% of the programs' samples have no caller" in result.err) == is_noted
+
+
 @pytest.mark.parametrize(("shift", "is_named"), [(0, True), (1, False)])
 def test_pointers_to_functions_among_the_callers_refute_no_build(read, shift, is_named):
     """Without frame pointers, perf walks into a vtable."""

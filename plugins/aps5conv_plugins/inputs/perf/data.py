@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from aps5conv.api import Capture, Clock, Context, Source, percent
+from aps5conv.api import Capture, Clock, Context, Source
 from aps5conv_plugins.inputs.perf.events import Event
 from aps5conv_plugins.inputs.perf.files import Files
+from aps5conv_plugins.inputs.perf.gaps import notes_on_gaps
 from aps5conv_plugins.inputs.perf.header import DamagedError, Header, refusal, text_of
 from aps5conv_plugins.inputs.perf.kernel import Kernel
 from aps5conv_plugins.inputs.perf.memory import MappingRecord, Memory
@@ -22,7 +23,6 @@ _IS_EXEC = 1 << 13
 _KERNEL, _USER, _ELSEWHERE = 1, 2, 3
 _FIRST_MARKER = (1 << 64) - 4095
 _MODE_OF_MARKER = {(1 << 64) - 128: _KERNEL, (1 << 64) - 512: _USER}
-_UNPLACED_PERCENT_TO_NOTE = 25
 
 
 def read_data(source: Source, context: Context) -> Capture:
@@ -41,15 +41,6 @@ def read_data(source: Source, context: Context) -> Capture:
         fix = "record with a lower -F or a larger -m"
         context.warn(f"{source.name}: perf lost {records.lost} records, so counts are too low; {fix}")
     return replay.capture()
-
-
-def _note_unplaced_code(capture: Capture, source: Source, context: Context) -> None:
-    nowhere = {index for index, module in enumerate(capture.modules) if module.name == "?"}
-    stacks = (each for thread in capture.threads for each in thread.stacks.items())
-    unplaced = sum(count for stack, count in stacks if capture.locations[stack[-1]].module in nowhere)
-    if (share := percent(unplaced, capture.total)) > _UNPLACED_PERCENT_TO_NOTE:
-        advice = "unless that is generated code, perf missed the mappings: to attach under Wine with -p, add -d"
-        context.note(f"{source.name}: {share:.0f}% of the samples lie in no file; {advice}")
 
 
 class _Program(NamedTuple):
@@ -107,7 +98,8 @@ class _Replay:
                 f"{self._source.name}: with --overwrite, perf keeps less time of a busy processor than of a quiet one, "
                 "so shares may be wrong; see in --to timeline when all threads are there, and give that --window"
             )
-        _note_unplaced_code(capture, self._source, self._context)
+        for note in notes_on_gaps(capture):
+            self._context.note(f"{self._source.name}: {note}")
         return capture
 
     def _replaced(self, clock: Clock | None) -> list[str]:
