@@ -53,7 +53,7 @@ def elf_code(data):
     companions.breakpad_file_of(binary, ())
     for source in (elf.names, stubs.plt_names, padding.bounds):
         list(source(binary, ADDRESSES, CONTEXT))
-    calls.weigh(binary, Wanted(name="", identity=None, _addresses="file offset", _returns=[ADDRESSES]))
+    calls.weigh(binary, Wanted(name="", identity=None, _addresses="file offset", _returns=lambda: [ADDRESSES]))
     originals.difference(replace(WORK, sections=WORK.segments), binary)
     if originals.guest_segments(binary):
         originals.difference(binary, WORK)

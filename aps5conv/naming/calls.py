@@ -5,13 +5,14 @@ In a build whose code has moved, over half do not.
 
 perf follows frame pointers even in code that has none. It then finds pointers to data and to functions, as in a
 vtable, and numbers that happen to lie in code, and soon loses its way. So in a recording, an address is no evidence
-if it looks like such a pointer, or if the walk did not go on from it through two more frames in modules.
+if it looks like such a pointer, or if the walk did not go on from it through two more frames in modules, or to
+the frame at which many walks end. That is how `main` is reached from a libc without frame pointers.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ _END_OF_A_FUNCTION = rb"(?s)(?:[\xc3\xcc\x90]|\xeb.|\xff[\xe0-\xe7]|\xe9....)\Z"
 _FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE = 3, 1 / 3
 # Builds share a timestamp only if it was fixed, as SOURCE_DATE_EPOCH does, and every run pays for this check.
 _MOST_BESIDE_A_TIMESTAMP = 32
+_SHARE_OF_A_TRUE_ROOT = 1 / 4
 
 Returns = Callable[[], Sequence[Collection[int]]]
 """Gives a module's return addresses, for each of the captures that were merged. Most build ids need none."""
@@ -47,8 +49,7 @@ def returns_in(capture: Capture, locations_of: Mapping[int, Collection[int]]) ->
     """By module, the return addresses among its locations that are evidence."""
     witness = _Witness(capture)
     return {
-        index: cache(partial(witness.returns, capture.modules[index], locations))
-        for index, locations in locations_of.items()
+        index: partial(witness.returns, capture.modules[index], locations) for index, locations in locations_of.items()
     }
 
 
@@ -81,17 +82,29 @@ class _Witness:
 
     @cached_property
     def _walked_through(self) -> set[int]:
-        """The locations whose caller, and that one's, lie in modules."""
+        """The locations beyond which the walk found two frames in modules, or a true root."""
         capture = self._capture
         modules = {index for index, module in enumerate(capture.modules) if module.name != NO_MODULE}
         placed = {index for index, location in enumerate(capture.locations) if location.module in modules}
-        return {
+        stacks = [stack for thread in capture.threads for stack in thread.stacks]
+        roots = _frequent_roots(capture) & placed
+        next_to_a_root = {stack[1] for stack in stacks if len(stack) > 1 and stack[0] in roots}
+        return next_to_a_root | {
             location
-            for thread in capture.threads
-            for stack in thread.stacks
+            for stack in stacks
             for outer, caller, location in zip(stack, stack[1:], stack[2:], strict=False)
             if outer in placed and caller in placed
         }
+
+
+def _frequent_roots(capture: Capture) -> set[int]:
+    samples: Counter[int] = Counter()
+    for thread in capture.threads:
+        for stack, count in thread.stacks.items():
+            if stack:
+                samples[stack[0]] += count
+    fewest = _SHARE_OF_A_TRUE_ROOT * samples.total()
+    return {root for root, count in samples.items() if count > fewest}
 
 
 def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:

@@ -18,15 +18,15 @@ def has_dwarf(binary: Binary) -> bool:
 
 def debug_file_of(binary: Binary, near: tuple[Path, ...]) -> Wanted | None:
     name, crc = _debug_link(binary)
-    sizes = {} if originals.guest_segments(binary) else code_sizes(binary)  # The relinker makes sections of its own.
+    sizes = () if originals.guest_segments(binary) else code_sizes(binary)  # The relinker makes sections of its own.
     identity = DebugIdentity(build_id_of(binary), crc, is_elf=binary.format == "elf", code_sizes=sizes)
     if identity.crc is None and identity.build_id is None:
         return None
     return Wanted(name=name or f"{binary.name}.debug", identity=None, near=near, _companion=identity)
 
 
-def code_sizes(binary: Binary) -> dict[str, int]:
-    return {section.name: section.size for section in binary.sections if section.is_code}
+def code_sizes(binary: Binary) -> tuple[tuple[str, int], ...]:
+    return tuple((section.name, section.size) for section in binary.sections if section.is_code)
 
 
 def build_id_of(binary: Binary) -> bytes | None:

@@ -77,10 +77,15 @@ def objection(wanted: Wanted, data: bytes) -> str | None:
 
 def is_told_by_calls(wanted: Wanted, binary: Binary) -> bool:
     """Whether other builds are likely to have the identity of this file, which fits the module's record."""
-    if wanted._build_id:  # BOLT only flips a bit of its input's, however it lays the code out.
-        return binary.section_named(".note.bolt_info", ".bolt.org.text") is not None
+    if wanted._build_id:
+        return shares_its_build_id(binary)
     # A packed or self-modifying module has other code in memory, so against a timestamp the calls only raise a doubt.
     return not _has_a_timestamp(wanted)
+
+
+def shares_its_build_id(binary: Binary) -> bool:
+    """BOLT only flips a bit of its input's id, however it lays the code out."""
+    return binary.section_named(".note.bolt_info", ".bolt.org.text") is not None
 
 
 def with_companion(binary: Binary, wanted: Wanted, companion: Binary | bytes) -> Binary:
@@ -169,19 +174,16 @@ def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejec
         return rejection
     binary = _binary(wanted.name, path, file)
     if wanted._build_id:
-        return _check_build_id(wanted._build_id, binary) or _check_calls(wanted, binary) or binary
-    if path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
+        if rejection := _check_build_id(wanted._build_id, binary):
+            return rejection
+    elif path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
         return Rejection(path, "other", reason)
     if wanted._checksum is not None and wanted._checksum != zlib.crc32(binary.data):
         return Rejection(path, "mismatch", "another build: its checksum differs")
-    return _check_calls(wanted, binary) or binary
-
-
-def _check_calls(wanted: Wanted, binary: Binary) -> Rejection | None:
     if is_told_by_calls(wanted, binary) and (evidence := calls.weigh(binary, wanted)).refutes:
         strays = f"{evidence.strays} of the capture's {evidence.checked} return addresses follow no call in it"
-        return Rejection(binary.path, "mismatch", f"another build: {strays}")
-    return None
+        return Rejection(path, "mismatch", f"another build: {strays}")
+    return binary
 
 
 def _check_build_id(recorded: str, binary: Binary) -> Rejection | None:
@@ -228,8 +230,9 @@ def _judge_debug_file(identity: DebugIdentity, name: str, path: Path, data: byte
     if identity.build_id and (build_id := build_id_of(binary)):
         if build_id != identity.build_id:
             return Rejection(path, "mismatch", f"another build's: build id {build_id.hex()}")
-        for section, size in code_sizes(binary).items():
-            if identity.code_sizes.get(section, size) != size:
+        in_module = dict(identity.code_sizes)
+        for section, size in dict(code_sizes(binary)).items():
+            if in_module.get(section, size) != size:
                 return Rejection(path, "mismatch", f"another build's with the same id: its {section} has another size")
     elif (crc := zlib.crc32(data)) != identity.crc:
         return Rejection(path, "mismatch", f"another build's, or damaged: checksum {crc:08x}")

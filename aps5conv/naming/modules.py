@@ -89,7 +89,7 @@ def _searches(
                 loaded_from=module.path,
                 _build_id=module.build_id,
                 _addresses=module.addresses,
-                _returns=returns[index],
+                _returns=returns.get(index, tuple),
                 _checksum=module.checksum,
                 _can_skip_dwarf=module.is_identified and not needs_dwarf,
             )

@@ -31,10 +31,10 @@ def binary_again(profile: Profile, module: Module, context: Context) -> Binary |
         context = replace(context, settings=replace(context.settings, unverified=True))
     index, report = profile.modules.index(module), ModuleReport()
     finder = Finder([_where_it_was(earlier or report), *context._plugins.all(Locator)], context)
-    own = []
-    if module.build_id or not (module.is_identified or module.checksum is not None):  # The calls may decide.
-        own = [at for at, location in enumerate(profile.locations) if location.module == index]
-    returns = returns_in(profile, {index: own})
+    returns = {}
+    if not module.is_identified and module.checksum is None:  # No file has named it.
+        own = [at for at in profile.used_locations() if profile.locations[at].module == index]
+        returns = returns_in(profile, {index: own})
     for _, binary in binaries_of(profile, {index: report}, returns, finder, context, needs_dwarf=True):
         return binary
     return _why_not(module, report)

@@ -13,7 +13,7 @@ from aps5conv.naming import calls, originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.companions import has_dwarf
 from aps5conv.naming.descriptors import Locator
-from aps5conv.naming.gate import admit
+from aps5conv.naming.gate import admit, shares_its_build_id
 from aps5conv.naming.headers import pdb
 from aps5conv.naming.wanted import OriginalIdentity, Wanted
 from aps5conv.run.context import Context
@@ -131,7 +131,7 @@ def _misfit(binary: Binary, wanted: Wanted) -> int:
 def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:
     """Two programs of one build can share an identity, so a renamed file must also say what it was linked as."""
     if wanted._build_id:
-        return True
+        return not shares_its_build_id(binary)
     is_named_so = binary.own_name is not None or binary.path.name.lower() == wanted.name.lower()
     return isinstance(wanted.identity, Identity) and wanted.identity.is_strong and is_named_so
 
@@ -153,7 +153,9 @@ def _is_same_build(one: Binary, other: Binary, wanted: Wanted) -> bool:
     has_that_name = one.path.name.lower() == wanted.name.lower()
     if one.identity.is_strong and has_that_name and wanted.kind == "module":
         return one.identity == other.identity
-    if wanted._build_id or one.data == other.data:
+    if wanted._build_id:
+        return not shares_its_build_id(one) or _code(one) == _code(other)
+    if one.data == other.data:
         return True
     if one.build_id and other.build_id and one.build_id != other.build_id:  # Equal code may have other lines.
         return False

@@ -18,6 +18,7 @@ from aps5conv.naming.calls import returns_in
 from aps5conv.naming.chain import Chain, Verdict
 from aps5conv.naming.descriptors import Locator, SymbolSource
 from aps5conv.naming.frames import FrameTable
+from aps5conv.naming.gate import shares_its_build_id
 from aps5conv.naming.modules import binaries_of
 from aps5conv.naming.search import Finder
 from aps5conv.run.context import Context
@@ -46,7 +47,7 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
             modules[module] = recorded.as_recorded(build_id=recorded.build_id, path=recorded.path)
         addresses = sorted(set(lookups[module].values()) - {-1, 0})
         answers[module] = _ask(sources, binary, addresses, reports[module], context)
-        if reports[module].status != "verified":
+        if reports[module].status != "verified" or shares_its_build_id(binary):
             modules[module] = _as_its_file_tells(modules[module], binary)
         del binary  # Before the next one is read.
 
@@ -91,7 +92,9 @@ def _move_to_rvas(binary: Binary, module: Module, lookups: dict[int, int], locat
 def _as_its_file_tells(module: Module, binary: Binary) -> Module:
     """For one whose record does not tell its build. A recorder that has paths may note a build id another time."""
     if module.path and binary.build_id:
-        return Module(module.name).as_recorded(build_id=binary.build_id.hex(), path=module.path)
+        module = Module(module.name).as_recorded(build_id=binary.build_id.hex(), path=module.path)
+        if not shares_its_build_id(binary):
+            return module
     return module._replace(checksum=zlib.crc32(binary.data))
 
 

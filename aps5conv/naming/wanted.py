@@ -1,7 +1,7 @@
 """A file that is looked for, and the evidence by which the gate will know it."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -22,8 +22,8 @@ class DebugIdentity(NamedTuple):
     crc: int | None
     is_elf: bool
     """Servers and folders file only ELF files by their build id."""
-    code_sizes: Mapping[str, int]
-    """By section. They tell apart most builds that share an id."""
+    code_sizes: tuple[tuple[str, int], ...]
+    """Each code section's name and size. They tell apart most builds that share an id."""
 
 
 class BreakpadIdentity(NamedTuple):

@@ -64,10 +64,17 @@ def test_the_layout_that_ran_is_taken(load, said, recording, libs):
     assert said == []
 
 
+def test_another_layout_is_no_twin_of_the_stripped_one_that_ran(run, write):
+    output_of("objcopy", "--strip-all", "ran/game")
+    records = perf.mapping(0, 7, BASE, 0x100_0000, "/gone/game"), perf.sample(1, 7, BASE + 0x20_0010)
+    data = perf.perf_file(*records, build_ids={"/gone/game": build_id("ran/game")})
+    assert "ambiguous" in run(write(data, "perf.data"), "--libs", ".").warnings[0]
+
+
 def test_code_is_decoded_only_from_the_layout_that_ran(run, recording):
-    run(recording, "--libs", "ran", "-o", "saved.pb.gz")
+    run(recording, "--libs", "ran", "--focus", "step3", "-o", "saved.pb.gz")
     Path("ran").rename("moved")
-    assert "follow no call" in run("saved.pb.gz", "--to", "disasm", "--libs", "other").out
+    assert "another build" in run("saved.pb.gz", "--to", "disasm", "--libs", "other").out
     assert "push" in run("saved.pb.gz", "--to", "disasm", "--libs", "moved").out
 
 

@@ -407,7 +407,14 @@ def test_pointers_to_data_among_the_callers_refute_no_build(read, offset, is_nam
 def test_a_walk_that_lost_its_way_refutes_no_build(read, beyond, is_named):
     """Without frame pointers, perf takes for a caller any number that lies in code."""
     samples = [perf.sample(1, 7, SHADE, SHADE + step, *beyond) for step in range(1, 9)]
+    samples += [perf.sample(1, 7, SHADE)] * 50
     assert (SHADE_NAME in counts(read(work(), libc(), *samples, build_ids={}, unverified=True))) == is_named
+
+
+def test_calls_from_main_refute_a_build_though_libc_has_no_frame_pointers(read, said):
+    samples = [perf.sample(1, 7, SHADE, SHADE + step, ROOTS[0]) for step in range(1, 9)]
+    assert SHADE_NAME not in counts(read(work(), libc(), *samples, build_ids={}, unverified=True))
+    assert "follow no call" in said[0]
 
 
 def test_a_game_that_began_late_has_fewer_frames_than_the_recording(run, write):
