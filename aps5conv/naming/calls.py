@@ -3,21 +3,14 @@
 In the build that ran, about one in four hundred does not: a signal frame, or a stray word in a truncated stack.
 In a build whose code has moved, over half do not.
 
-perf follows frame pointers even in code that has none. It then finds pointers to data and to functions, as in a
-vtable, and numbers that happen to lie in code, and soon loses its way. So in a recording, an address is no evidence
-if it looks like such a pointer, or if the walk did not go on from it through two more frames in modules, or to
-the frame at which many walks end. That is how `main` is reached from a libc without frame pointers.
+perf follows frame pointers even in code that has none, and then finds pointers to data and to functions, as in a
+vtable. So in a recording, an address that looks like one of those is no evidence.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property, partial
-from itertools import islice
+from collections.abc import Collection
 from typing import NamedTuple
 
-from aps5conv.model.capture import Capture
-from aps5conv.model.module import NO_MODULE, Module
 from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.binary import Binary, Section
 from aps5conv.naming.wanted import Wanted
@@ -27,12 +20,6 @@ _LONGEST_CALL = 7  # Without its prefixes.
 _FUNCTION_ALIGNMENT = 16
 _END_OF_A_FUNCTION = rb"(?s)(?:[\xc3\xcc\x90]|\xeb.|\xff[\xe0-\xe7]|\xe9....)\Z"  # ret, int3, nop, and three jumps.
 _FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE = 3, 1 / 3
-# Builds share a timestamp only if it was fixed, as SOURCE_DATE_EPOCH does, and every run pays for this check.
-_MOST_BESIDE_A_TIMESTAMP = 32
-_SHARE_OF_A_TRUE_ROOT = 1 / 4
-
-Returns = Callable[[], Sequence[Collection[int]]]
-"""Gives a module's return addresses, for each of the captures that were merged. Most build ids need none."""
 
 
 class CallEvidence(NamedTuple):
@@ -43,68 +30,6 @@ class CallEvidence(NamedTuple):
     @property
     def refutes(self) -> bool:
         return self.strays >= max(_FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE * self.checked)
-
-
-def returns_in(capture: Capture, locations_of: Mapping[int, Collection[int]]) -> dict[int, Returns]:
-    """By module, the return addresses among its locations that are evidence."""
-    witness = _Witness(capture)
-    return {
-        index: partial(witness.returns, capture.modules[index], locations) for index, locations in locations_of.items()
-    }
-
-
-class _Witness:
-    """Goes through a capture's stacks at most once for all its modules."""
-
-    def __init__(self, capture: Capture) -> None:
-        self._capture = capture
-
-    def returns(self, module: Module, locations: Collection[int]) -> list[set[int]]:
-        if module.path:
-            locations = self._walked_through.intersection(locations)
-        most = _MOST_BESIDE_A_TIMESTAMP if module.is_identified and not module.build_id else None
-        groups: Sequence[Collection[int]] = [used.intersection(locations) for used in self._locations_by_source]
-        return [self._returns_among(group, most) for group in groups or [locations]]
-
-    def _returns_among(self, locations: Collection[int], most: int | None) -> set[int]:
-        capture = self._capture
-        sure = (capture.locations[index] for index in locations if index not in capture._guessed)
-        return set(islice((rva for _, rva, is_return in sure if rva and is_return), most))
-
-    @cached_property
-    def _locations_by_source(self) -> list[set[int]]:
-        """Empty unless it is a merge."""
-        used: dict[str, set[int]] = defaultdict(set)
-        if len({thread.source for thread in self._capture.threads}) > 1:
-            for thread in self._capture.threads:
-                used[thread.source].update(*thread.stacks, thread.returns or ())
-        return list(used.values())
-
-    @cached_property
-    def _walked_through(self) -> set[int]:
-        """The locations beyond which the walk found two frames in modules, or a true root."""
-        capture = self._capture
-        modules = {index for index, module in enumerate(capture.modules) if module.name != NO_MODULE}
-        placed = {index for index, location in enumerate(capture.locations) if location.module in modules}
-        stacks = [stack for thread in capture.threads for stack in thread.stacks]
-        roots = _frequent_roots(capture) & placed
-        next_to_a_root = {stack[1] for stack in stacks if len(stack) > 1 and stack[0] in roots}
-        return next_to_a_root | {
-            location
-            for stack in stacks
-            for outer, caller, location in zip(stack, stack[1:], stack[2:], strict=False)
-            if outer in placed and caller in placed
-        }
-
-
-def _frequent_roots(capture: Capture) -> set[int]:
-    samples: Counter[int] = Counter()
-    for thread in capture.threads:
-        for stack, count in thread.stacks.items():
-            if stack:
-                samples[stack[0]] += count
-    fewest = _SHARE_OF_A_TRUE_ROOT * samples.total()
-    return {root for root, count in samples.items() if count > fewest}
 
 
 def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:

@@ -12,6 +12,7 @@ from aps5conv.naming import calls, companions, originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.gate import admit, is_told_by_calls, with_companion, with_embedded_symbols
 from aps5conv.naming.headers import pdb
+from aps5conv.naming.returns import Returns
 from aps5conv.naming.search import Finder, Search
 from aps5conv.naming.wanted import Wanted
 from aps5conv.run.context import Context
@@ -35,7 +36,7 @@ class _SetAside:
 def binaries_of(
     capture: Capture,
     reports: Mapping[int, ModuleReport],
-    returns: Mapping[int, calls.Returns],
+    returns: Mapping[int, Returns],
     finder: Finder,
     context: Context,
     *,
@@ -70,7 +71,7 @@ def binaries_of(
 def _searches(
     capture: Capture,
     reports: Mapping[int, ModuleReport],
-    returns: Mapping[int, calls.Returns],
+    returns: Mapping[int, Returns],
     context: Context,
     needs_dwarf: bool,
 ) -> dict[Search, int]:

@@ -7,9 +7,9 @@ from typing import get_args
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport, most_telling
 from aps5conv.model.profile import Profile
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.calls import returns_in
 from aps5conv.naming.descriptors import Locator
 from aps5conv.naming.modules import binaries_of
+from aps5conv.naming.returns import returns_in
 from aps5conv.naming.search import Finder
 from aps5conv.naming.wanted import FileKind, Wanted
 from aps5conv.run.context import Context

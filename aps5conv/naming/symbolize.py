@@ -14,12 +14,12 @@ from aps5conv.model.profile import Profile
 from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.answers import SourceLines
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.calls import returns_in
 from aps5conv.naming.chain import Chain, Verdict
 from aps5conv.naming.descriptors import Locator, SymbolSource
 from aps5conv.naming.frames import FrameTable
 from aps5conv.naming.gate import shares_its_build_id
 from aps5conv.naming.modules import binaries_of
+from aps5conv.naming.returns import returns_in
 from aps5conv.naming.search import Finder
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
