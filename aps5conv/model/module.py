@@ -181,7 +181,7 @@ class ModuleReport:
     """How many bytes of a guest's code differ from its original's."""
     calls_checked: int = 0
     calls_missed: int = 0
-    """Without a timestamp: the capture's return addresses in it, and those of them that follow no call in the file."""
+    """Without a timestamp, or after BOLT: the return addresses in it, and those that follow no call in the file."""
     _calls_disagree: bool = field(default=False, repr=False)
     """With a timestamp: whether so many follow no call that a file without one would have been refused."""
     _has_message_on_lines: bool = field(default=False, repr=False, compare=False, kw_only=True)

@@ -36,9 +36,11 @@ class _Witness:
         self._capture = capture
 
     def returns(self, module: Module, locations: Collection[int]) -> list[set[int]]:
-        if module.path:
+        most = None
+        if module.is_identified and not module.build_id:  # These can refuse no file, so they are not worth sifting.
+            most = _MOST_BESIDE_A_TIMESTAMP
+        elif module.path:
             locations = self._walked_through.intersection(locations)
-        most = _MOST_BESIDE_A_TIMESTAMP if module.is_identified and not module.build_id else None
         groups: Sequence[Collection[int]] = [used.intersection(locations) for used in self._locations_by_source]
         return [self._returns_among(group, most) for group in groups or [locations]]
 
