@@ -17,7 +17,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
-    from aps5conv.naming import calls, companions, decoding, originals
+    from aps5conv.naming import calls, companions, decoding, originals, sampled
+    from aps5conv.naming.footprints import Footprints
     from aps5conv.naming.gate import _binary
     from aps5conv.naming.source_search import SourceSearch
     from aps5conv.naming.wanted import Wanted
@@ -53,7 +54,10 @@ def elf_code(data):
     companions.breakpad_file_of(binary, ())
     for source in (elf.names, stubs.plt_names, padding.bounds):
         list(source(binary, ADDRESSES, CONTEXT))
-    calls.weigh(binary, Wanted(name="", identity=None, _addresses="file offset", _returns=lambda: [ADDRESSES]))
+    footprints = Footprints(returns=lambda: [ADDRESSES, ()], sampled=lambda: [(), ADDRESSES])
+    wanted = Wanted(name="", identity=None, _addresses="file offset", _footprints=footprints)
+    calls.weigh(binary, wanted)
+    sampled.weigh(binary, wanted)
     originals.difference(replace(WORK, sections=WORK.segments), binary)
     if originals.guest_segments(binary):
         originals.difference(binary, WORK)

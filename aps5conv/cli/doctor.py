@@ -112,6 +112,9 @@ def _details(finding: ModuleFinding) -> Iterator[tuple[str, object]]:
             "calls",
             f"{report.calls_checked - report.calls_missed} of {report.calls_checked} return addresses follow one",
         )
+    if report.sampled_checked:
+        fitting = report.sampled_checked - report.sampled_missed
+        yield "sampled", f"{fitting} of {report.sampled_checked} addresses start an instruction"
     yield "pdb", report.pdb_path
     yield "companion", report.companion_path
     if report.patched_bytes:

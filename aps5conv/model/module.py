@@ -182,6 +182,9 @@ class ModuleReport:
     calls_checked: int = 0
     calls_missed: int = 0
     """Without a timestamp, or after BOLT: the return addresses in it, and those that follow no call in the file."""
+    sampled_checked: int = 0
+    sampled_missed: int = 0
+    """Where those are few: the sampled addresses that were checked too, and those that start no instruction."""
     _calls_disagree: bool = field(default=False, repr=False)
     """With a timestamp: whether so many follow no call that a file without one would have been refused."""
     _has_message_on_lines: bool = field(default=False, repr=False, compare=False, kw_only=True)

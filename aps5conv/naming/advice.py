@@ -8,13 +8,13 @@ from aps5conv.base.text import listed, percent
 from aps5conv.model.capture import Grouping
 from aps5conv.model.module import AMBIGUOUS, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
 from aps5conv.model.profile import Profile
+from aps5conv.naming.evidence import Evidence
 from aps5conv.run.context import Level
 from aps5conv.run.settings import Settings
 
 _NAMED_ONCE = "convert the capture itself, since a saved profile keeps the names that it has"
 _UNNAMED: tuple[Status, ...] = ("not found", "rejected", "ambiguous", "no record", "shared name")
 _FEWEST_CALLS_TO_TRUST = 5
-_SHARE_TO_DOUBT = 1 / 20
 # The kernel maps it into every process, and it is no file.
 _VDSO = ("linux-vdso.so.1", "linux-gate.so.1", "[vdso]")
 
@@ -35,6 +35,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_spelled_addresses(profile, settings)
     yield from _about_several_builds(profile)
     yield from _about_each_module(searched, settings)
+    yield from _about_sampled_addresses(saved | searched)
     yield from _about_patches(searched)
     if settings.inline and not profile.has_lines and _nothing_explains_the_lack_of_lines(searched):
         yield "note", "no source lines were found; they need a PDB, a debug file or a build with -g"
@@ -185,9 +186,12 @@ def _about_weak_matches(
     saved = {module: report for module, report in saved.items() if not module.build_id}
     if modules := _with_status({**saved, **searched}, "weak"):
         yield "note", f"{_names(modules)}: a weak match, because the timestamp is 0"
-    calls = {module: report.calls_checked - report.calls_missed for module, report in searched.items()}
-    if modules := [module for module in _with_status(searched, "weak") if calls[module] < _FEWEST_CALLS_TO_TRUST]:
+    if modules := [module for module in _with_status(searched, "weak") if _lacks_evidence(searched[module])]:
         yield "note", f"{_names(modules)}: known by size alone, with too few return addresses to tell builds apart"
+
+
+def _lacks_evidence(report: ModuleReport) -> bool:
+    return report.calls_checked - report.calls_missed < _FEWEST_CALLS_TO_TRUST and not report.sampled_checked
 
 
 def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Settings) -> Iterator[Message]:
@@ -277,10 +281,23 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
 def _doubt_about_the_build(report: ModuleReport) -> str | None:
     """The gate lets a file pass in which only a part of the code has moved."""
     missed, checked = report.calls_missed, report.calls_checked
-    if missed == 0 or missed < (_SHARE_TO_DOUBT if missed > 1 else 1 / 2) * checked:
+    if not Evidence(checked, missed).raises_a_doubt:
         return None
-    strays = f"{missed} of its {checked} return addresses follow no call in {report.path or 'the file that named it'}"
-    return f"its names may be another build's: {strays}; check that it is the one that ran"
+    return _may_be_another_build(f"{missed} of its {checked} return addresses follow no call", report)
+
+
+def _about_sampled_addresses(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+    """A text capture may be a list of any addresses that someone wants named, so there a doubt is only a note."""
+    for module, report in reports.items():
+        missed, checked = report.sampled_missed, report.sampled_checked
+        if report.accepted and Evidence(checked, missed).raises_a_doubt and not _doubt_about_the_build(report):
+            doubt = _may_be_another_build(f"{missed} of {checked} sampled addresses start no instruction", report)
+            yield "warning" if module.path else "note", f"{module.name}: {doubt}"
+
+
+def _may_be_another_build(strays: str, report: ModuleReport) -> str:
+    file = report.path or "the file that named it"
+    return f"its names may be another build's: {strays} in {file}; check that it is the one that ran"
 
 
 def _why_refused(rejections: Sequence[Rejection]) -> str:

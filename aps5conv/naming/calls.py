@@ -8,49 +8,33 @@ vtable. So in a recording, an address that looks like one of those is no evidenc
 """
 
 import re
-from collections.abc import Collection
-from typing import NamedTuple
 
+from aps5conv.naming import evidence
 from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.binary import Binary, Section
+from aps5conv.naming.evidence import Evidence
 from aps5conv.naming.wanted import Wanted
 
 _CALL_RELATIVE, _GROUP_5, _CALL_INDIRECT = 0xE8, 0xFF, 2
 _LONGEST_CALL = 7  # Without its prefixes.
-_FUNCTION_ALIGNMENT = 16
+FUNCTION_ALIGNMENT = 16
 _END_OF_A_FUNCTION = rb"(?s)(?:[\xc3\xcc\x90]|\xeb.|\xff[\xe0-\xe7]|\xe9....)\Z"  # ret, int3, nop, and three jumps.
-_FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE = 3, 1 / 3
 
 
-class CallEvidence(NamedTuple):
-    checked: int
-    strays: int
-    """The return addresses that follow no call."""
-
-    @property
-    def refutes(self) -> bool:
-        return self.strays >= max(_FEWEST_STRAYS_TO_REFUSE, _SHARE_TO_REFUSE * self.checked)
+def weigh(binary: Binary, wanted: Wanted) -> Evidence:
+    """The strays are the return addresses that follow no call."""
+    returns = wanted._footprints.returns()
+    fits = {address: _fits(binary, wanted, address) for address in set[int]().union(*returns)}
+    checked = [[address for address in addresses if fits[address] is not None] for addresses in returns]
+    return evidence.of_captures(checked, {address for address, fit in fits.items() if fit is False})
 
 
-def weigh(binary: Binary, wanted: Wanted) -> CallEvidence:
-    """Of all captures together, unless one of them tells against the file: the others would drown its evidence."""
-    returns = wanted._returns()
-    every = set[int]().union(*returns)
-    strays: set[int] = set()
-    pointers: set[int] = set()
-    for address in every:
-        rva = to_rva(binary, wanted._addresses, address, is_return=True)
-        if rva is not None and _follows_a_call(binary, rva):
-            continue
-        if wanted.loaded_from and _may_be_pointed_to(binary, address, rva):
-            pointers.add(address)
-        else:
-            strays.add(address)
-
-    def evidence_of(addresses: Collection[int]) -> CallEvidence:
-        return CallEvidence(len(set(addresses) - pointers), len(strays.intersection(addresses)))
-
-    return next((each for each in map(evidence_of, returns) if each.refutes), evidence_of(every))
+def _fits(binary: Binary, wanted: Wanted, address: int) -> bool | None:
+    """None if the address is no evidence."""
+    rva = to_rva(binary, wanted._addresses, address, is_return=True)
+    if rva is not None and follows_a_call(binary, rva):
+        return True
+    return None if wanted.loaded_from and _may_be_pointed_to(binary, address, rva) else False
 
 
 def _may_be_pointed_to(binary: Binary, address: int, rva: int | None) -> bool:
@@ -60,7 +44,7 @@ def _may_be_pointed_to(binary: Binary, address: int, rva: int | None) -> bool:
     section = binary.section_at(rva - 1)
     if section is None:
         return False
-    if not section.is_code or rva % _FUNCTION_ALIGNMENT == 0:
+    if not section.is_code or rva % FUNCTION_ALIGNMENT == 0:
         return True
     return bool(re.search(_END_OF_A_FUNCTION, _code_before(binary, section, rva)))
 
@@ -70,7 +54,7 @@ def _code_before(binary: Binary, section: Section, rva: int) -> bytes:
     return binary.read(rva - size, size)
 
 
-def _follows_a_call(binary: Binary, rva: int) -> bool:
+def follows_a_call(binary: Binary, rva: int) -> bool:
     section = binary.section_at(rva - 1)
     if section is None or not section.is_code:
         return False

@@ -5,7 +5,7 @@ It is no hook, because a pluggy wrapper can overturn any hook's answer.
 | A file that is wanted as | Must have                                                                        |
 |--------------------------|----------------------------------------------------------------------------------|
 | a module                 | its size and timestamp; without a timestamp, calls before its return addresses   |
-| a module of a recording  | its build id, where the recorder noted one; after BOLT, those calls too          |
+| a module of a recording  | its noted build id; else, or after BOLT, those calls and code where samples lie  |
 | a module named before    | the checksum of that file, if its record alone is too weak                       |
 | a PDB                    | the module's GUID and age                                                        |
 | a debug file             | the module's build id and sizes of code, or else the checksum in its debug link  |
@@ -25,7 +25,7 @@ from aps5conv.base import limits
 from aps5conv.base.errors import Error, explain
 from aps5conv.base.files import open_file, read_file
 from aps5conv.model.module import Identity, ModuleReport, Rejection
-from aps5conv.naming import calls, originals
+from aps5conv.naming import calls, originals, sampled
 from aps5conv.naming.binary import LONGEST_NAME_IN_HEADERS, Binary, Headers, Section, new_binary
 from aps5conv.naming.companions import build_id_of, code_sizes, embedded_debug_file, has_dwarf
 from aps5conv.naming.file_bytes import FileBytes, FileWithGap, OpenFile
@@ -75,7 +75,7 @@ def objection(wanted: Wanted, data: bytes) -> str | None:
     return verdict.reason if isinstance(verdict, Rejection) else None
 
 
-def is_told_by_calls(wanted: Wanted, binary: Binary) -> bool:
+def is_told_by_its_code(wanted: Wanted, binary: Binary) -> bool:
     """Whether other builds are likely to have the identity of this file, which fits the module's record."""
     if wanted._build_id:
         return shares_its_build_id(binary)
@@ -180,10 +180,18 @@ def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejec
         return Rejection(path, "other", reason)
     if wanted._checksum is not None and wanted._checksum != zlib.crc32(binary.data):
         return Rejection(path, "mismatch", "another build: its checksum differs")
-    if is_told_by_calls(wanted, binary) and (evidence := calls.weigh(binary, wanted)).refutes:
-        strays = f"{evidence.strays} of the capture's {evidence.checked} return addresses follow no call in it"
+    if is_told_by_its_code(wanted, binary) and (strays := _why_its_code_does_not_fit(wanted, binary)):
         return Rejection(path, "mismatch", f"another build: {strays}")
     return binary
+
+
+def _why_its_code_does_not_fit(wanted: Wanted, binary: Binary) -> str | None:
+    if (evidence := calls.weigh(binary, wanted)).refutes:
+        return f"{evidence.strays} of the capture's {evidence.checked} return addresses follow no call in it"
+    # Only a recording's addresses are sure to have been sampled.
+    if wanted.loaded_from and (evidence := sampled.weigh(binary, wanted)).refutes:
+        return f"{evidence.strays} of {evidence.checked} sampled addresses start no instruction in it"
+    return None
 
 
 def _check_build_id(recorded: str, binary: Binary) -> Rejection | None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from aps5conv.base.files import real_path
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
-from aps5conv.naming import calls, companions, originals
+from aps5conv.naming import calls, companions, originals, sampled
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.gate import admit, is_told_by_calls, with_companion, with_embedded_symbols
+from aps5conv.naming.footprints import Footprints
+from aps5conv.naming.gate import admit, is_told_by_its_code, with_companion, with_embedded_symbols
 from aps5conv.naming.headers import pdb
-from aps5conv.naming.returns import Returns
 from aps5conv.naming.search import Finder, Search
 from aps5conv.naming.wanted import Wanted
 from aps5conv.run.context import Context
@@ -36,22 +36,23 @@ class _SetAside:
 def binaries_of(
     capture: Capture,
     reports: Mapping[int, ModuleReport],
-    returns: Mapping[int, Returns],
+    footprints: Mapping[int, Footprints],
     finder: Finder,
     context: Context,
     *,
     needs_dwarf: bool,
 ) -> Iterator[tuple[int, Binary]]:
     """Each module's index and binary. The reports are complete when this is exhausted."""
-    searches = _searches(capture, reports, returns, context, needs_dwarf)
+    searches = _searches(capture, reports, footprints, context, needs_dwarf)
     waiting: list[_SetAside] = []
     for search, binary in finder.find(list(searches)):
         assert isinstance(binary, Binary)
         index = searches[search]
         report = reports[index]
         report.status, report.path, report.pdb_name = _status(capture.modules[index]), binary.path, binary.pdb_name
-        if is_told_by_calls(search.wanted, binary):
+        if is_told_by_its_code(search.wanted, binary):
             report.calls_checked, report.calls_missed = calls.weigh(binary, search.wanted)
+            report.sampled_checked, report.sampled_missed = sampled.weigh(binary, search.wanted)
         elif not search.wanted.build_id:
             report._calls_disagree = calls.weigh(binary, search.wanted).refutes
         near = (binary.path.parent, *search.wanted.near)
@@ -71,7 +72,7 @@ def binaries_of(
 def _searches(
     capture: Capture,
     reports: Mapping[int, ModuleReport],
-    returns: Mapping[int, Returns],
+    footprints: Mapping[int, Footprints],
     context: Context,
     needs_dwarf: bool,
 ) -> dict[Search, int]:
@@ -90,7 +91,7 @@ def _searches(
                 loaded_from=module.path,
                 _build_id=module.build_id,
                 _addresses=module.addresses,
-                _returns=returns.get(index, tuple),
+                _footprints=footprints.get(index, Footprints()),
                 _checksum=module.checksum,
                 _can_skip_dwarf=module.is_identified and not needs_dwarf,
             )

@@ -8,8 +8,8 @@ from aps5conv.model.module import NO_MODULE, Module, ModuleReport, most_telling
 from aps5conv.model.profile import Profile
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import Locator
+from aps5conv.naming.footprints import footprints_in
 from aps5conv.naming.modules import binaries_of
-from aps5conv.naming.returns import returns_in
 from aps5conv.naming.search import Finder
 from aps5conv.naming.wanted import FileKind, Wanted
 from aps5conv.run.context import Context
@@ -31,11 +31,11 @@ def binary_again(profile: Profile, module: Module, context: Context) -> Binary |
         context = replace(context, settings=replace(context.settings, unverified=True))
     index, report = profile.modules.index(module), ModuleReport()
     finder = Finder([_where_it_was(earlier or report), *context._plugins.all(Locator)], context)
-    returns = {}
+    footprints = {}
     if not module.is_identified and module.checksum is None:  # No file has named it.
         own = [at for at in profile.used_locations() if profile.locations[at].module == index]
-        returns = returns_in(profile, {index: own})
-    for _, binary in binaries_of(profile, {index: report}, returns, finder, context, needs_dwarf=True):
+        footprints = footprints_in(profile, {index: own})
+    for _, binary in binaries_of(profile, {index: report}, footprints, finder, context, needs_dwarf=True):
         return binary
     return _why_not(module, report)
 

@@ -9,7 +9,7 @@ from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.base.files import real_path
 from aps5conv.model.module import AMBIGUOUS, Identity, Rejection
 from aps5conv.model.names import looks_like_a_nid
-from aps5conv.naming import calls, originals
+from aps5conv.naming import calls, originals, sampled
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.companions import has_dwarf
 from aps5conv.naming.descriptors import Locator
@@ -122,10 +122,12 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binar
 
 
 def _misfit(binary: Binary, wanted: Wanted) -> int:
-    """The evidence against a file that passed: bytes of code that differ, or return addresses that follow no call."""
+    """The evidence against a file that passed: bytes of code that differ, or addresses that are out of place."""
     if isinstance(wanted._companion, OriginalIdentity):
         return originals.patched_bytes(wanted._companion.image, binary)
-    return calls.weigh(binary, wanted).strays
+    # Of two builds that the samples both speak against, neither is the better.
+    is_doubted = sampled.weigh(binary, wanted).raises_a_doubt
+    return calls.weigh(binary, wanted).strays + (_CLEARLY_WORSE if is_doubted else 0)
 
 
 def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:

@@ -16,10 +16,10 @@ from aps5conv.naming.answers import SourceLines
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.chain import Chain, Verdict
 from aps5conv.naming.descriptors import Locator, SymbolSource
+from aps5conv.naming.footprints import footprints_in
 from aps5conv.naming.frames import FrameTable
 from aps5conv.naming.gate import shares_its_build_id
 from aps5conv.naming.modules import binaries_of
-from aps5conv.naming.returns import returns_in
 from aps5conv.naming.search import Finder
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins
@@ -39,8 +39,8 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
     sources = plugins.all(SymbolSource)
     modules, locations = list(capture.modules), list(capture.locations)
     answers: dict[int, _Answers] = {}
-    returns, finder = returns_in(capture, lookups), Finder(plugins.all(Locator), context)
-    binaries = binaries_of(capture, reports, returns, finder, context, needs_dwarf=context.settings.inline)
+    footprints, finder = footprints_in(capture, lookups), Finder(plugins.all(Locator), context)
+    binaries = binaries_of(capture, reports, footprints, finder, context, needs_dwarf=context.settings.inline)
     for module, binary in context.track(binaries, "naming modules", len(reports)):
         if (recorded := modules[module]).addresses != "rva":
             _move_to_rvas(binary, recorded, lookups[module], locations)

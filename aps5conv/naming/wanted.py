@@ -1,13 +1,13 @@
 """A file that is looked for, and the evidence by which the gate will know it."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from aps5conv.model.module import Addresses, Identity
 from aps5conv.naming.binary import Binary, PdbIdentity
+from aps5conv.naming.footprints import Footprints
 
 FileKind = Literal["module", "pdb", "debug", "breakpad", "original"]
 """A module, or one of its companions: a PDB, a separate debug file, a Breakpad file, or a guest's original ELF."""
@@ -52,8 +52,7 @@ class Wanted:
     _build_id: str = field(default="", repr=False)
     _addresses: Addresses = field(default="rva", repr=False)
     _companion: DebugIdentity | BreakpadIdentity | OriginalIdentity | None = field(default=None, repr=False)
-    _returns: Callable[[], Sequence[Collection[int]]] = field(default=tuple, repr=False, compare=False)
-    """Gives each capture's return addresses in the module. Beside a timestamp, only a few."""
+    _footprints: Footprints = field(default_factory=Footprints, repr=False, compare=False)
     _checksum: int | None = field(default=None, repr=False, compare=False)
     """The CRC-32 of the very file, where that is known."""
     _can_skip_dwarf: bool = field(default=False, repr=False, compare=False)

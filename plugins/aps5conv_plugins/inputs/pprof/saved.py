@@ -69,6 +69,8 @@ def _report(
     is_guest: bool = False,
     calls_checked: int = 0,
     calls_missed: int = 0,
+    sampled_checked: int = 0,
+    sampled_missed: int = 0,
     *_: object,
 ) -> ModuleReport:
     """The facts are in the file's order. Earlier versions wrote fewer, and later ones may write more."""
@@ -79,6 +81,8 @@ def _report(
         is_guest=bool(is_guest),
         calls_checked=int(calls_checked),
         calls_missed=int(calls_missed),
+        sampled_checked=int(sampled_checked),
+        sampled_missed=int(sampled_missed),
     )
 
 

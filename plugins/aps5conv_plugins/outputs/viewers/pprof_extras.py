@@ -66,4 +66,5 @@ def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
     if report is None:
         return [module.records, None, module.checksum]
     in_version_1 = [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
-    return [*in_version_1, report.is_guest, report.calls_checked, report.calls_missed]
+    sampled = [report.sampled_checked, report.sampled_missed] if report.sampled_checked else []
+    return [*in_version_1, report.is_guest, report.calls_checked, report.calls_missed, *sampled]

@@ -1,14 +1,15 @@
-"""Which of a capture's return addresses can show that a file is not the build that ran.
+"""Which of a capture's addresses can show that a file is not the build that ran.
 
 Where perf follows frame pointers in code that has none, it takes any number that lies in code for a caller, and soon
-loses its way. So in a recording an address counts only if the walk went on from it: through two more frames in
+loses its way. So in a recording a return address counts only if the walk went on from it: through two more frames in
 modules, or to a root at which many walks end, as they do just beyond `main` if libc has no frame pointers.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
 from itertools import islice
+from typing import NamedTuple
 
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import NO_MODULE, Module
@@ -17,15 +18,24 @@ from aps5conv.model.module import NO_MODULE, Module
 _MOST_BESIDE_A_TIMESTAMP = 32
 _SHARE_OF_A_TRUE_ROOT = 1 / 4
 
-Returns = Callable[[], Sequence[Collection[int]]]
-"""Gives a module's return addresses, for each of the captures that were merged. Most build ids need none."""
+
+class Footprints(NamedTuple):
+    """Each gives a module's addresses, for each of the captures that were merged. Most build ids need none."""
+
+    returns: Callable[[], Sequence[Collection[int]]] = tuple
+    """Beside a timestamp, only a few."""
+    sampled: Callable[[], Sequence[Collection[int]]] = tuple
 
 
-def returns_in(capture: Capture, locations_of: Mapping[int, Collection[int]]) -> dict[int, Returns]:
-    """By module, the return addresses among its locations that are evidence."""
+def footprints_in(capture: Capture, locations_of: Mapping[int, Collection[int]]) -> dict[int, Footprints]:
+    """By module, the addresses among its locations that are evidence."""
     witness = _Witness(capture)
     return {
-        index: partial(witness.returns, capture.modules[index], locations) for index, locations in locations_of.items()
+        index: Footprints(
+            returns=cache(partial(witness.returns, capture.modules[index], locations)),
+            sampled=partial(witness.sampled, locations),
+        )
+        for index, locations in locations_of.items()
     }
 
 
@@ -41,13 +51,18 @@ class _Witness:
             most = _MOST_BESIDE_A_TIMESTAMP
         elif module.path:
             locations = self._walked_through.intersection(locations)
-        groups: Sequence[Collection[int]] = [used.intersection(locations) for used in self._locations_by_source]
-        return [self._returns_among(group, most) for group in groups or [locations]]
+        return [set(islice(self._addresses(group, is_return=True), most)) for group in self._by_capture(locations)]
 
-    def _returns_among(self, locations: Collection[int], most: int | None) -> set[int]:
+    def sampled(self, locations: Collection[int]) -> list[set[int]]:
+        return [set(self._addresses(group, is_return=False)) for group in self._by_capture(locations)]
+
+    def _by_capture(self, locations: Collection[int]) -> Sequence[Collection[int]]:
+        return [used.intersection(locations) for used in self._locations_by_source] or [locations]
+
+    def _addresses(self, locations: Collection[int], *, is_return: bool) -> Iterator[int]:
         capture = self._capture
         sure = (capture.locations[index] for index in locations if index not in capture._guessed)
-        return set(islice((rva for _, rva, is_return in sure if rva and is_return), most))
+        return (location.rva for location in sure if location.rva and location.is_return == is_return)
 
     @cached_property
     def _locations_by_source(self) -> list[set[int]]:

@@ -1,0 +1,106 @@
+"""Telling builds apart by the sampled addresses, where a capture has few return addresses or none."""
+
+import sys
+
+import pytest
+
+from tests.support import images
+from tests.support import perf_files as perf
+from tests.support.corpus import LIBS, LINUX, OTHER_BUILD, assert_named_as_in_truth, rows_of
+from tests.support.images import CODE, STATIC
+
+DRIVER, OTHER_DRIVER = (images.without_timestamp((each / "libDriver.prx").read_bytes()) for each in (LIBS, OTHER_BUILD))
+LEAVES = [row for row in rows_of("libDriver.prx") if row["is_leaf"] == "1"]
+WORK = LINUX / "libs" / "libwork.so"
+WORK_LEAVES = [int(row["rva"], 16) for row in rows_of("libwork.so", LINUX) if row["is_leaf"] == "1"]
+BASE = 0x7F00_0000_0000
+DOUBT = "sampled addresses start no instruction"
+
+
+def capture_of(addresses, name, image):
+    """As AnyPS5's sampler writes a guest's samples: its walk ends at the first of their frames."""
+    return images.record_for(name, image) + "".join(f"[truncated];{name}+{each:#x} 1\n" for each in addresses)
+
+
+@pytest.fixture
+def capture(write):
+    write(DRIVER, "builds/ran/libDriver.prx")
+    write(OTHER_DRIVER, "builds/other/libDriver.prx")
+    return write(capture_of([int(row["rva"], 16) for row in LEAVES], "libDriver.prx", DRIVER))
+
+
+@pytest.mark.parametrize("libs", ["builds/ran", "builds"])
+def test_they_choose_the_build_that_ran(load, run, capture, libs):
+    assert_named_as_in_truth(load(capture, libs=libs), LEAVES)
+    assert run(capture, "--libs", libs).err == "libDriver.prx: a weak match, because the timestamp is 0\n"
+    assert "64 of 64 addresses start an instruction" in run("doctor", capture, "--libs", libs).out
+
+
+def test_a_text_capture_keeps_its_names_with_a_note_that_is_saved_too(run, capture):
+    result = run(capture, "--libs", "builds/other", "--strict", "-o", "saved.pb.gz")
+    assert (result.status, DOUBT in result.err) == (0, True)
+    assert DOUBT in run("saved.pb.gz").err
+
+
+def test_of_two_builds_that_both_misfit_neither_is_chosen(load, write, capture):
+    write(capture_of([int(row["rva"], 16) + 3 for row in LEAVES], "libDriver.prx", DRIVER), "invented.txt")
+    (report,) = load("invented.txt", libs="builds").reports.values()
+    assert report.status == "ambiguous"
+
+
+def test_without_a_decoder_they_are_no_evidence(run, capture, monkeypatch):
+    monkeypatch.setitem(sys.modules, "capstone", None)
+    assert "known by size alone" in run(capture, "--libs", "builds/other").err
+
+
+def recording_of(addresses):
+    samples = [perf.sample(1, 7, BASE + address) for address in addresses]
+    return perf.perf_file(perf.mapping(0, 7, BASE, 0x100_0000, "/gone/libwork.so"), *samples)
+
+
+def report_of(load, *files):
+    (report,) = load(list(files), libs=WORK.parent, unverified=True).reports.values()
+    return report
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, "unverified"), (16, "rejected"), (0x8000, "rejected")])
+def test_a_recording_without_callers_or_build_ids_refuses_moved_code(load, write, shift, status):
+    recording = write(recording_of(address + shift for address in WORK_LEAVES), "perf.data")
+    assert report_of(load, recording).status == status
+
+
+def test_a_recording_warns_where_a_part_has_moved(load, write, said):
+    in_order = sorted(WORK_LEAVES)
+    first_moved = len(in_order) * 3 // 4
+    recording = recording_of([*in_order[:first_moved], *(address + 3 for address in in_order[first_moved:])])
+    assert report_of(load, write(recording, "perf.data")).accepted
+    assert DOUBT in said[0]
+
+
+def test_one_of_several_merged_recordings_can_refuse_a_file(load, write):
+    ran = write(recording_of(WORK_LEAVES), "ran.data")
+    other = write(recording_of(range(0x100, 0x108)), "other.data")
+    assert report_of(load, ran, other).status == "rejected"
+
+
+MOVE, CALL = b"\x48\xb8" + b"\x06" * 8, b"\xe8\x06\x06\x06\x06"  # 06 is no instruction.
+INCREMENT = b"\x48\xff\xc0"
+VPDPBUSD, VADDPH = b"\xc4\xe2\x75\x50\x50\x40", b"\x62\xf5\x74\x48\x58\xd0"  # capstone 5 knows neither.
+
+
+@pytest.mark.parametrize(
+    ("code", "offsets", "missed"),
+    [
+        pytest.param(MOVE * 8, range(0, 80, 10), 0, id="from the section's start"),
+        pytest.param(MOVE * 10, range(25, 100, 10), 8, id="inside instructions"),
+        pytest.param(b"\x06" * 48 + INCREMENT * 8, range(48, 72, 3), 0, id="after a jump table"),
+        pytest.param(VPDPBUSD * 16, range(48, 96, 6), 0, id="AVX-VNNI"),
+        pytest.param(VADDPH * 16, range(48, 96, 6), 0, id="AVX-512 FP16"),
+        pytest.param(CALL * 8, range(4, 40, 5), 0, id="the last bytes of calls"),
+    ],
+)
+def test_what_counts_as_an_instructions_start(load, write, code, offsets, missed):
+    image = images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0, symbols=[("f", 1, 0, STATIC, 0x20)])
+    write(image, "m.dll")
+    (report,) = load(write(capture_of([0x1000 + offset for offset in offsets], "m.dll", image))).reports.values()
+    assert (report.sampled_checked, report.sampled_missed) == (8, missed)
