@@ -8,10 +8,10 @@ from pathlib import Path
 from aps5conv.base.files import real_path
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
-from aps5conv.naming import calls, companions, originals, sampled
+from aps5conv.naming import calls, companions, originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.footprints import Footprints
-from aps5conv.naming.gate import admit, is_told_by_its_code, with_companion, with_embedded_symbols
+from aps5conv.naming.gate import admit, with_companion, with_embedded_symbols
 from aps5conv.naming.headers import pdb
 from aps5conv.naming.search import Finder, Search
 from aps5conv.naming.wanted import Wanted
@@ -50,9 +50,9 @@ def binaries_of(
         index = searches[search]
         report = reports[index]
         report.status, report.path, report.pdb_name = _status(capture.modules[index]), binary.path, binary.pdb_name
-        if is_told_by_its_code(search.wanted, binary):
-            report.calls_checked, report.calls_missed = calls.weigh(binary, search.wanted)
-            report.sampled_checked, report.sampled_missed = sampled.weigh(binary, search.wanted)
+        if search.fit:
+            report.calls_checked, report.calls_missed = search.fit.calls
+            report.sampled_checked, report.sampled_missed = search.fit.sampled
         elif not search.wanted.build_id:
             report._calls_disagree = calls.weigh(binary, search.wanted).refutes
         near = (binary.path.parent, *search.wanted.near)

@@ -8,19 +8,16 @@ from pathlib import Path
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.base.files import real_path
 from aps5conv.model.module import AMBIGUOUS, Identity, Rejection
-from aps5conv.model.names import looks_like_a_nid
-from aps5conv.naming import calls, originals, sampled
+from aps5conv.naming import originals
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.companions import has_dwarf
 from aps5conv.naming.descriptors import Locator
-from aps5conv.naming.gate import admit, shares_its_build_id
+from aps5conv.naming.fit import CLEARLY_WORSE, Fit, fit_of
+from aps5conv.naming.gate import admit, is_told_by_its_code, shares_its_build_id
 from aps5conv.naming.headers import pdb
+from aps5conv.naming.twins import is_same_build, wealth_of_names
 from aps5conv.naming.wanted import OriginalIdentity, Wanted
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
-
-_NAME_TABLES = ("symbols", "dynamic_strings", "exports")
-_CLEARLY_WORSE = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
 
 
 @dataclass(eq=False)
@@ -31,6 +28,10 @@ class Search:
     rejected: list[Rejection] = field(default_factory=list)
     is_ambiguous: bool = False
     found_at: Path | None = None
+    fit: Fit | None = None
+    """That of the file that was found, if it is a module that only its code can tell from other builds."""
+    in_reserve: tuple[Path, Fit] | None = None
+    """A doubted file, which is used unless a later place has a better one."""
     seen: set[str] = field(default_factory=set)
     """The real paths of the files that are not to be tried."""
 
@@ -56,9 +57,14 @@ class Finder:
                 except PLUGIN_FAILURES as failure:
                     self._warn(locator, failure)
             for search in remaining:
-                if file := _choose(search, self._suggestions(locator, search.wanted, context)):
+                file = _choose(search, self._suggestions(locator, search.wanted, context))
+                if file and _ends_the_search(search, file):
                     yield search, file
-                    del file
+                del file
+        for search in searches:
+            if file := _from_the_reserve(search):
+                yield search, file
+            del file
 
     def _suggestions(self, locator: Locator, wanted: Wanted, context: Context) -> Iterator[Path]:
         try:
@@ -86,6 +92,40 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     return file
 
 
+def _ends_the_search(search: Search, file: Binary | bytes) -> bool:
+    """A doubted module does not, since it must not hide the right one."""
+    wanted = search.wanted
+    if wanted.kind != "module" or not isinstance(file, Binary):
+        return True
+    fit = fit_of(file, wanted) if is_told_by_its_code(wanted, file) else None
+    if search.in_reserve:
+        path, its_fit = search.in_reserve
+        if fit and not fit.clearly_beats(its_fit):
+            search.rejected.append(Rejection(file.path, "other", f"no better fit than {path}"))
+            search.found_at = None
+            return False
+        search.rejected.append(Rejection(path, "other", f"a worse fit than {file.path}"))
+    if fit and fit.is_doubted:
+        search.found_at, search.in_reserve = None, (file.path, fit)
+        return False
+    search.fit, search.in_reserve = fit, None
+    return True
+
+
+def _from_the_reserve(search: Search) -> Binary | None:
+    """The file passes the gate again, since its bytes were let go."""
+    if search.in_reserve is None:
+        return None
+    path, _ = search.in_reserve
+    verdict = admit(search.wanted, path)
+    if isinstance(verdict, Rejection):
+        search.rejected.append(verdict)
+    if not isinstance(verdict, Binary):
+        return None
+    search.found_at, search.fit = path, fit_of(verdict, search.wanted)
+    return verdict
+
+
 def _needs_no_rival(binary: Binary, wanted: Wanted) -> bool:
     """Whether no other file could be surer, or have more names."""
     if wanted.kind == "debug":
@@ -100,8 +140,8 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binar
     rivals: list[tuple[Path, int]] = []
     misfit = 0
     for other in others:
-        if _is_same_build(best, other, wanted):
-            best = max(best, other, key=_wealth_of_names)
+        if is_same_build(best, other, wanted):
+            best = max(best, other, key=wealth_of_names)
         elif not is_sure:
             if not rivals:  # Most files have none, and measuring takes a while.
                 misfit = _misfit(best, wanted)
@@ -111,7 +151,7 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binar
                 best, misfit = other, other_misfit
             else:
                 rivals.append((other.path, other_misfit))
-    as_good = [rival for rival, its_misfit in rivals if its_misfit < misfit + _CLEARLY_WORSE]
+    as_good = [rival for rival, its_misfit in rivals if its_misfit < misfit + CLEARLY_WORSE]
     worse = [rival for rival, _ in rivals if rival not in as_good]
     search.rejected += [Rejection(each, "other", f"a worse fit than {best.path}") for each in worse]
     if as_good:
@@ -125,9 +165,7 @@ def _misfit(binary: Binary, wanted: Wanted) -> int:
     """The evidence against a file that passed: bytes of code that differ, or addresses that are out of place."""
     if isinstance(wanted._companion, OriginalIdentity):
         return originals.patched_bytes(wanted._companion.image, binary)
-    # Of two builds that the samples both speak against, neither is the better.
-    is_doubted = sampled.weigh(binary, wanted).raises_a_doubt
-    return calls.weigh(binary, wanted).strays + (_CLEARLY_WORSE if is_doubted else 0)
+    return fit_of(binary, wanted).misfit
 
 
 def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:
@@ -148,37 +186,3 @@ def _passing(search: Search, paths: Iterable[Path]) -> Iterator[tuple[Path, Bina
                 search.rejected.append(verdict)
             elif verdict is not None:
                 yield path, verdict
-
-
-def _is_same_build(one: Binary, other: Binary, wanted: Wanted) -> bool:
-    """Twins have the same code, and differ in the names of their exports or in that one is stripped."""
-    has_that_name = one.path.name.lower() == wanted.name.lower()
-    if one.identity.is_strong and has_that_name and wanted.kind == "module":
-        return one.identity == other.identity
-    if wanted._build_id:
-        return not shares_its_build_id(one) or _code(one) == _code(other)
-    if one.data == other.data:
-        return True
-    if one.build_id and other.build_id and one.build_id != other.build_id:  # Equal code may have other lines.
-        return False
-    if one.build_id and other.build_id and has_dwarf(one) != has_dwarf(other):  # As after `strip --strip-debug`.
-        return _code(one) == _code(other)
-    is_stripped = not ("symbols" in one.tables and "symbols" in other.tables)
-    has_same_symbols = is_stripped or all(_table(one, name) == _table(other, name) for name in ("symbols", "strings"))
-    has_other_names = any(_table(one, name) != _table(other, name) for name in _NAME_TABLES)
-    return has_same_symbols and has_other_names and _code(one) == _code(other)
-
-
-def _table(binary: Binary, name: str) -> bytes:
-    return binary.contents(binary.tables[name]) if name in binary.tables else b""
-
-
-def _code(binary: Binary) -> list[tuple[int, bytes]]:
-    return [(section.rva, binary.contents(section)) for section in binary.sections if section.is_code]
-
-
-def _wealth_of_names(binary: Binary) -> tuple[int, int, bool]:
-    """Its symbols, then how many of its exports' names are no hashes, and then whether it has DWARF."""
-    exported = (_table(binary, "dynamic_strings") or _table(binary, "exports")).split(b"\0")
-    true_names = sum(len(name) > 3 and not looks_like_a_nid(name.decode("latin-1")) for name in exported)
-    return len(_table(binary, "symbols")), true_names, has_dwarf(binary)

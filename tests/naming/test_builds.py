@@ -125,6 +125,12 @@ def test_of_two_builds_that_pass_the_better_fit_is_taken(load, said, partly_move
     assert (report.path.parent.name, said) == ("ran", [])
 
 
+def test_a_build_in_which_a_few_calls_moved_does_not_hide_the_one_beside_the_capture(run, write, partly_moved):
+    write(calling(), "m.dll")
+    assert run(partly_moved, "--libs", "calls/other").warnings == []
+    assert "is a worse fit than" in run("doctor", partly_moved, "--libs", "calls/other").out
+
+
 def test_a_guessed_caller_is_still_a_guess_when_it_is_named_later(run, load, write):
     write("# 4 samples, 1 distinct chains\n4 libDriver.prx+0x1bc4;~;libDriver.prx+0x1c90\n", "chains.txt")
     run("chains.txt", "-o", "saved.pb.gz")

@@ -104,3 +104,11 @@ def test_what_counts_as_an_instructions_start(load, write, code, offsets, missed
     write(image, "m.dll")
     (report,) = load(write(capture_of([0x1000 + offset for offset in offsets], "m.dll", image))).reports.values()
     assert (report.sampled_checked, report.sampled_missed) == (8, missed)
+
+
+@pytest.mark.parametrize(("beside", "is_taken"), [(DRIVER, True), (OTHER_DRIVER, False)], ids=["ran", "as doubtful"])
+def test_a_doubted_file_gives_way_to_a_better_one_in_a_later_place(load, write, capture, beside, is_taken):
+    write(beside, "libDriver.prx")
+    (report,) = load(capture, libs="builds/other").reports.values()
+    assert (report.path.parent.name != "other", report.sampled_missed == 0) == (is_taken, is_taken)
+    assert len(report.rejected) == 1
