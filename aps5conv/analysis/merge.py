@@ -183,6 +183,8 @@ class _Modules:
         index = self._indexes[module, folders]
         if report and (index not in self.reports or not report.accepted):
             self.reports[index] = replace(report, is_saved=True)
+        elif report:
+            self.reports[index] = self.reports[index]._with_doubts_of(report)
         return index
 
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from aps5conv.model import libraries
+from aps5conv.model.evidence import Evidence
 
 NO_MODULE = "?"
 """The samplers' name for addresses in no module."""
@@ -184,7 +185,7 @@ class ModuleReport:
     """Without a timestamp, or after BOLT: the return addresses in it, and those that follow no call in the file."""
     sampled_checked: int = 0
     sampled_missed: int = 0
-    """Where those are few: the sampled addresses that were checked too, and those that start no instruction."""
+    """Likewise the sampled addresses, if any were checked, and those that start no instruction."""
     _calls_disagree: bool = field(default=False, repr=False)
     """With a timestamp: whether so many follow no call that a file without one would have been refused."""
     _has_message_on_lines: bool = field(default=False, repr=False, compare=False, kw_only=True)
@@ -197,3 +198,20 @@ class ModuleReport:
     @property
     def accepted(self) -> bool:
         return self.status in ("verified", "weak", "unverified")
+
+    @property
+    def _is_doubted(self) -> bool:
+        calls = Evidence(self.calls_checked, self.calls_missed)
+        return calls.raises_a_doubt or Evidence(self.sampled_checked, self.sampled_missed).raises_a_doubt
+
+    def _with_doubts_of(self, other: "ModuleReport | None") -> "ModuleReport":
+        """For a merge, where one capture may speak against a file that another does not."""
+        if other is None or self._is_doubted or not (self.accepted and other._is_doubted):
+            return self
+        return replace(
+            self,
+            calls_checked=other.calls_checked,
+            calls_missed=other.calls_missed,
+            sampled_checked=other.sampled_checked,
+            sampled_missed=other.sampled_missed,
+        )

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.base.text import listed, percent
 from aps5conv.model.capture import Grouping
+from aps5conv.model.evidence import Evidence
 from aps5conv.model.module import AMBIGUOUS, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
 from aps5conv.model.profile import Profile
-from aps5conv.naming.evidence import Evidence
 from aps5conv.run.context import Level
 from aps5conv.run.settings import Settings
 
@@ -67,6 +67,8 @@ def next_step(
         return _for_a_file(report.status, settings)
     if report.failures:
         return "replace the damaged file with a whole copy, or mend the plugin that failed"
+    if report._is_doubted:
+        return "check that this file is the one that ran; if it is not, put that one in --libs"
     if report.status == "unverified":
         return "use a capture with module lines, so that the file can be checked"
     if is_fully_named:
@@ -187,7 +189,10 @@ def _about_weak_matches(
     if modules := _with_status({**saved, **searched}, "weak"):
         yield "note", f"{_names(modules)}: a weak match, because the timestamp is 0"
     if modules := [module for module in _with_status(searched, "weak") if _lacks_evidence(searched[module])]:
-        yield "note", f"{_names(modules)}: known by size alone, with too few return addresses to tell builds apart"
+        yield (
+            "note",
+            f"{_names(modules)}: known by size alone, with too few return addresses to tell builds apart",
+        )
 
 
 def _lacks_evidence(report: ModuleReport) -> bool:

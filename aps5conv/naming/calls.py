@@ -9,10 +9,9 @@ vtable. So in a recording, an address that looks like one of those is no evidenc
 
 import re
 
-from aps5conv.naming import evidence
+from aps5conv.model.evidence import Evidence, of_captures
 from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.binary import Binary, Section
-from aps5conv.naming.evidence import Evidence
 from aps5conv.naming.wanted import Wanted
 
 _CALL_RELATIVE, _GROUP_5, _CALL_INDIRECT = 0xE8, 0xFF, 2
@@ -26,7 +25,7 @@ def weigh(binary: Binary, wanted: Wanted) -> Evidence:
     returns = wanted._footprints.returns()
     fits = {address: _fits(binary, wanted, address) for address in set[int]().union(*returns)}
     checked = [[address for address in addresses if fits[address] is not None] for addresses in returns]
-    return evidence.of_captures(checked, {address for address, fit in fits.items() if fit is False})
+    return of_captures(checked, {address for address, fit in fits.items() if fit is False})
 
 
 def _fits(binary: Binary, wanted: Wanted, address: int) -> bool | None:

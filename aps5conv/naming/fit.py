@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from aps5conv.model.evidence import Evidence
 from aps5conv.naming import calls, sampled
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.evidence import Evidence
 from aps5conv.naming.wanted import Wanted
 
 CLEARLY_WORSE = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
+_FEWEST_SAMPLED_TO_CHOOSE = 16  # Fewer, if they were never sampled, may all fit a wrong build by luck.
 
 
 class Fit(NamedTuple):
@@ -21,7 +22,9 @@ class Fit(NamedTuple):
     @property
     def misfit(self) -> int:
         """Of two builds that the samples both speak against, neither is the better for it."""
-        return self.calls.strays + (CLEARLY_WORSE if self.sampled.raises_a_doubt else 0)
+        if self.sampled.raises_a_doubt and self.sampled.checked >= _FEWEST_SAMPLED_TO_CHOOSE:
+            return self.calls.strays + CLEARLY_WORSE
+        return self.calls.strays
 
     def clearly_beats(self, other: "Fit") -> bool:
         return self.misfit + CLEARLY_WORSE <= other.misfit

@@ -54,7 +54,9 @@ class _Witness:
         return [set(islice(self._addresses(group, is_return=True), most)) for group in self._by_capture(locations)]
 
     def sampled(self, locations: Collection[int]) -> list[set[int]]:
-        return [set(self._addresses(group, is_return=False)) for group in self._by_capture(locations)]
+        """Only leaves: another program's pprof file does not mark its callers as return addresses."""
+        groups = self._by_capture(self._leaves.intersection(locations))
+        return [set(self._addresses(group, is_return=False)) for group in groups]
 
     def _by_capture(self, locations: Collection[int]) -> Sequence[Collection[int]]:
         return [used.intersection(locations) for used in self._locations_by_source] or [locations]
@@ -72,6 +74,10 @@ class _Witness:
             for thread in self._capture.threads:
                 used[thread.source].update(*thread.stacks, thread.returns or ())
         return list(used.values())
+
+    @cached_property
+    def _leaves(self) -> set[int]:
+        return {stack[-1] for thread in self._capture.threads for stack in thread.stacks if stack}
 
     @cached_property
     def _walked_through(self) -> set[int]:

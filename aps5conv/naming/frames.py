@@ -76,7 +76,8 @@ class FrameTable:
                 locations.append(Location(None, None, False))
                 self._frames.append((Frame(self._intern(UNLISTED)),))
             threads.append(thread)
-        functions, reports = told_apart(list(self._functions)), {**capture.reports, **reports}
+        found_now = {module: report._with_doubts_of(capture.reports.get(module)) for module, report in reports.items()}
+        functions, reports = told_apart(list(self._functions)), {**capture.reports, **found_now}
         as_read = Profile(**{field.name: getattr(capture, field.name) for field in fields(capture) if field.init})
         return replace(
             as_read,

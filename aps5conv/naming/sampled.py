@@ -1,18 +1,17 @@
 """Evidence of which build ran: in the right one, samples lie where instructions start.
 
-In a build whose code has moved, about three in five do not. This takes a decoder, whose import alone is a tenth of a
-usual run. So it is left out where return addresses are enough, which in a recording they may only seem to be.
+In a build whose code has moved, most do not. This takes a decoder, which is slow to import. So it is left out where
+return addresses are enough, which in a recording they may only seem to be.
 """
 
 import re
 from collections.abc import Collection
-from importlib.util import find_spec
 from itertools import compress
 
-from aps5conv.naming import calls, evidence
+from aps5conv.model.evidence import Evidence, of_captures
+from aps5conv.naming import calls
 from aps5conv.naming.addresses import to_rva
 from aps5conv.naming.binary import Binary
-from aps5conv.naming.evidence import Evidence
 from aps5conv.naming.wanted import Wanted
 
 _ENOUGH_RETURNS = 20
@@ -30,11 +29,14 @@ def weigh(binary: Binary, wanted: Wanted) -> Evidence:
         return Evidence(0, 0)
     needed = compress(wanted._footprints.sampled(), is_needed)
     checked = [_evenly_spread(addresses) for addresses in needed if len(addresses) >= _FEWEST_CHECKED]
-    if not checked or not find_spec("capstone"):
+    if not checked:
         return Evidence(0, 0)
-    code = _Code(binary, wanted)
+    try:
+        code = _Code(binary, wanted)
+    except ImportError:  # Some platforms do without capstone.
+        return Evidence(0, 0)
     strays = {address for address in set[int]().union(*checked) if not code.could_have_run(address)}
-    return evidence.of_captures(checked, strays)
+    return of_captures(checked, strays)
 
 
 def _evenly_spread(addresses: Collection[int]) -> list[int]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.base.files import real_path
@@ -20,24 +21,56 @@ from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
 
 
+class _Choice(NamedTuple):
+    """The best file of one place."""
+
+    path: Path
+    fit: Fit | None
+    """Only for a module that nothing but its code tells from other builds."""
+    as_good: Sequence[Path]
+    """The other builds there that fit about as well."""
+
+
 @dataclass(eq=False)
 class Search:
     """How far the search for one file has got."""
 
     wanted: Wanted
     rejected: list[Rejection] = field(default_factory=list)
-    is_ambiguous: bool = False
-    found_at: Path | None = None
-    fit: Fit | None = None
-    """That of the file that was found, if it is a module that only its code can tell from other builds."""
-    in_reserve: tuple[Path, Fit] | None = None
-    """A doubted file, which is used unless a later place has a better one."""
     seen: set[str] = field(default_factory=set)
     """The real paths of the files that are not to be tried."""
+    choice: _Choice | None = None
 
     @property
     def is_open(self) -> bool:
-        return self.found_at is None and not self.is_ambiguous
+        """A doubted file must not hide the right one in a later place."""
+        return self.choice is None or bool(self.fit and self.fit.is_doubted)
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return bool(self.choice and self.choice.as_good)
+
+    @property
+    def found_at(self) -> Path | None:
+        return self.choice.path if self.choice and not self.is_ambiguous else None
+
+    @property
+    def fit(self) -> Fit | None:
+        return self.choice.fit if self.choice else None
+
+    def consider(self, new: _Choice) -> None:
+        """An earlier place wins, unless this one's file fits clearly better."""
+        old = self.choice
+        if old is None:
+            self.choice = new
+        elif old.fit and new.fit and not new.fit.clearly_beats(old.fit):
+            self.reject([new.path, *new.as_good], f"not clearly a better fit than {old.path}")
+        else:
+            self.reject([old.path, *old.as_good], f"a worse fit than {new.path}")
+            self.choice = new
+
+    def reject(self, paths: Iterable[Path], reason: str) -> None:
+        self.rejected += [Rejection(path, "other", reason) for path in paths]
 
 
 class Finder:
@@ -58,13 +91,15 @@ class Finder:
                     self._warn(locator, failure)
             for search in remaining:
                 file = _choose(search, self._suggestions(locator, search.wanted, context))
-                if file and _ends_the_search(search, file):
+                if file and search.found_at and not search.is_open:
                     yield search, file
                 del file
         for search in searches:
-            if file := _from_the_reserve(search):
+            if search.choice and search.is_ambiguous:
+                search.reject([search.choice.path, *search.choice.as_good], AMBIGUOUS)
+            elif search.found_at and search.is_open and (file := _admitted_again(search, search.found_at)):
                 yield search, file
-            del file
+                del file
 
     def _suggestions(self, locator: Locator, wanted: Wanted, context: Context) -> Iterator[Path]:
         try:
@@ -79,51 +114,38 @@ class Finder:
 
 
 def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
-    """The first file that passes, or its twin with more names. Where there is a doubt, all must be one build."""
-    passing = _passing(search, paths)
+    """Gives the search the first file that passes, or its twin with more names, or a build that fits better."""
+    wanted, passing = search.wanted, _passing(search, paths)
     path, file = next(passing, (None, None))
-    if search.wanted.kind == "pdb" and isinstance(file, bytes) and pdb.is_stripped(file):
+    if path is None:
+        return None
+    as_good: list[Path] = []
+    if wanted.kind == "pdb" and isinstance(file, bytes) and pdb.is_stripped(file):
         whole = ((each, data) for each, data in passing if isinstance(data, bytes) and not pdb.is_stripped(data))
         path, file = next(whole, (path, file))
-    elif isinstance(file, Binary) and not _needs_no_rival(file, search.wanted):
-        file = _best_build(search, file, (other for _, other in passing if isinstance(other, Binary)))
-        path = file.path if file else None
-    search.found_at = path
+    elif isinstance(file, Binary) and not _needs_no_rival(file, wanted):
+        file, as_good = _best_build(search, file, (other for _, other in passing if isinstance(other, Binary)))
+        path = file.path
+    search.consider(_Choice(path, _fit_if_it_matters(file, wanted), as_good))
     return file
 
 
-def _ends_the_search(search: Search, file: Binary | bytes) -> bool:
-    """A doubted module does not, since it must not hide the right one."""
-    wanted = search.wanted
-    if wanted.kind != "module" or not isinstance(file, Binary):
-        return True
-    fit = fit_of(file, wanted) if is_told_by_its_code(wanted, file) else None
-    if search.in_reserve:
-        path, its_fit = search.in_reserve
-        if fit and not fit.clearly_beats(its_fit):
-            search.rejected.append(Rejection(file.path, "other", f"no better fit than {path}"))
-            search.found_at = None
-            return False
-        search.rejected.append(Rejection(path, "other", f"a worse fit than {file.path}"))
-    if fit and fit.is_doubted:
-        search.found_at, search.in_reserve = None, (file.path, fit)
-        return False
-    search.fit, search.in_reserve = fit, None
-    return True
+def _fit_if_it_matters(file: Binary | bytes | None, wanted: Wanted) -> Fit | None:
+    if wanted.kind == "module" and isinstance(file, Binary) and is_told_by_its_code(wanted, file):
+        return fit_of(file, wanted)
+    return None
 
 
-def _from_the_reserve(search: Search) -> Binary | None:
-    """The file passes the gate again, since its bytes were let go."""
-    if search.in_reserve is None:
-        return None
-    path, _ = search.in_reserve
+def _admitted_again(search: Search, path: Path) -> Binary | None:
+    """For a doubted file, whose bytes were let go while a better one was looked for."""
     verdict = admit(search.wanted, path)
+    if isinstance(verdict, Binary):
+        search.choice = _Choice(path, _fit_if_it_matters(verdict, search.wanted), ())
+        return verdict
+    search.choice = None
     if isinstance(verdict, Rejection):
         search.rejected.append(verdict)
-    if not isinstance(verdict, Binary):
-        return None
-    search.found_at, search.fit = path, fit_of(verdict, search.wanted)
-    return verdict
+    return None
 
 
 def _needs_no_rival(binary: Binary, wanted: Wanted) -> bool:
@@ -133,8 +155,8 @@ def _needs_no_rival(binary: Binary, wanted: Wanted) -> bool:
     return _is_beyond_doubt(binary, wanted) and bool("symbols" in binary.tables or binary.pdb_name)
 
 
-def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binary | None:
-    """None if another build fits about as well. The files that lose are noted in the search."""
+def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> tuple[Binary, list[Path]]:
+    """The best, and the other builds that fit about as well. Those that lose are noted in the search."""
     wanted = search.wanted
     is_sure = _is_beyond_doubt(best, wanted)
     rivals: list[tuple[Path, int]] = []
@@ -152,13 +174,8 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> Binar
             else:
                 rivals.append((other.path, other_misfit))
     as_good = [rival for rival, its_misfit in rivals if its_misfit < misfit + CLEARLY_WORSE]
-    worse = [rival for rival, _ in rivals if rival not in as_good]
-    search.rejected += [Rejection(each, "other", f"a worse fit than {best.path}") for each in worse]
-    if as_good:
-        search.rejected += [Rejection(each, "other", AMBIGUOUS) for each in (best.path, *as_good)]
-        search.is_ambiguous = True
-        return None
-    return best
+    search.reject([rival for rival, _ in rivals if rival not in as_good], f"a worse fit than {best.path}")
+    return best, as_good
 
 
 def _misfit(binary: Binary, wanted: Wanted) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from aps5conv_plugins.inputs.pprof.message import profile_class
 from tests.support import perf_files as perf
 from tests.support.corpus import counts
 from tests.support.toolchains import instructions
@@ -87,3 +88,17 @@ def test_another_layouts_debug_file_is_refused(run, write):
     assert "game!step" not in result.out
     assert "another build's with the same id" in result.warnings[0]
     assert "game!step3" in run(capture, "--unverified", "--libs", "ran").out
+
+
+@pytest.mark.parametrize(("are_leaves", "status"), [(True, "rejected"), (False, "verified")])
+def test_in_another_programs_pprof_only_the_leaves_must_lie_in_code(load, write, are_leaves, status):
+    """Its callers are not marked as such, and without frame pointers they may be any pointers."""
+    message = profile_class()(string_table=["", "samples", "count", "/gone/game", build_id("ran/game")])
+    message.sample_type.add(type=1, unit=2)
+    message.mapping.add(id=1, memory_start=BASE, memory_limit=BASE + 0x100_0000, filename=3, build_id=4)
+    message.location.add(id=1, mapping_id=1, address=BASE + returns()["step3"])
+    for number in range(2, 20):
+        message.location.add(id=number, mapping_id=1, address=BASE + number)
+        message.sample.add(location_id=[number, 1] if are_leaves else [1, number], value=[1])
+    (report,) = load(write(message.SerializeToString(), "other.pb"), libs="ran").reports.values()
+    assert report.status == status

@@ -1,6 +1,7 @@
 """Telling builds apart by the sampled addresses, where a capture has few return addresses or none."""
 
 import sys
+from types import ModuleType
 
 import pytest
 
@@ -48,8 +49,9 @@ def test_of_two_builds_that_both_misfit_neither_is_chosen(load, write, capture):
     assert report.status == "ambiguous"
 
 
-def test_without_a_decoder_they_are_no_evidence(run, capture, monkeypatch):
-    monkeypatch.setitem(sys.modules, "capstone", None)
+@pytest.mark.parametrize("capstone", [None, ModuleType("capstone")], ids=["missing", "broken"])
+def test_without_a_decoder_they_are_no_evidence(run, capture, monkeypatch, capstone):
+    monkeypatch.setitem(sys.modules, "capstone", capstone)
     assert "known by size alone" in run(capture, "--libs", "builds/other").err
 
 
@@ -88,6 +90,10 @@ INCREMENT = b"\x48\xff\xc0"
 VPDPBUSD, VADDPH = b"\xc4\xe2\x75\x50\x50\x40", b"\x62\xf5\x74\x48\x58\xd0"  # capstone 5 knows neither.
 
 
+def module_of(code):
+    return images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0, symbols=[("f", 1, 0, STATIC, 0x20)])
+
+
 @pytest.mark.parametrize(
     ("code", "offsets", "missed"),
     [
@@ -100,7 +106,7 @@ VPDPBUSD, VADDPH = b"\xc4\xe2\x75\x50\x50\x40", b"\x62\xf5\x74\x48\x58\xd0"  # c
     ],
 )
 def test_what_counts_as_an_instructions_start(load, write, code, offsets, missed):
-    image = images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0, symbols=[("f", 1, 0, STATIC, 0x20)])
+    image = module_of(code)
     write(image, "m.dll")
     (report,) = load(write(capture_of([0x1000 + offset for offset in offsets], "m.dll", image))).reports.values()
     assert (report.sampled_checked, report.sampled_missed) == (8, missed)
@@ -112,3 +118,36 @@ def test_a_doubted_file_gives_way_to_a_better_one_in_a_later_place(load, write, 
     (report,) = load(capture, libs="builds/other").reports.values()
     assert (report.path.parent.name != "other", report.sampled_missed == 0) == (is_taken, is_taken)
     assert len(report.rejected) == 1
+
+
+def test_two_doubted_files_do_not_hide_the_right_one(load, write, capture):
+    write(OTHER_DRIVER + b"\0", "builds/other/too/libDriver.prx")
+    write(DRIVER, "libDriver.prx")
+    assert_named_as_in_truth(load(capture, libs="builds/other"), LEAVES)
+
+
+def test_a_doubted_file_is_not_used_where_two_others_fit_better(load, write, capture):
+    write(DRIVER, "libDriver.prx")
+    write(DRIVER + b"\0", "libs/libDriver.prx")
+    (report,) = load(capture, libs="builds/other").reports.values()
+    assert report.status == "ambiguous"
+
+
+def test_a_few_addresses_that_fit_another_file_by_luck_do_not_choose_it(load, write):
+    meant, lucky = (module_of(code) for code in (MOVE * 12, b"\x90" * 120))
+    write(meant, "meant/m.dll")
+    write(lucky, "m.dll")
+    (report,) = load(write(capture_of(range(0x1019, 0x1069, 10), "m.dll", meant)), libs="meant").reports.values()
+    assert (report.path.parent.name, report.sampled_missed) == ("meant", 8)
+
+
+@pytest.mark.parametrize("files", ["few.pb.gz many.pb.gz", "many.pb.gz few.txt", "few.txt many.pb.gz"])
+def test_a_merge_keeps_a_saved_doubt(run, write, capture, files):
+    write(capture_of([0x1BC4], "libDriver.prx", DRIVER), "few.txt")
+    run("few.txt", "--libs", "builds/other", "-o", "few.pb.gz")
+    run(capture, "--libs", "builds/other", "-o", "many.pb.gz")
+    assert DOUBT in run(*files.split(), "--libs", "builds/other").err
+
+
+def test_doctor_advises_a_check_of_a_doubted_file(run, capture):
+    assert "check that this file is the one that ran" in run("doctor", capture, "--libs", "builds/other").out
