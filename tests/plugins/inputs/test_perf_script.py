@@ -288,3 +288,24 @@ def test_a_function_may_be_called_after_a_kind_of_record(load, write):
 def test_a_threads_name_that_is_cut_within_a_character_changes_no_other_name(load, write):
     text = TEXT.replace("draw", "größe").encode().replace(b"app 415", "Arbeitsprozessü".encode()[:15] + b" 415")
     assert counts(load(write(text)))["app!größe"] == (3, 3)
+
+
+DRAW, NOWHERE, SYSCALL = "4005b1 draw (/app)", "0 [unknown] ([unknown])", "ffffffff81000130 entry ([kernel.kallsyms])"
+
+
+@pytest.mark.parametrize(
+    ("chain", "is_noted"),
+    [
+        ([DRAW], True),
+        ([DRAW, NOWHERE], True),
+        ([SYSCALL, SYSCALL, DRAW], True),
+        ([DRAW, NOWHERE, "400700 main (/app)"], False),
+        ([NOWHERE], False),
+        ([SYSCALL], False),
+    ],
+)
+def test_missing_frame_pointers_are_pointed_out(run, write, chain, is_noted):
+    sample = f"{HEADINGS['usual']}\n" + "".join(f"\t{frame}\n" for frame in chain) + "\n"
+    idle = f"swapper 0 9962.502413: 250000 cpu-clock:u: \n\t{SYSCALL}\n\n"
+    result = run(write(sample * 27 + TEXT * 3 + idle * 60))
+    assert ("75% of the programs' samples have no caller" in result.err) == is_noted

@@ -1,20 +1,20 @@
 """Notes on what perf could not place or follow, which it passes over in silence."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
-from aps5conv.api import Capture, Location, percent
+from aps5conv.api import Capture, Location, Stack, percent
 
 _UNPLACED_PERCENT = 25
 # With frame pointers in the program but none in libc, up to a fifth is usual. With none at all, over two thirds.
 _CALLERLESS_PERCENT = 50
 _FEWEST_CALLERLESS = 20
-_IDLE_PID = 0
+_IDLE_ID = 0
 
 
 def notes_on_gaps(capture: Capture) -> Iterator[str]:
     nowhere = {index for index, module in enumerate(capture.modules) if module.name == "?"}
     yield from _about_unplaced_code(capture, nowhere)
-    yield from _about_missing_callers(capture, nowhere)
+    yield from about_missing_callers(capture, lambda stack: _lacks_callers(stack, capture.locations, nowhere))
 
 
 def _about_unplaced_code(capture: Capture, nowhere: Container[int]) -> Iterator[str]:
@@ -25,10 +25,10 @@ def _about_unplaced_code(capture: Capture, nowhere: Container[int]) -> Iterator[
         yield f"{share:.0f}% of the samples lie in no file; {advice}"
 
 
-def _about_missing_callers(capture: Capture, nowhere: Container[int]) -> Iterator[str]:
-    threads = [thread for thread in capture.threads if not thread.is_flat and thread.pid != _IDLE_PID]
+def about_missing_callers(capture: Capture, lacks_callers: Callable[[Stack], bool]) -> Iterator[str]:
+    threads = [thread for thread in capture.threads if not thread.is_flat and _IDLE_ID not in (thread.pid, thread.id)]
     stacks = (each for thread in threads for each in thread.stacks.items())
-    callerless = sum(count for stack, count in stacks if _lacks_callers(stack, capture.locations, nowhere))
+    callerless = sum(count for stack, count in stacks if lacks_callers(stack))
     share = percent(callerless, sum(thread.total for thread in threads))
     if callerless >= _FEWEST_CALLERLESS and share > _CALLERLESS_PERCENT:
         effect = "inclusive counts are too low and some callers false"

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
-from aps5conv.api import Capture, Context, Frame, Location, Source
+from aps5conv.api import Capture, Context, Frame, Location, Source, Stack
 from aps5conv_plugins.inputs.perf import script_lines
+from aps5conv_plugins.inputs.perf.gaps import about_missing_callers
 from aps5conv_plugins.inputs.perf.samples import (
     CLOCKS,
     TRUNCATED,
@@ -22,6 +23,7 @@ from aps5conv_plugins.inputs.perf.script_lines import INLINED, FrameLine
 from aps5conv_plugins.inputs.perf.script_parser import Parser
 
 _UNKNOWN = "[unknown]"
+_KERNELS_HALF = 1 << 63
 _GENERATED_CODE = re.compile(r"perf-\d+\.map|jitted-\d+-\d+\.so|\[JIT\] tid \d+")
 # A thread's times may go back now and then, as where two files were joined.
 _FEW_STEPS_BACK, _SHARE_OF_STEPS_BACK = 3, 0.1
@@ -60,6 +62,7 @@ class _Tally:
         self._periods: dict[str, set[str | None]] = defaultdict(set)
         """By event, up to two of them."""
         self._zero: float | None = None
+        self._callerless: set[Stack] = set()
 
     def add(self, heading: re.Match[str], frames: list[str]) -> None:
         event, time = heading["event"] or "", float(heading["time"] or 0)
@@ -87,7 +90,10 @@ class _Tally:
         if has_times and self._times_keep_going_back():
             context.note(f"{source.name}: its times are left out, because they keep going back, as with --deltatime")
             has_times = False
-        return self._samples.build(events, rates, source, has_stacks=has_stacks, has_times=has_times)
+        capture = self._samples.build(events, rates, source, has_stacks=has_stacks, has_times=has_times)
+        for note in about_missing_callers(capture, lambda stack: stack in self._callerless):
+            context.note(f"{source.name}: {note}")
+        return capture
 
     def _leader_of(self, event: str) -> str | None:
         """Where a group's first event samples for all, perf prints that sample again for each counter that moved."""
@@ -126,7 +132,10 @@ class _Tally:
                 first = index
         if len(stack) == USUAL_MOST_FRAMES:
             stack.append(self._samples.builder.label(TRUNCATED))
-        return self._samples.stack_id(tuple(reversed(stack)))
+        root_first = tuple(reversed(stack))
+        if _lacks_callers(frames):
+            self._callerless.add(root_first)
+        return self._samples.stack_id(root_first)
 
     def _new_location(self, *innermost_first: FrameLine) -> int:
         """It gets no address, because perf's may count from the module's file or from nowhere."""
@@ -139,3 +148,10 @@ class _Tally:
             for frame in reversed(innermost_first)
         ]
         return builder.named(Location(module, None, False), frames)
+
+
+def _lacks_callers(leaf_first: Sequence[FrameLine]) -> bool:
+    """Whether the program was interrupted in a file, and no frame outside that lies in one."""
+    outside_the_kernel = dropwhile(lambda frame: frame.address >= _KERNELS_HALF, leaf_first)
+    are_in_files = (frame.path not in ("", _UNKNOWN) for frame in outside_the_kernel)
+    return next(are_in_files, False) and not any(are_in_files)
