@@ -189,10 +189,7 @@ def _about_weak_matches(
     if modules := _with_status({**saved, **searched}, "weak"):
         yield "note", f"{_names(modules)}: a weak match, because the timestamp is 0"
     if modules := [module for module in _with_status(searched, "weak") if _lacks_evidence(searched[module])]:
-        yield (
-            "note",
-            f"{_names(modules)}: known by size alone, with too few return addresses to tell builds apart",
-        )
+        yield "note", f"{_names(modules)}: known by size alone, with too few return addresses to tell builds apart"
 
 
 def _lacks_evidence(report: ModuleReport) -> bool:
