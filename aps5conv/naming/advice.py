@@ -1,22 +1,18 @@
-"""Puts the module reports into words: the warnings of a run, and the next thing to try."""
+"""Puts the module reports into words: the warnings and notes of a run."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.base.text import listed, percent
-from aps5conv.model.capture import Grouping
 from aps5conv.model.evidence import Evidence
 from aps5conv.model.module import AMBIGUOUS, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
 from aps5conv.model.profile import Profile
+from aps5conv.naming.next_steps import NAMED_ONCE, VDSO, for_a_file, for_a_saved_module
 from aps5conv.run.context import Level
 from aps5conv.run.settings import Settings
 
-_NAMED_ONCE = "convert the capture itself, since a saved profile keeps the names that it has"
 _UNNAMED: tuple[Status, ...] = ("not found", "rejected", "ambiguous", "no record", "shared name")
 _FEWEST_CALLS_TO_TRUST = 5
-# The kernel maps it into every process, and it is no file.
-_VDSO = ("linux-vdso.so.1", "linux-gate.so.1", "[vdso]")
 
 Message = tuple[Level, str]
 
@@ -27,7 +23,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     searched: dict[Module, ModuleReport] = {}
     for module in sorted(profile.reports, key=str):
         report = profile.reports[module]
-        if module.name in _VDSO and not report.accepted:
+        if module.name in VDSO and not report.accepted:
             yield "note", f"{module.name} is the kernel's and no file, so its addresses stay unnamed"
         else:
             (saved if report.is_saved else searched)[module] = report
@@ -53,81 +49,6 @@ def _nothing_explains_the_lack_of_lines(reports: Mapping[Module, ModuleReport]) 
     return some_module_was_read and not any(report._has_message_on_lines for report in reports.values())
 
 
-def next_step(
-    module: Module, report: ModuleReport, settings: Settings, grouping: Grouping, *, is_fully_named: bool
-) -> str | None:
-    """What would give this module more names, or surer ones. It is never what the user has done already."""
-    if module.name in _VDSO and not report.accepted:
-        return None
-    if report.is_saved:
-        if not report.accepted:
-            return _for_a_saved_module(report.status, grouping)
-        return None if is_fully_named else _NAMED_ONCE
-    if not report.accepted:
-        return _for_a_file(report.status, settings)
-    if report.failures:
-        return "replace the damaged file with a whole copy, or mend the plugin that failed"
-    if report._is_doubted:
-        return "check that this file is the one that ran; if it is not, put that one in --libs"
-    if report.status == "unverified":
-        return "use a capture with module lines, so that the file can be checked"
-    if is_fully_named:
-        return None
-    if report.is_guest and report.companion_path and not report.has_symbols:
-        return f"{report.companion_path} is stripped too: put the unstripped one in --libs"
-    if report.is_guest and not report.companion_path:
-        original = "put the unstripped ELF that it was relinked from in --libs"
-        return original if settings.nids else f"{original}, or for its exports pass --nids FILE"
-    if report.pdb_name and not report.pdb_path and not report.companion_path:
-        beside = f"put this build's {report.pdb_name} beside it or in --libs"
-        return beside if _has_servers(settings) else f"{beside}, or pass --symbol-server URL"
-    if report._pdb_is_stripped:
-        return f"{report.pdb_path} has only public symbols; if you have this build's full PDB, put it in --libs"
-    if report.has_symbols:
-        return "the rest has no symbol in this file; --by address shows where the samples are"
-    if report._debug_name:
-        debug_file = f"this build's debug file or unstripped twin beside it or in --libs, as {report._debug_name}"
-        return f"it has no symbol table: put {debug_file}"
-    twin = "put its unstripped twin in --libs, which fits if strip kept its size"
-    return f"it has no symbol table: {twin}; or link it with --build-id, by which a debug file is known"
-
-
-def _for_a_saved_module(status: Status, grouping: Grouping) -> str:
-    if grouping in ("module", "address") or status == "shared name":
-        return _NAMED_ONCE
-    if status == "no record":
-        return "pass --unverified and --libs DIR to name them now"
-    return "pass --libs DIR or --symbol-server URL to name them now"
-
-
-def _has_servers(settings: Settings) -> bool:
-    symbol_paths = (os.environ.get(name, "") for name in ("_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH"))
-    return bool(settings.symbol_servers) or any("://" in path for path in symbol_paths)
-
-
-def _for_a_file(status: Status, settings: Settings) -> str:
-    """Advice for a module that no file has named."""
-    pass_libs = "add to --libs" if settings.libs else "pass --libs with"
-    match status:
-        case "rejected":
-            return f"{pass_libs} a folder that holds the build that ran"
-        case "ambiguous":
-            return "let --libs hold only the one that ran"
-        case "no record":
-            return "use a capture with module lines, or pass --unverified to trust the files as they are"
-        case "shared name":
-            return "rename one of them and sample again"
-    untried = []
-    if not settings.system_root:
-        untried.append("--system-root DIR")
-    if not _has_servers(settings):
-        untried.append("--symbol-server URL")
-    elif settings.offline:
-        untried.append("no --offline")
-    advice = "add their folder to --libs" if settings.libs else "pass --libs DIR"
-    return f"{advice}, or for system DLLs {' or '.join(untried)}" if untried else advice
-
-
 def _with_status(reports: Mapping[Module, ModuleReport], status: Status) -> list[Module]:
     return [module for module, report in reports.items() if report.status == status]
 
@@ -138,17 +59,17 @@ def _about_saved_modules(
     for status in _UNNAMED:
         if modules := _with_status(reports, status):
             names, share = _by_share(modules, profile)
-            fix = _for_a_saved_module(status, profile.grouping)
+            fix = for_a_saved_module(status, profile.grouping)
             yield "warning", f"{names}: saved without names ({status}), {share}; {fix}"
     if modules := [module for module, report in reports.items() if report.failures]:
-        yield "warning", f"{_names(modules)}: names may be missing, because a source failed; {_NAMED_ONCE}"
+        yield "warning", f"{_names(modules)}: names may be missing, because a source failed; {NAMED_ONCE}"
     for module, report in reports.items():
         if doubt := _doubt_about_the_build(report):
             yield "warning", f"{module.name}: {doubt}"
     if settings.nids and (guests := [m for m, report in reports.items() if report.is_guest and report.accepted]):
-        yield "note", f"{_names(guests)}: --nids is not used; {_NAMED_ONCE}"
+        yield "note", f"{_names(guests)}: --nids is not used; {NAMED_ONCE}"
     if reports and settings.inline and not profile.has_lines:
-        yield "note", f"{profile.title} was saved without --inline; {_NAMED_ONCE}"
+        yield "note", f"{profile.title} was saved without --inline; {NAMED_ONCE}"
 
 
 def _about_spelled_addresses(profile: Profile, settings: Settings) -> Iterator[Message]:
@@ -241,7 +162,7 @@ def _about_missing_files(
         yield "warning", f"{_names(modules)}: addresses are not named, because {cause}; {fix}"
     if modules := _with_status(reports, "not found"):
         names, share = _by_share(modules, profile)
-        yield "warning", f"not found: {names}, {share}; {_for_a_file('not found', settings)}"
+        yield "warning", f"not found: {names}, {share}; {for_a_file('not found', settings)}"
 
 
 def _by_share(modules: Sequence[Module], profile: Profile) -> tuple[str, str]:
@@ -255,16 +176,16 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
     if report.status == "shared name":
         records = "; ".join(map(str, module.records))
         return (
-            f"not named, because two loaded modules share this name ({records}); {_for_a_file(report.status, settings)}"
+            f"not named, because two loaded modules share this name ({records}); {for_a_file(report.status, settings)}"
         )
     if report.status == "ambiguous":
         paths = listed([str(rejection.path) for rejection in report.rejected if rejection.reason == AMBIGUOUS])
-        fix = _for_a_file(report.status, settings)
+        fix = for_a_file(report.status, settings)
         return f"not named: it is ambiguous which of these different files ran: {paths}; {fix}"
     if report.status == "rejected":
         evidence = f"build id {module.build_id}" if module.build_id else module.identity
         recorded = f"the capture has {evidence}, but " if evidence else ""
-        return f"not named: {recorded}{_why_refused(report.rejected)}; {_for_a_file(report.status, settings)}"
+        return f"not named: {recorded}{_why_refused(report.rejected)}; {for_a_file(report.status, settings)}"
     if doubt := _doubt_about_the_build(report):
         return doubt
     if report.pdb_path or report.companion_path:

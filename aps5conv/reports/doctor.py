@@ -9,7 +9,7 @@ from aps5conv.model.capture import Grouping
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport, Status
 from aps5conv.model.profile import Profile, tally
 from aps5conv.model.unit import Unit
-from aps5conv.naming.advice import next_step
+from aps5conv.naming.next_steps import next_step
 from aps5conv.run.settings import Settings
 
 
