@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import dropwhile, pairwise, takewhile
+from itertools import pairwise, takewhile
+from operator import attrgetter
 
 from aps5conv.api import Capture, Context, Frame, Location, Source, Stack
 from aps5conv_plugins.inputs.perf import script_lines
@@ -23,6 +24,7 @@ from aps5conv_plugins.inputs.perf.script_lines import INLINED, FrameLine
 from aps5conv_plugins.inputs.perf.script_parser import Parser
 
 _UNKNOWN = "[unknown]"
+_NO_FILE = frozenset(["", _UNKNOWN])
 _KERNELS_HALF = 1 << 63
 _GENERATED_CODE = re.compile(r"perf-\d+\.map|jitted-\d+-\d+\.so|\[JIT\] tid \d+")
 # A thread's times may go back now and then, as where two files were joined.
@@ -152,6 +154,7 @@ class _Tally:
 
 def _lacks_callers(leaf_first: Sequence[FrameLine]) -> bool:
     """Whether the program was interrupted in a file, and no frame outside that lies in one."""
-    outside_the_kernel = dropwhile(lambda frame: frame.address >= _KERNELS_HALF, leaf_first)
-    are_in_files = (frame.path not in ("", _UNKNOWN) for frame in outside_the_kernel)
-    return next(are_in_files, False) and not any(are_in_files)
+    for depth, frame in enumerate(leaf_first, 1):
+        if frame.address < _KERNELS_HALF:
+            return frame.path not in _NO_FILE and _NO_FILE.issuperset(map(attrgetter("path"), leaf_first[depth:]))
+    return False
