@@ -27,7 +27,8 @@ _SAME_INTERVAL = 1.1
 def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence[object], context: Context) -> Capture:
     """One capture in which each of these keeps its own threads. Two builds of a module stay two modules.
 
-    They are threads of one run, unless their `run_keys` or their frames differ.
+    They are threads of one run, unless their `run_keys` or their frames differ. Even without a clock they keep their
+    times, for `mark_waiting`.
     """
     captures = paths_for_merging(in_one_unit(captures, "merged"), are_repeats=context.settings.runs)
     try:
@@ -45,7 +46,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
         for thread in move_threads(capture, builder, module_ids):
             run = runs.number_of(thread, _part_of(thread, capture), run_key)
             source = f"{label}: {thread.source}" if thread.source else label
-            threads.append(replace(thread, source=source, times=thread.times if clock else None, run=run))
+            threads.append(replace(thread, source=source, run=run))
     if runs.have_crossed_parts():
         problem = "one of the captures overlaps two parts of its run, so milliseconds a frame are wrong"
         context.warn(f"{problem}; merge the same seconds of each thread, or parts that do not overlap")

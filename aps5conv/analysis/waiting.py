@@ -67,6 +67,8 @@ def mark_waiting(profile: Profile, newly_named: Set[int] = frozenset()) -> Profi
     threads = [samples.with_states(thread, state_of, role_at.keys(), newly_named) for thread in profile.threads]
     if profile.unit.is_time:
         threads = [samples.only_waiting(thread) if _is_the_idle_task(thread) else thread for thread in threads]
+    if profile.clock is None:  # A merge has kept some threads' times only for the waits that are recorded there.
+        threads = [replace(thread, times=None) for thread in threads]
     return replace(profile, threads=threads)
 
 

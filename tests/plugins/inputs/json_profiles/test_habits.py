@@ -151,3 +151,11 @@ def test_a_window_gets_its_part_of_a_pause(read, window, samples):
 def test_a_saved_profile_keeps_its_pauses(read, load, to):
     (export,) = aps5conv.convert(read(from_samply(*PAUSED, (14, BIND, 1, 1000))), to)
     assert waits_of(load(export)) == {("bind", 11)}
+
+
+def test_a_merge_without_times_keeps_the_pauses(load, write):
+    timed = saved(write, from_samply(*PAUSED, (14, BIND, 1, 1000)))
+    merged = load([timed, write("main;idle;usleep 4\nmain;draw 2\n", "untimed.txt")])
+    assert (merged.total, waits_of(merged)) == (21, {("bind", 11), ("idle", 4)})
+    assert merged.clock is None
+    assert [thread.times for thread in merged.threads] == [None, None]
