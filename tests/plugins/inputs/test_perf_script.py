@@ -299,6 +299,8 @@ DRAW, NOWHERE, SYSCALL = "4005b1 draw (/app)", "0 [unknown] ([unknown])", "fffff
         ([DRAW], True),
         ([DRAW, NOWHERE], True),
         ([SYSCALL, SYSCALL, DRAW], True),
+        (["4005b1 blend (inlined)", DRAW], True),
+        (["4005b1 blend (inlined)", DRAW, "400700 main (/app)"], False),
         ([DRAW, NOWHERE, "400700 main (/app)"], False),
         ([NOWHERE], False),
         ([SYSCALL], False),

@@ -14,7 +14,8 @@ _IDLE_ID = 0
 def notes_on_gaps(capture: Capture) -> Iterator[str]:
     nowhere = {index for index, module in enumerate(capture.modules) if module.name == "?"}
     yield from _about_unplaced_code(capture, nowhere)
-    yield from about_missing_callers(capture, lambda stack: _lacks_callers(stack, capture.locations, nowhere))
+    advice = "ELF code needs -fno-omit-frame-pointer, or --call-graph dwarf and the text that perf script prints"
+    yield from about_missing_callers(capture, lambda stack: _lacks_callers(stack, capture.locations, nowhere), advice)
 
 
 def _about_unplaced_code(capture: Capture, nowhere: Container[int]) -> Iterator[str]:
@@ -25,14 +26,13 @@ def _about_unplaced_code(capture: Capture, nowhere: Container[int]) -> Iterator[
         yield f"{share:.0f}% of the samples lie in no file; {advice}"
 
 
-def about_missing_callers(capture: Capture, lacks_callers: Callable[[Stack], bool]) -> Iterator[str]:
+def about_missing_callers(capture: Capture, lacks_callers: Callable[[Stack], bool], advice: str) -> Iterator[str]:
     threads = [thread for thread in capture.threads if not thread.is_flat and _IDLE_ID not in (thread.pid, thread.id)]
     stacks = (each for thread in threads for each in thread.stacks.items())
     callerless = sum(count for stack, count in stacks if lacks_callers(stack))
     share = percent(callerless, sum(thread.total for thread in threads))
     if callerless >= _FEWEST_CALLERLESS and share > _CALLERLESS_PERCENT:
         effect = "inclusive counts are too low and some callers false"
-        advice = "ELF code needs -fno-omit-frame-pointer, or --call-graph dwarf and the text that perf script prints"
         yield f"{share:.0f}% of the programs' samples have no caller in any file, so {effect}; {advice}"
 
 

@@ -29,6 +29,8 @@ _KERNELS_HALF = 1 << 63
 _GENERATED_CODE = re.compile(r"perf-\d+\.map|jitted-\d+-\d+\.so|\[JIT\] tid \d+")
 # A thread's times may go back now and then, as where two files were joined.
 _FEW_STEPS_BACK, _SHARE_OF_STEPS_BACK = 3, 0.1
+# The text does not say how the stacks were walked.
+_FOR_CALLERS = "-g needs -fno-omit-frame-pointer, and --call-graph dwarf room for large frames, as in dwarf,65528"
 
 
 def read_script(source: Source, context: Context) -> Capture:
@@ -93,7 +95,7 @@ class _Tally:
             context.note(f"{source.name}: its times are left out, because they keep going back, as with --deltatime")
             has_times = False
         capture = self._samples.build(events, rates, source, has_stacks=has_stacks, has_times=has_times)
-        for note in about_missing_callers(capture, lambda stack: stack in self._callerless):
+        for note in about_missing_callers(capture, lambda stack: stack in self._callerless, _FOR_CALLERS):
             context.note(f"{source.name}: {note}")
         return capture
 
@@ -155,6 +157,6 @@ class _Tally:
 def _lacks_callers(leaf_first: Sequence[FrameLine]) -> bool:
     """Whether the program was interrupted in a file, and no frame outside that lies in one."""
     for depth, frame in enumerate(leaf_first, 1):
-        if frame.address < _KERNELS_HALF:
+        if frame.address < _KERNELS_HALF and frame.path != INLINED:
             return frame.path not in _NO_FILE and _NO_FILE.issuperset(map(attrgetter("path"), leaf_first[depth:]))
     return False
