@@ -69,7 +69,7 @@ class Module(NamedTuple):
 
     @property
     def path(self) -> str:
-        """Where it was loaded from, on the machine that ran it. It is only a place to look."""
+        """Where a recording says it was loaded from, which is only a place to look. A pprof file keeps its name."""
         return ""
 
     @property
@@ -200,18 +200,24 @@ class ModuleReport:
         return self.status in ("verified", "weak", "unverified")
 
     @property
+    def _calls(self) -> Evidence:
+        return Evidence(self.calls_checked, self.calls_missed)
+
+    @property
+    def _sampled(self) -> Evidence:
+        return Evidence(self.sampled_checked, self.sampled_missed)
+
+    @property
     def _is_doubted(self) -> bool:
-        calls = Evidence(self.calls_checked, self.calls_missed)
-        return calls.raises_a_doubt or Evidence(self.sampled_checked, self.sampled_missed).raises_a_doubt
+        return self._calls.raises_a_doubt or self._sampled.raises_a_doubt
 
     def _with_doubts_of(self, other: "ModuleReport | None") -> "ModuleReport":
         """For a merge, where one capture may speak against a file that another does not."""
-        if other is None or self._is_doubted or not (self.accepted and other._is_doubted):
+        if other is None or not self.accepted:
             return self
-        return replace(
-            self,
-            calls_checked=other.calls_checked,
-            calls_missed=other.calls_missed,
-            sampled_checked=other.sampled_checked,
-            sampled_missed=other.sampled_missed,
-        )
+        report = self
+        if other._calls.raises_a_doubt and not self._calls.raises_a_doubt:
+            report = replace(report, calls_checked=other.calls_checked, calls_missed=other.calls_missed)
+        if other._sampled.raises_a_doubt and not self._sampled.raises_a_doubt:
+            report = replace(report, sampled_checked=other.sampled_checked, sampled_missed=other.sampled_missed)
+        return report

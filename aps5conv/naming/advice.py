@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.base.text import listed, percent
-from aps5conv.model.evidence import Evidence
 from aps5conv.model.module import AMBIGUOUS, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
 from aps5conv.model.profile import Profile
 from aps5conv.naming.next_steps import NAMED_ONCE, VDSO, for_a_file, for_a_saved_module
@@ -203,17 +202,17 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
 
 def _doubt_about_the_build(report: ModuleReport) -> str | None:
     """The gate lets a file pass in which only a part of the code has moved."""
-    missed, checked = report.calls_missed, report.calls_checked
-    if not Evidence(checked, missed).raises_a_doubt:
+    if not report._calls.raises_a_doubt:
         return None
+    checked, missed = report._calls
     return _may_be_another_build(f"{missed} of its {checked} return addresses follow no call", report)
 
 
 def _about_sampled_addresses(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
     """A text capture may be a list of any addresses that someone wants named, so there a doubt is only a note."""
     for module, report in reports.items():
-        missed, checked = report.sampled_missed, report.sampled_checked
-        if report.accepted and Evidence(checked, missed).raises_a_doubt and not _doubt_about_the_build(report):
+        if report.accepted and report._sampled.raises_a_doubt and not report._calls.raises_a_doubt:
+            checked, missed = report._sampled
             doubt = _may_be_another_build(f"{missed} of {checked} sampled addresses start no instruction", report)
             yield "warning" if module.path else "note", f"{module.name}: {doubt}"
 

@@ -7,8 +7,19 @@ from aps5conv.naming import calls, sampled
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.wanted import Wanted
 
-CLEARLY_WORSE = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
+_CLEAR_MARGIN = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
 _FEWEST_SAMPLED_TO_CHOOSE = 16  # Fewer, if they were never sampled, may all fit a wrong build by luck.
+
+
+class Standing(NamedTuple):
+    """How much speaks against a file, and how much for it."""
+
+    against: int
+    support: int = 0
+
+    def clearly_beats(self, other: "Standing") -> bool:
+        """A file that has data where a recording's callers lie has nothing against it, but nothing for it either."""
+        return self.against + _CLEAR_MARGIN <= other.against and self.support + _CLEAR_MARGIN > other.support
 
 
 class Fit(NamedTuple):
@@ -20,14 +31,12 @@ class Fit(NamedTuple):
         return self.calls.raises_a_doubt or self.sampled.raises_a_doubt
 
     @property
-    def misfit(self) -> int:
+    def standing(self) -> Standing:
         """Of two builds that the samples both speak against, neither is the better for it."""
+        against = self.calls.strays
         if self.sampled.raises_a_doubt and self.sampled.checked >= _FEWEST_SAMPLED_TO_CHOOSE:
-            return self.calls.strays + CLEARLY_WORSE
-        return self.calls.strays
-
-    def clearly_beats(self, other: "Fit") -> bool:
-        return self.misfit + CLEARLY_WORSE <= other.misfit
+            against += _CLEAR_MARGIN
+        return Standing(against, self.calls.checked - self.calls.strays)
 
 
 def fit_of(binary: Binary, wanted: Wanted) -> Fit:

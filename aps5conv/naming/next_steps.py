@@ -20,6 +20,8 @@ def next_step(
     if report.is_saved:
         if not report.accepted:
             return for_a_saved_module(report.status, grouping)
+        if report._is_doubted:
+            return "check that it was saved with the file that ran; if not, convert the capture itself with that one"
         return None if is_fully_named else NAMED_ONCE
     if not report.accepted:
         return for_a_file(report.status, settings)

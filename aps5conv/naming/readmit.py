@@ -53,6 +53,8 @@ def _why_not(module: Module, report: ModuleReport) -> str:
         return f"the capture does not say which build of {module.name} ran; pass --unverified to trust a file as it is"
     if report.status == "shared name":
         return f"two loaded modules are called {module.name}, and the capture does not say which this is"
+    if report.status == "ambiguous":
+        return f"several different files fit {module.name}; let --libs hold only the one that ran"
     if report.rejected:
         rejection = most_telling(report.rejected)
         return f"{rejection.path} is {rejection.reason}; {_WHERE}"

@@ -35,7 +35,11 @@ def weigh(binary: Binary, wanted: Wanted) -> Evidence:
         code = _Code(binary, wanted)
     except ImportError:  # Some platforms do without capstone.
         return Evidence(0, 0)
-    strays = {address for address in set[int]().union(*checked) if not code.could_have_run(address)}
+    every = set[int]().union(*checked)
+    strays = {address for address in every if not code.could_have_run(address)}
+    together = Evidence(len(every), len(strays))
+    if together.raises_a_doubt and not wanted.loaded_from:  # They refuse no file, and many choose better than few.
+        return together
     return of_captures(checked, strays)
 
 

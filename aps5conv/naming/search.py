@@ -12,7 +12,7 @@ from aps5conv.model.module import AMBIGUOUS, Identity, Rejection
 from aps5conv.naming import originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import Locator
-from aps5conv.naming.fit import CLEARLY_WORSE, Fit, fit_of
+from aps5conv.naming.fit import Fit, Standing, fit_of
 from aps5conv.naming.gate import admit, is_told_by_its_code, shares_its_build_id
 from aps5conv.naming.headers import pdb
 from aps5conv.naming.twins import is_same_build, wealth_of_names
@@ -63,7 +63,7 @@ class Search:
         old = self.choice
         if old is None:
             self.choice = new
-        elif old.fit and new.fit and not new.fit.clearly_beats(old.fit):
+        elif old.fit and new.fit and not new.fit.standing.clearly_beats(old.fit.standing):
             self.reject([new.path, *new.as_good], f"not clearly a better fit than {old.path}")
         else:
             self.reject([old.path, *old.as_good], f"a worse fit than {new.path}")
@@ -97,7 +97,7 @@ class Finder:
         for search in searches:
             if search.choice and search.is_ambiguous:
                 search.reject([search.choice.path, *search.choice.as_good], AMBIGUOUS)
-            elif search.found_at and search.is_open and (file := _admitted_again(search, search.found_at)):
+            elif search.found_at and search.is_open and (file := _doubted_file(search, search.found_at)):
                 yield search, file
                 del file
 
@@ -136,8 +136,8 @@ def _fit_if_it_matters(file: Binary | bytes | None, wanted: Wanted) -> Fit | Non
     return None
 
 
-def _admitted_again(search: Search, path: Path) -> Binary | None:
-    """For a doubted file, whose bytes were let go while a better one was looked for."""
+def _doubted_file(search: Search, path: Path) -> Binary | None:
+    """Its bytes were let go while a better one was looked for, so it passes the gate again."""
     verdict = admit(search.wanted, path)
     if isinstance(verdict, Binary):
         search.choice = _Choice(path, _fit_if_it_matters(verdict, search.wanted), ())
@@ -159,30 +159,30 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> tuple
     """The best, and the other builds that fit about as well. Those that lose are noted in the search."""
     wanted = search.wanted
     is_sure = _is_beyond_doubt(best, wanted)
-    rivals: list[tuple[Path, int]] = []
-    misfit = 0
+    rivals: list[tuple[Path, Standing]] = []
+    standing = Standing(0)
     for other in others:
         if is_same_build(best, other, wanted):
             best = max(best, other, key=wealth_of_names)
         elif not is_sure:
             if not rivals:  # Most files have none, and measuring takes a while.
-                misfit = _misfit(best, wanted)
-            other_misfit = _misfit(other, wanted)
-            if other_misfit < misfit:
-                rivals.append((best.path, misfit))
-                best, misfit = other, other_misfit
+                standing = _standing(best, wanted)
+            other_standing = _standing(other, wanted)
+            if other_standing.against < standing.against:
+                rivals.append((best.path, standing))
+                best, standing = other, other_standing
             else:
-                rivals.append((other.path, other_misfit))
-    as_good = [rival for rival, its_misfit in rivals if its_misfit < misfit + CLEARLY_WORSE]
+                rivals.append((other.path, other_standing))
+    as_good = [rival for rival, its_standing in rivals if not standing.clearly_beats(its_standing)]
     search.reject([rival for rival, _ in rivals if rival not in as_good], f"a worse fit than {best.path}")
     return best, as_good
 
 
-def _misfit(binary: Binary, wanted: Wanted) -> int:
-    """The evidence against a file that passed: bytes of code that differ, or addresses that are out of place."""
+def _standing(binary: Binary, wanted: Wanted) -> Standing:
+    """Against a file that passed speak bytes of code that differ, or addresses that are out of place."""
     if isinstance(wanted._companion, OriginalIdentity):
-        return originals.patched_bytes(wanted._companion.image, binary)
-    return fit_of(binary, wanted).misfit
+        return Standing(originals.patched_bytes(wanted._companion.image, binary))
+    return fit_of(binary, wanted).standing
 
 
 def _is_beyond_doubt(binary: Binary, wanted: Wanted) -> bool:

@@ -18,7 +18,7 @@ class Extras(TypedDict):
 
     modules: list[Any]
     """For each mapping: its records, its status, its checksum and, optionally, whether it had symbols,
-    which of its sources failed, whether it is a guest's, and how many calls were checked and missed."""
+    which of its sources failed, whether it is a guest's, and how many calls, and samples, were checked and missed."""
     functions: list[Any]
     """For each function: its mapping's id, its start, its kind, and whether its name begins with the module; then
     its aliases."""
@@ -38,7 +38,8 @@ class Extras(TypedDict):
     # From version 3, in which threads have more fields too:
     unit: NotRequired[dict[str, Any]]
     recorded: NotRequired[list[dict[str, Any]]]
-    """For each mapping, any build id, and what its addresses count from if they are no RVAs."""
+    """For each mapping, any build id, and what its addresses count from if they are no RVAs. If it had a path, its
+    name stands for that."""
     share_left_out: NotRequired[float]
     """Only after `--since`. It stands outside `origin`, where a release that does not know it would refuse it."""
     lacks_frames: NotRequired[bool]

@@ -1,6 +1,8 @@
 """Telling builds apart by the sampled addresses, where a capture has few return addresses or none."""
 
+import gzip
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -71,12 +73,22 @@ def test_a_recording_without_callers_or_build_ids_refuses_moved_code(load, write
     assert report_of(load, recording).status == status
 
 
-def test_a_recording_warns_where_a_part_has_moved(load, write, said):
+def test_a_recording_warns_where_a_part_has_moved_also_once_it_is_saved(run, write):
     in_order = sorted(WORK_LEAVES)
     first_moved = len(in_order) * 3 // 4
     recording = recording_of([*in_order[:first_moved], *(address + 3 for address in in_order[first_moved:])])
-    assert report_of(load, write(recording, "perf.data")).accepted
-    assert DOUBT in said[0]
+    run(write(recording, "perf.data"), "--libs", WORK.parent, "--unverified", "-o", "saved.pb.gz")
+    for file in ("perf.data", "saved.pb.gz"):
+        (warning,) = run(file, "--libs", WORK.parent, "--unverified").warnings
+        assert warning.startswith("warning: libwork.so: its names may be another build's")
+        assert DOUBT in warning
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, "unverified"), (16, "rejected")])
+def test_a_recording_that_was_saved_without_names_is_as_good_evidence(load, run, write, shift, status):
+    run(write(recording_of(address + shift for address in WORK_LEAVES), "perf.data"), "-o", "saved.pb.gz")
+    assert report_of(load, "saved.pb.gz").status == status
+    assert b"gone" not in gzip.decompress(Path("saved.pb.gz").read_bytes())
 
 
 def test_one_of_several_merged_recordings_can_refuse_a_file(load, write):
@@ -149,5 +161,49 @@ def test_a_merge_keeps_a_saved_doubt(run, write, capture, files):
     assert DOUBT in run(*files.split(), "--libs", "builds/other").err
 
 
+@pytest.mark.parametrize("files", ["calls.pb.gz many.pb.gz", "many.pb.gz calls.pb.gz", "calls.pb.gz many.txt"])
+def test_a_mere_note_hides_no_saved_warning_in_a_merge(run, write, files):
+    image = module_of(CALL * 4 + MOVE * 12)
+    write(image, "m.dll")
+    callers = "".join(f"m.dll+{each:#x};m.dll+0x1000 1\n" for each in (0x1005, 0x100A, 0x101E, 0x1028))
+    run(write(images.record_for("m.dll", image) + callers, "calls.txt"), "-o", "calls.pb.gz")
+    run(write(capture_of(range(0x102D, 0x107D, 10), "m.dll", image), "many.txt"), "-o", "many.pb.gz")
+    (warning,) = run(*files.split()).warnings
+    assert "2 of its 4 return addresses follow no call" in warning
+
+
+def test_a_short_capture_in_a_merge_leaves_the_choice_to_a_long_one(load, write):
+    ran, other = module_of(b"\x90" * 400), module_of(b"\x90" * 200 + MOVE * 20)
+    write(ran, "m.dll")
+    write(other, "other/m.dll")
+    moved = range(0x10E1, 0x1131, 10)
+    long = write(capture_of([*range(0x1000, 0x1028), *moved], "m.dll", ran), "long.txt")
+    short = write(capture_of(moved, "m.dll", ran), "short.txt")
+    (report,) = load([long, short], libs="other").reports.values()
+    assert (report.path.parent.name != "other", report.sampled_missed) == (True, 0)
+
+
+@pytest.mark.parametrize(("folder", "status"), [(".", "unverified"), ("ran/too", "ambiguous")])
+def test_a_doubted_file_does_not_lose_to_one_in_which_the_callers_are_no_evidence(load, write, folder, status):
+    code = CALL * 8 + MOVE * 2
+    write(module_of(code), "ran/m.dll")
+    write(module_of(b"\xc3" * len(code)), f"{folder}/m.dll")  # After a `ret`, a caller may be a pointer to a function.
+    start = BASE + module_of(code).index(code)
+    callers = [start + offset for offset in (5, 10, 15, 20, 25, 30, 50, 55)]
+    samples = [perf.sample(1, 7, start, caller, *callers[:2]) for caller in callers]
+    recording = write(perf.perf_file(perf.mapping(0, 7, BASE, 0x2000, "/gone/m.dll"), *samples), "perf.data")
+    (report,) = load(recording, libs="ran", unverified=True).reports.values()
+    assert report.status == status
+    assert not report.accepted or (report.path.parent.name, report.calls_missed) == ("ran", 2)
+
+
+def test_disassembly_says_that_the_file_is_ambiguous(run, write, capture):
+    write(DRIVER, "libDriver.prx")
+    write(DRIVER + b"\0", "libs/libDriver.prx")
+    assert "several different files fit" in run(capture, "--libs", "builds/other", "--to", "disasm").out
+
+
 def test_doctor_advises_a_check_of_a_doubted_file(run, capture):
     assert "check that this file is the one that ran" in run("doctor", capture, "--libs", "builds/other").out
+    run(capture, "--libs", "builds/other", "-o", "saved.pb.gz")
+    assert "check that it was saved with the file that ran" in run("doctor", "saved.pb.gz").out

@@ -44,7 +44,7 @@ def comment_for(profile: Profile, written: Written) -> str:
         "origin": {field: getattr(profile.origin, field) for field in _ORIGIN_FIELDS},
         "time": pprof_time.encode(profile, written.sample_of),
         "unit": asdict(profile.unit),
-        "recorded": [{"build_id": module.build_id, "addresses": module.addresses} for module in modules],
+        "recorded": list(map(_recorded_facts, modules)),
     }
     if profile.origin.share_left_out:
         extras["share_left_out"] = profile.origin.share_left_out
@@ -68,3 +68,11 @@ def _module_facts(module: Module, report: ModuleReport | None) -> list[Any]:
     in_version_1 = [module.records, report.status, module.checksum, report.has_symbols, list(report.failures)]
     sampled = [report.sampled_checked, report.sampled_missed] if report.sampled_checked else []
     return [*in_version_1, report.is_guest, report.calls_checked, report.calls_missed, *sampled]
+
+
+def _recorded_facts(module: Module) -> dict[str, str]:
+    """A path marks a recording's module, whose addresses are other evidence than a sampler's. Its folders stay out."""
+    facts = {"build_id": module.build_id, "addresses": module.addresses}
+    if module.path:
+        facts["path"] = module.name
+    return facts
