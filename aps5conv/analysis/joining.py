@@ -17,7 +17,7 @@ from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequall
 from aps5conv.base.text import listed, printable
 from aps5conv.model.function import Function
 from aps5conv.model.module import NO_MODULE, Module, rebuilt
-from aps5conv.model.names import MANGLED, NameStyle, rust, shorten, without_clones
+from aps5conv.model.names import NameStyle, rust, without_clones
 from aps5conv.model.names.labels import split_native
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
@@ -29,7 +29,7 @@ _GENERATED_CODE = r"perf-\d+\.map|jit-\d+(?:\.dump)?|jitted-\d+-\d+\.so"
 def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles with functions that are told apart by module name and function name alone."""
     common_grouping(profiles, context.settings.by)  # Raises if they differ.
-    profiles = with_bare_names(with_equal_paths(recognise_spellings(profiles, context.settings.by)))
+    profiles = with_bare_names(with_equal_paths(recognise_spellings(profiles, context.settings)))
     every_module = [module for profile in profiles for module in profile.modules]
     generated = _generated_anew(profiles)
     modules = {module.name.lower(): Module(module.name) for module in every_module}
@@ -76,10 +76,11 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
 
 def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles spelled and inlined alike, however each was saved, so that a pattern finds the same code in all."""
-    names = {(each.symbol, each.name) for profile in profiles for each in profile.functions if _is_styled(each)}
+    profiles = recognise_spellings(profiles, context.settings)
+    names = {(each.symbol, each.name) for profile in profiles for each in profile.functions if each._is_styled}
     if len(names) > len({symbol for symbol, _ in names}):
         profiles = [_in_one_style(profile, context.settings.names or "full") for profile in profiles]
-    return with_equal_inlining(recognise_spellings(profiles, context.settings.by), context)
+    return with_equal_inlining(profiles, context)
 
 
 def _generated_anew(profiles: Sequence[Profile]) -> set[str]:
@@ -92,7 +93,7 @@ def _generated_anew(profiles: Sequence[Profile]) -> set[str]:
 
 
 def _in_one_style(profile: Profile, style: NameStyle) -> Profile:
-    functions = [each._replace(style=style, given_name="") if _is_styled(each) else each for each in profile.functions]
+    functions = [each._replace(style=style, given_name="") if each._is_styled else each for each in profile.functions]
     return rewrite_functions(profile, functions)
 
 
@@ -150,22 +151,9 @@ def _folded_groups(profiles: Sequence[Profile], style: NameStyle) -> dict[tuple[
     return groups
 
 
-def _is_styled(function: Function) -> bool:
-    """Whether its name is made from its symbol, in a way that `--names` chooses."""
-    symbol, given_name = function.symbol, function.given_name
-    if not function._has_a_name:
-        return False
-    # A Breakpad file's symbols are demangled already, and can still be shortened.
-    return (
-        symbol.startswith(MANGLED)
-        or "_nid_" in symbol
-        or (given_name not in ("", symbol) and given_name == shorten(symbol))
-    )
-
-
 def _lasting_name(function: Function, style: NameStyle) -> str:
     """The name that stays the same from build to build, whatever `--names` a profile was saved with."""
-    given_name = "" if _is_styled(function) else function.given_name
+    given_name = "" if function._is_styled else function.given_name
     if style != "raw" and (legacy := rust.legacy(function.symbol)):
         return printable(f"{legacy.path}::h{legacy.hash}")
     if function.module is None and (native := split_native(function.symbol)) and not native[0]:

@@ -1,59 +1,73 @@
 """Recognises, in a profile that came as text, the functions and threads of the profiles that it is compared with."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
-from typing import get_args
 
 from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
+from aps5conv.analysis.text_styles import in_the_style_of
+from aps5conv.model.builder import function_spelled
 from aps5conv.model.capture import Grouping
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
-from aps5conv.model.names import MANGLED, NameStyle
+from aps5conv.model.module import Module
 from aps5conv.model.profile import Profile
+from aps5conv.run.settings import Settings
 
 _SPACE_BEFORE_A_FINAL_NUMBER = re.compile(r"[ _]+(?=[0-9.]+$)")
 
 
-def recognise_spellings(profiles: Sequence[Profile], by: Grouping) -> list[Profile]:
+def recognise_spellings(profiles: Sequence[Profile], settings: Settings) -> list[Profile]:
     """In a profile whose frames are mere text, put the other profiles' function for each text that spells one.
 
     Text cannot say that `host!main` has a module, that `a.dll` is a group or that its root is a thread.
     """
-    known = [profile for profile in profiles if not is_mere_text(profile)]
-    texts = [profile for profile in profiles if is_mere_text(profile)]
-    if not texts:
+    if not any(map(is_mere_text, profiles)):
         return list(profiles)
-    profiles = [_in_the_style_of(texts, profile) if profile in known else profile for profile in profiles]
-    known = [profile for profile in profiles if profile not in texts]
-    return [_recognised(profile, known or profiles, by) if profile in texts else profile for profile in profiles]
-
-
-def _in_the_style_of(texts: Sequence[Profile], profile: Profile) -> Profile:
-    """Text cannot be given other `--names`, so the profile takes on those that the text was written with."""
-    spellings = {function.spelling for text in texts for function in text.functions}
-
-    def fixed(function: Function, style: NameStyle) -> Function:
-        if not function._has_a_name or not function.symbol.startswith(MANGLED):
-            return function
-        name = function._replace(kind="named", style=style, given_name="").name
-        return function._replace(symbol=name, style="raw", given_name="")
-
-    def matches(functions: Sequence[Function]) -> int:
-        return sum(function.spelling in spellings for function in functions)
-
-    choices = [
-        profile.functions,
-        *([fixed(each, style) for each in profile.functions] for style in get_args(NameStyle)),
+    modules = _modules_in(profiles)
+    profiles = [_with_modules(profile, modules, settings) if is_mere_text(profile) else profile for profile in profiles]
+    texts = list(filter(is_mere_text, profiles))
+    profiles = [
+        in_the_style_of([text for text in texts if text is not profile], profile, settings.names)
+        for profile in profiles
     ]
-    best = max(choices, key=matches)
-    return profile if best is profile.functions else rewrite_functions(profile, best)
+    known = [profile for profile in profiles if not is_mere_text(profile)]
+    return [each if each in known else _recognised(each, known or profiles, settings.by) for each in profiles]
 
 
 def is_mere_text(profile: Profile) -> bool:
     return not any(module.is_recorded for module in profile.modules) and not any(
         report.accepted for report in profile.reports.values()
     )
+
+
+def _modules_in(profiles: Sequence[Profile]) -> set[str]:
+    """Their names. In text, what stands before a mangled symbol is one too."""
+    names = set()
+    for function in (function for profile in profiles for function in profile.functions):
+        before, _, after = function.symbol.partition("!")
+        if function.module:
+            names.add(function.module.name)
+        elif before and after.startswith("_Z"):
+            names.add(before)
+    return names
+
+
+def _with_modules(text: Profile, names: Set[str], settings: Settings) -> Profile:
+    """By itself, text shows only the modules that have a suffix such as `.dll`."""
+    functions, modules, naming = [], dict.fromkeys(text.modules), dict(text._naming)
+    for function in text.functions:
+        before, _, after = function.symbol.partition("!")
+        if function.kind == "named" and not function.module and before in names and after:
+            function = function_spelled(after)._replace(module=Module(before))
+            if settings.names and function._has_a_name:
+                function = function._replace(style=settings.names, given_name="")
+            modules[Module(before)] = None
+            naming[before.lower()] = "given"
+        functions.append(function)
+    if functions == text.functions:
+        return text
+    return replace(rewrite_functions(text, functions), modules=list(modules), _naming=naming)
 
 
 def _recognised(profile: Profile, others: Sequence[Profile], by: Grouping) -> Profile:

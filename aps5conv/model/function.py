@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from aps5conv.base.text import printable
 from aps5conv.model import libraries
 from aps5conv.model.module import Module
-from aps5conv.model.names import NameStyle, display_name, rust, shorten
+from aps5conv.model.names import MANGLED, NameStyle, display_name, rust, shorten
 
 Kind = Literal["named", "guess", "unnamed", "address", "group"]
 KINDS = get_args(Kind)
@@ -63,6 +63,16 @@ class Function(NamedTuple):
     @property
     def _has_a_name(self) -> bool:
         return self.kind in ("named", "guess")
+
+    @property
+    def _is_styled(self) -> bool:
+        """Whether its name is made from its symbol, in a way that `--names` chooses."""
+        symbol, given_name = self.symbol, self.given_name
+        if not self._has_a_name:
+            return False
+        # A Breakpad file's symbols are demangled already, and can still be shortened.
+        is_shortened = given_name not in ("", symbol) and given_name == shorten(symbol)
+        return symbol.startswith(MANGLED) or "_nid_" in symbol or is_shortened
 
     def with_aliases(self, aliases: tuple[str, ...]) -> "Function":
         if not aliases:

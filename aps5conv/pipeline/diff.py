@@ -91,7 +91,7 @@ def diff(
 def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: bool) -> list[Profile]:
     settings, sides = context.settings, with_true_names(list(map(without_line_rows, sides)))
     if not settings._patterns:
-        return recognise_spellings(sides, settings.by)
+        return recognise_spellings(sides, settings)
     if by_line:
         sides = [side if side.has_lines else with_spelled_lines(side) for side in sides]
     return evened_out(sides, context)

@@ -169,7 +169,7 @@ def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Prof
         return list(sides)
     names = listed(sorted({module.name for module in modules if module.name.lower() in moved}))
     context.note(f"{names}: addresses move between builds, so functions are compared; --by line shows their lines")
-    return [without_moved_addresses(side, moved) for side in recognise_spellings(sides, "address")]
+    return [without_moved_addresses(side, moved) for side in recognise_spellings(sides, context.settings)]
 
 
 def _with_lines(comparison: Comparison) -> Comparison:

@@ -45,6 +45,7 @@ POW = f"_ZN4core3num21_$LT$impl$u20$u64$GT$3pow17h{HASH}E"
         ("oopDesc* Manager::copy<false>", "Manager::copy"),
         ("std::vector<int>::push_back", "std::vector::push_back"),
         ("host!void f<int>(int)", "host!f"),
+        ("host!(anonymous namespace)::f(int)", "host!(anonymous namespace)::f"),
         ("A::operator!=(A const&) const", "A::operator!="),
         ("f(int)@@LIB_1.2", "f@@LIB_1.2"),
         ("V<int>::f(int)_[i]", "V::f_[i]"),

@@ -32,7 +32,7 @@ _PLAIN_TEMPLATE = re.compile(r"<(?<=\w<)[\w :,*&]++>(?![\w<])", re.A)
 _USUAL_NESTING = 6
 # What compilers and profilers put around a signature. A short name keeps it.
 _LEAD = r"""(?x)
-    (?: (?!operator)[\w.+-]++[!`](?![(=]) )?
+    (?: (?!operator)[\w.+-]++[!`](?! = | \((?!anonymous) ) )?
     (?: (?:non-virtual|virtual|covariant\ return)\ thunk\ to[ ] | invocation\ function\ for\ block\ in[ ]
       | (?: (?:non-)?transaction\ clone | TLS\ (?:init|wrapper)\ function | thread-local\ \w+\ routine
           | guard\ variable | vtable | VTT | typeinfo(?:\ name)? )\ for[ ] )?"""

@@ -1,0 +1,58 @@
+"""Text keeps the `--names` that it was written with. So a profile that is compared with it takes on those."""
+
+from collections.abc import Sequence, Set
+
+from aps5conv.analysis.rewrite import rewrite_functions
+from aps5conv.model.function import Function, told_apart
+from aps5conv.model.names import MANGLED, NameStyle, display_name
+from aps5conv.model.profile import Profile
+
+_FINEST_FIRST: tuple[NameStyle, ...] = ("raw", "full", "short")
+
+
+def in_the_style_of(texts: Sequence[Profile], profile: Profile, asked_for: NameStyle | None) -> Profile:
+    """The profile spelled in the style that most of the texts' names have."""
+    written = {_in_style(function, "raw").spelling for text in texts for function in text.functions}
+    style = _style_of(written, profile.functions) if written else "raw"
+    if style == "raw":
+        return profile
+    functions, shown_in = _all_in_style(profile.functions, style), asked_for or "full"
+    if (style, shown_in) != ("full", "full"):  # Only then, since a view of code knows a function by its symbol.
+        functions = [_with_its_name_for_a_symbol(function, shown_in) for function in functions]
+    return profile if functions == profile.functions else rewrite_functions(profile, functions)
+
+
+def _style_of(written: Set[str], functions: Sequence[Function]) -> NameStyle:
+    def matches(some: Sequence[Function], style: NameStyle) -> int:
+        return sum(function.spelling in written for function in _all_in_style(some, style))
+
+    # Shortening is slow, and between two texts of one style few names are unmatched.
+    unmatched = [function for function in functions if _in_style(function, "raw").spelling not in written]
+    if not matches(unmatched, "full") and not matches(unmatched, "short"):
+        return "raw"
+    return max(_FINEST_FIRST, key=lambda style: matches(functions, style))
+
+
+def _all_in_style(functions: Sequence[Function], style: NameStyle) -> list[Function]:
+    return told_apart([_in_style(function, style) for function in functions])
+
+
+def _is_native(function: Function) -> bool:
+    """A label of another kind, such as `Load(forest)`, must not be taken for C++."""
+    has_a_module = function.module is not None or "!" in function.symbol
+    return function._has_a_name and (has_a_module or function.symbol.startswith(MANGLED))
+
+
+def _in_style(function: Function, style: NameStyle) -> Function:
+    if not _is_native(function) or (function.given_name and not function._is_styled):
+        return function
+    return function._replace(style=style, given_name="")
+
+
+def _with_its_name_for_a_symbol(function: Function, style: NameStyle) -> Function:
+    """As the text has it, so that `--names` does the same to both."""
+    if not _is_native(function):
+        return function
+    name = function._replace(kind="named").name
+    aliases = tuple(display_name(alias, function.style) for alias in function.aliases)
+    return function._replace(symbol=name, style=style, given_name="").with_aliases(aliases)
