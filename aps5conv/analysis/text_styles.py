@@ -9,32 +9,32 @@ from aps5conv.model.profile import Profile
 
 _FINEST_FIRST: tuple[NameStyle, ...] = ("raw", "full", "short")
 
+_Name = tuple[str, str]
+"""Those of a module and of a function."""
+
 
 def in_the_style_of(texts: Sequence[Profile], profile: Profile, asked_for: NameStyle | None) -> Profile:
     """The profile spelled in the style that most of the texts' names have."""
-    written = {_in_style(function, "raw").spelling for text in texts for function in text.functions}
-    style = _style_of(written, profile.functions) if written else "raw"
+    written = {_name(function, "raw") for text in texts for function in text.functions}
+    style = _style_of(written, list(filter(_is_native, profile.functions))) if written else "raw"
     if style == "raw":
         return profile
-    functions, shown_in = _all_in_style(profile.functions, style), asked_for or "full"
+    functions, shown_in = told_apart([_in_style(each, style) for each in profile.functions]), asked_for or "full"
     if (style, shown_in) != ("full", "full"):  # Only then, since a view of code knows a function by its symbol.
         functions = [_with_its_name_for_a_symbol(function, shown_in) for function in functions]
     return profile if functions == profile.functions else rewrite_functions(profile, functions)
 
 
-def _style_of(written: Set[str], functions: Sequence[Function]) -> NameStyle:
-    def matches(some: Sequence[Function], style: NameStyle) -> int:
-        return sum(function.spelling in written for function in _all_in_style(some, style))
-
+def _style_of(written: Set[_Name], functions: Sequence[Function]) -> NameStyle:
     # Shortening is slow, and between two texts of one style few names are unmatched.
-    unmatched = [function for function in functions if _in_style(function, "raw").spelling not in written]
-    if not matches(unmatched, "full") and not matches(unmatched, "short"):
+    unmatched = [function for function in functions if _name(function, "raw") not in written]
+    if not any(_name(function, style) in written for function in unmatched for style in _FINEST_FIRST):
         return "raw"
-    return max(_FINEST_FIRST, key=lambda style: matches(functions, style))
+    return max(_FINEST_FIRST, key=lambda style: sum(_name(function, style) in written for function in functions))
 
 
-def _all_in_style(functions: Sequence[Function], style: NameStyle) -> list[Function]:
-    return told_apart([_in_style(function, style) for function in functions])
+def _name(function: Function, style: NameStyle) -> _Name:
+    return function.module.name if function.module else "", display_name(function.symbol, style)
 
 
 def _is_native(function: Function) -> bool:
