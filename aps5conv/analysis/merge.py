@@ -43,7 +43,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
     threads = []
     for capture, label, run_key in zip(captures, labels, run_keys, strict=True):
         module_ids = [modules.add(module, capture) for module in capture.modules]
-        for thread in move_threads(capture, builder, module_ids):
+        for thread in move_threads(capture, builder, module_ids, together=captures):
             run = runs.number_of(thread, _part_of(thread, capture), run_key)
             source = f"{label}: {thread.source}" if thread.source else label
             threads.append(replace(thread, source=source, run=run))
@@ -78,12 +78,18 @@ def common_grouping(captures: Sequence[Capture], by: Grouping) -> Grouping:
     raise Error("the files are not all saved with the same --by", f"pass --by {coarsest} here too, or use other files")
 
 
-def move_threads(capture: Capture, builder: CaptureBuilder, module_ids: Sequence[int]) -> list[Thread]:
-    """A capture's threads in terms of the builder's tables, given the builder's index for each of its modules."""
+def move_threads(
+    capture: Capture, builder: CaptureBuilder, module_ids: Sequence[int], *, together: Sequence[Capture]
+) -> list[Thread]:
+    """A capture's threads in terms of the builder's tables, given the builder's index for each of its modules.
+
+    `together` are all the captures that go on those tables.
+    """
+    some_are_saved = any(each.origin.is_saved for each in together)
     index_of = dict(zip(capture.modules, module_ids, strict=True))
     functions = []
     for function in capture.functions:
-        if capture.origin.is_saved:
+        if some_are_saved:
             function = _fully_named(function)
         module = index_of[function.module] if function.module else None
         functions.append(builder.function(function._replace(module=None), module))

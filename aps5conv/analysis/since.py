@@ -133,7 +133,8 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
     for module in early.modules:
         index = by_value.get(module, by_name.get(module.name.lower()))
         early_ids.append(builder.separate_module(module) if index is None else index)
-    late_threads, early_threads = move_threads(late, builder, late_ids), move_threads(early, builder, early_ids)
+    late_threads = move_threads(late, builder, late_ids, together=(late, early))
+    early_threads = move_threads(early, builder, early_ids, together=(late, early))
     tables = builder.build(_sampling_between(late.sampling, early.sampling), late.origin, unit=late.unit)
     return tables, late_threads, early_threads
 

@@ -122,3 +122,10 @@ def test_it_remembers_how_it_was_grouped(run):
 @pytest.mark.needs("pprof")
 def test_pprof_takes_the_program_for_the_main_binary(write):
     assert viewers.run_pprof(as_pprof(write(NAMELESS), "saved"), "-top").startswith("File: app.exe\n")
+
+
+@pytest.mark.parametrize(("symbol", "name"), [("_Z4drawi", "draw(int)"), ("sceDraw_nid_postfix", "sceDraw")])
+def test_text_is_merged_and_subtracted_under_the_names_of_a_saved_profile(run, write, symbol, name):
+    early, late = as_pprof(write(f"a.dll!{symbol} 3\n"), "early"), write(f"a.dll!{symbol} 10\n", "late.txt")
+    assert run(early, late, "--json").counts == {f"a.dll!{name}": (13, 13)}
+    assert run(late, "--since", early, "--json").counts == {f"a.dll!{name}": (7, 7)}
