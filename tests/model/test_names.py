@@ -164,6 +164,8 @@ def test_a_place_in_a_function_is_not_part_of_its_name(text, spelling, file, lin
         "host+0x1a2b4",
         "a.dll+0x10",
         "?+0x10",
+        "f+0x1a/0x80+0x1a/0x80",
+        "f+0x1a_[k]+0x1a",
         "Ctrl+1",
         "std_c++11",
         "libc.prx!AbCdEfGh+10",

@@ -19,7 +19,7 @@ MODULE_FILE = r"[^!]+\.(?:dll|exe|s?prx|sys|drv|elf|dylib|pyd|so(?:\.\d+)*)"
 # A module's headers come first, so it has no code this near its start.
 _LOWEST_RVA = 0x400
 _OFFSET = r"(?:0x(?P<hex>[0-9a-fA-F]{1,16})(?P<size>/0x[0-9a-f]+)?|[0-9]{1,7})(?P<mark>_\[\w\]| \[\w+\])?"
-_NO_FUNCTION = rf"(?i){MODULE_FILE}|\?|\[.*\]|.*\+(?:0x[0-9a-f]+|[0-9]+)|.*[\s!`]|.*(?<!operator)(?<!operator\+)\+"
+_NO_FUNCTION = rf"(?i){MODULE_FILE}|\?|\[.*\]|.*\+{_OFFSET}|.*[\s!`]|.*(?<!operator)(?<!operator\+)\+"
 # JavaScript is missing: its profilers give the line where a function begins, which tells nameless ones apart.
 _SOURCE = r"(?:\.(?:py[wx]?|px[di]|rb|rake|erb|c|cc|[ch]pp|cxx|h|rs|go|java|kt|scala|cs|php|jl)|>)"
 # These are matched once the line's number is cut out. A row of `--by line` begins with `module!`, and stays whole.
