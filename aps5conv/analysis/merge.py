@@ -89,7 +89,7 @@ def move_threads(
     index_of = dict(zip(capture.modules, module_ids, strict=True))
     functions = []
     for function in capture.functions:
-        if some_are_saved:
+        if capture.origin.is_saved or (some_are_saved and function._is_styled):
             function = _fully_named(function)
         module = index_of[function.module] if function.module else None
         functions.append(builder.function(function._replace(module=None), module))

@@ -352,3 +352,14 @@ def test_two_saved_profiles_joined_into_one_file_are_refused(run, write):
     run(write("start;load;read 4\n"), "-o", "two.pb.gz")
     joined = write(Path("one.pb.gz").read_bytes() + Path("two.pb.gz").read_bytes(), "both.pb.gz")
     assert run(joined).failed_with("if several files were joined into it, give each as an argument")
+
+
+def test_its_own_names_stay_in_a_merge_with_a_saved_profile(run, write):
+    message = profile_class().FromString(with_stacks({"get": 7, "put": 3}))
+    message.string_table.extend(["app", "trampoline"])
+    message.mapping.add(id=1, filename=len(message.string_table) - 2)
+    for function, location in zip(message.function, message.location, strict=True):
+        function.system_name, location.mapping_id = len(message.string_table) - 1, 1
+    run(write("idle 1\n"), "-o", "saved.pb.gz")
+    merged = run(write(message.SerializeToString(), "foreign.pb"), "saved.pb.gz", "--json")
+    assert merged.counts == {"app!get": (7, 7), "app!put": (3, 3), "idle": (1, 1)}
