@@ -11,7 +11,7 @@ from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.pairing import pair
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.analysis.script_paths import with_equal_paths
-from aps5conv.analysis.text_profiles import recognise_spellings
+from aps5conv.analysis.text_profiles import note_unknown_builds, recognise_spellings
 from aps5conv.analysis.unequal_inlining import note_inlining_in_text, with_equal_inlining
 from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequally
 from aps5conv.base.text import listed, printable
@@ -29,7 +29,7 @@ _GENERATED_CODE = r"perf-\d+\.map|jit-\d+(?:\.dump)?|jitted-\d+-\d+\.so"
 def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles with functions that are told apart by module name and function name alone."""
     common_grouping(profiles, context.settings.by)  # Raises if they differ.
-    profiles = with_bare_names(with_equal_paths(recognise_spellings(profiles, context.settings)))
+    profiles = with_bare_names(with_equal_paths(recognise_spellings(profiles, context.settings.by)))
     every_module = [module for profile in profiles for module in profile.modules]
     generated = _generated_anew(profiles)
     modules = {module.name.lower(): Module(module.name) for module in every_module}
@@ -45,6 +45,7 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     if perhaps := seem_named_unequally(profiles) - one_sided:
         names = listed(sorted(modules[name].name for name in perhaps))
         context.note(f"{names}: one side may have more symbols, so functions that come and go may only have new names")
+    note_unknown_builds(profiles, context)
     note_inlining_in_text(profiles, context)
     profiles = with_equal_inlining(profiles, context)
     style = context.settings.names or "full"
@@ -76,11 +77,10 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
 
 def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles spelled and inlined alike, however each was saved, so that a pattern finds the same code in all."""
-    profiles = recognise_spellings(profiles, context.settings)
     names = {(each.symbol, each.name) for profile in profiles for each in profile.functions if each._is_styled}
     if len(names) > len({symbol for symbol, _ in names}):
         profiles = [_in_one_style(profile, context.settings.names or "full") for profile in profiles]
-    return with_equal_inlining(profiles, context)
+    return with_equal_inlining(recognise_spellings(profiles, context.settings.by), context)
 
 
 def _generated_anew(profiles: Sequence[Profile]) -> set[str]:

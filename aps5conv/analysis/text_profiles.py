@@ -3,36 +3,53 @@
 import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from itertools import permutations
 
 from aps5conv.analysis.rewrite import rewrite_functions, rewrite_stacks, without_unused
 from aps5conv.analysis.text_styles import in_the_style_of
+from aps5conv.base.text import listed
 from aps5conv.model.builder import function_spelled
 from aps5conv.model.capture import Grouping
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Function
 from aps5conv.model.module import Module
 from aps5conv.model.profile import Profile
+from aps5conv.run.context import Context
 from aps5conv.run.settings import Settings
 
 _SPACE_BEFORE_A_FINAL_NUMBER = re.compile(r"[ _]+(?=[0-9.]+$)")
 
 
-def recognise_spellings(profiles: Sequence[Profile], settings: Settings) -> list[Profile]:
+def spelled_alike(profiles: Sequence[Profile], context: Context) -> list[Profile]:
+    """The profiles with the modules that text leaves open, and in the style of any text. Filters come after."""
+    profiles = list(profiles)
+    if not any(map(is_mere_text, profiles)):
+        return profiles
+    modules = _modules_in(profiles)
+    profiles = [_with_modules(each, modules, context.settings) if is_mere_text(each) else each for each in profiles]
+    for text, other in permutations(range(len(profiles)), 2):
+        if is_mere_text(profiles[text]):
+            profiles[other] = in_the_style_of(profiles[text], profiles[other], context)
+    return profiles
+
+
+def recognise_spellings(profiles: Sequence[Profile], by: Grouping) -> list[Profile]:
     """In a profile whose frames are mere text, put the other profiles' function for each text that spells one.
 
-    Text cannot say that `host!main` has a module, that `a.dll` is a group or that its root is a thread.
+    Text cannot say that `a.dll` is a group, that `~Guard` is a destructor or that its root is a thread.
     """
-    if not any(map(is_mere_text, profiles)):
-        return list(profiles)
-    modules = _modules_in(profiles)
-    profiles = [_with_modules(profile, modules, settings) if is_mere_text(profile) else profile for profile in profiles]
-    texts = list(filter(is_mere_text, profiles))
-    profiles = [
-        in_the_style_of([text for text in texts if text is not profile], profile, settings.names)
-        for profile in profiles
-    ]
     known = [profile for profile in profiles if not is_mere_text(profile)]
-    return [each if each in known else _recognised(each, known or profiles, settings.by) for each in profiles]
+    return [profile if profile in known else _recognised(profile, known or profiles, by) for profile in profiles]
+
+
+def note_unknown_builds(profiles: Sequence[Profile], context: Context) -> None:
+    """Text may be of another build, so a diff cannot compare its `sub_` functions with those of a known one."""
+    recorded = {module.name.lower() for profile in profiles for module in profile.modules if module.is_recorded}
+    for text in filter(is_mere_text, profiles):
+        unnamed = {each.module.name for each in text.functions if each.module and each.kind == "unnamed"}
+        if names := sorted(name for name in unnamed if name.lower() in recorded):
+            cause = f"{text.title} does not say which build ran"
+            context.note(f"{listed(names)}: unnamed functions are one row, because {cause}; save captures as pprof")
 
 
 def is_mere_text(profile: Profile) -> bool:
@@ -86,7 +103,8 @@ def _recognised(profile: Profile, others: Sequence[Profile], by: Grouping) -> Pr
     for function in profile.functions:
         if function._has_a_name and function.start is None:
             spelling = function.spelling
-            function = loosely.get(spelling) or (not function.module and exactly.get(spelling)) or function
+            is_open = function.module is None or function.kind == "guess"
+            function = loosely.get(spelling) or (is_open and exactly.get(spelling)) or function
         if function.module and function.kind != "address":
             naming[function.module.name.lower()] = "given"
         functions.append(function)

@@ -1,44 +1,55 @@
-"""Text keeps the `--names` that it was written with. So a profile that is compared with it takes on those."""
+"""Text cannot be given other `--names`. So a profile that is compared with it is spelled as the text is."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable
 
 from aps5conv.analysis.rewrite import rewrite_functions
 from aps5conv.model.function import Function, told_apart
-from aps5conv.model.names import MANGLED, NameStyle, display_name
+from aps5conv.model.names import MANGLED, NameStyle, display_name, shorten
 from aps5conv.model.profile import Profile
-
-_FINEST_FIRST: tuple[NameStyle, ...] = ("raw", "full", "short")
+from aps5conv.run.context import Context
 
 _Name = tuple[str, str]
 """Those of a module and of a function."""
 
 
-def in_the_style_of(texts: Sequence[Profile], profile: Profile, asked_for: NameStyle | None) -> Profile:
-    """The profile spelled in the style that most of the texts' names have."""
-    written = {_name(function, "raw") for text in texts for function in text.functions}
-    style = _style_of(written, list(filter(_is_native, profile.functions))) if written else "raw"
-    if style == "raw":
+def in_the_style_of(text: Profile, profile: Profile, context: Context) -> Profile:
+    """The profile with demangled or short names, where more of them then are in the text."""
+    style = _coarser_style(text, profile)
+    if style is None:
         return profile
-    functions, shown_in = told_apart([_in_style(each, style) for each in profile.functions]), asked_for or "full"
-    if (style, shown_in) != ("full", "full"):  # Only then, since a view of code knows a function by its symbol.
+    shown_in = context.settings.names or "full"
+    if style == "short" and shown_in != "short":
+        context.note(f"{text.title} seems to have short names, so overloads and a template's instances are one row")
+    functions = told_apart([_in_style(function, style) for function in profile.functions])
+    # In the usual case the symbols can stay, by which a view of code knows its function.
+    is_usual = style == shown_in == "full"
+    if not is_usual:
         functions = [_with_its_name_for_a_symbol(function, shown_in) for function in functions]
     return profile if functions == profile.functions else rewrite_functions(profile, functions)
 
 
-def _style_of(written: Set[_Name], functions: Sequence[Function]) -> NameStyle:
-    # Shortening is slow, and between two texts of one style few names are unmatched.
-    unmatched = [function for function in functions if _name(function, "raw") not in written]
-    if not any(_name(function, style) in written for function in unmatched for style in _FINEST_FIRST):
-        return "raw"
-    return max(_FINEST_FIRST, key=lambda style: sum(_name(function, style) in written for function in functions))
+def _coarser_style(text: Profile, profile: Profile) -> NameStyle | None:
+    """None if the profile's symbols match the text best as they are."""
+    written = _names(text.functions, "raw")
+    styles: list[NameStyle] = ["raw", "full"]
+    if not any(_has_arguments(name) for _, name in written):  # Else a bare name is an inlined copy's.
+        styles.append("short")
+    best = max(styles, key=lambda style: len(written & _names(profile.functions, style)))
+    return None if best == "raw" else best
 
 
-def _name(function: Function, style: NameStyle) -> _Name:
-    return function.module.name if function.module else "", display_name(function.symbol, style)
+def _names(functions: Iterable[Function], style: NameStyle) -> set[_Name]:
+    native = filter(_is_native, functions)
+    return {(each.module.name if each.module else "", display_name(each.symbol, style)) for each in native}
+
+
+def _has_arguments(name: str) -> bool:
+    """An operator's short name may end in brackets too."""
+    return name.endswith((")", ") const")) and "operator" not in name and shorten(name) != name
 
 
 def _is_native(function: Function) -> bool:
-    """A label of another kind, such as `Load(forest)`, must not be taken for C++."""
+    """A label without a module, such as `Load(forest)`, must not be taken for C++."""
     has_a_module = function.module is not None or "!" in function.symbol
     return function._has_a_name and (has_a_module or function.symbol.startswith(MANGLED))
 

@@ -69,7 +69,10 @@ class Module(NamedTuple):
 
     @property
     def path(self) -> str:
-        """Where a recording says it was loaded from, which is only a place to look. A pprof file keeps its name."""
+        """Where it was loaded from, on the machine that ran it. It is only a place to look.
+
+        Only a recording's module has one. Once saved as pprof, that is the name without its folders.
+        """
         return ""
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 from aps5conv.analysis.filters import matching
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
 from aps5conv.analysis.joining import evened_out
-from aps5conv.analysis.text_profiles import recognise_spellings
+from aps5conv.analysis.text_profiles import recognise_spellings, spelled_alike
 from aps5conv.analysis.true_names import with_true_names
 from aps5conv.analysis.unequal_names import named_unequally
 from aps5conv.base.errors import Error, out_of_memory_as_error
@@ -90,11 +90,10 @@ def diff(
 
 def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: bool) -> list[Profile]:
     settings, sides = context.settings, with_true_names(list(map(without_line_rows, sides)))
-    if not settings._patterns:
-        return recognise_spellings(sides, settings)
     if by_line:
         sides = [side if side.has_lines else with_spelled_lines(side) for side in sides]
-    return evened_out(sides, context)
+    sides = spelled_alike(sides, context)
+    return evened_out(sides, context) if settings._patterns else recognise_spellings(sides, settings.by)
 
 
 def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:

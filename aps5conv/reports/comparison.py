@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from aps5conv.analysis.grouping import with_spelled_lines, without_moved_addresses
+from aps5conv.analysis.grouping import without_moved_addresses
 from aps5conv.analysis.id_roots import without_changed_ids
 from aps5conv.analysis.joining import join
 from aps5conv.analysis.text_profiles import recognise_spellings
@@ -101,10 +101,7 @@ def compare(before: Profile, after: Profile, context: Context, *, by_line: bool 
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = sides[1].unit.is_samples and _both_have_time(sides[0], sides[1], context)
     by_line = by_line and all(side.grouping == "function" for side in sides)
-    if by_line:
-        unjoined = [side if side.has_lines else with_spelled_lines(side) for side in sides]
-    else:
-        unjoined = _without_what_moves(sides, context)
+    unjoined = _without_what_moves(sides, context)
     old, new = join(unjoined, context)
     shown, tested = _measures(old, new)
     repeats = _Repeats(old, new) if max(old.runs, new.runs) > 1 else None
@@ -169,7 +166,7 @@ def _without_what_moves(sides: Sequence[Profile], context: Context) -> list[Prof
         return list(sides)
     names = listed(sorted({module.name for module in modules if module.name.lower() in moved}))
     context.note(f"{names}: addresses move between builds, so functions are compared; --by line shows their lines")
-    return [without_moved_addresses(side, moved) for side in recognise_spellings(sides, context.settings)]
+    return [without_moved_addresses(side, moved) for side in recognise_spellings(sides, "address")]
 
 
 def _with_lines(comparison: Comparison) -> Comparison:

@@ -79,6 +79,34 @@ def test_a_function_that_is_gone_counts_for_its_program(capture_of):
     assert rows(saved(before, "folded", "full"), after, by="module") == {"game": (300, 100)}
 
 
+def test_only_a_diff_with_short_names_that_nobody_asked_for_says_so(run, capture_of):
+    capture = capture_of("game", SYMBOLS)
+    note = "seems to have short names"
+    assert run("diff", saved(capture, "folded", "short"), capture).err.count(note) == 1
+    assert note not in run("diff", saved(capture, "folded", "short"), capture, "--names", "short").err
+    assert note not in run("diff", saved(capture, "folded", "full"), capture).err
+
+
+def test_the_bare_name_of_an_inlined_copy_does_not_make_text_short(write):
+    before = write("a.dll!draw 10\na.dll!draw(Mesh) 20\na.dll!draw(Text) 70\na.dll!draw(Line) 1\n", "before.txt")
+    after = write("a.dll!draw 10\na.dll!draw(Mesh) 70\n", "after.txt")
+    assert rows(before, after, focus=r"draw\(Mesh") == {"a.dll!draw(Mesh)": (20, 70)}
+
+
+@pytest.mark.parametrize("module", ["game.dll", "game"])
+def test_a_destructors_bare_name_is_no_guess(capture_of, module):
+    capture = capture_of(module, ["~Guard"])
+    assert rows(saved(capture, "folded", "full"), capture) == {f"{module}!~Guard": (100, 100)}
+
+
+@pytest.mark.parametrize("module", ["game.dll", "game"])
+def test_a_note_says_why_unnamed_functions_are_one_row(run, write, capture_of, module):
+    capture = capture_of(module, ["draw"])
+    note = f"{module}: unnamed functions are one row, because in.txt does not say which build ran"
+    assert note in run("diff", write(f"{module}!draw 50\n{module}!sub_1080 50\n"), capture).err
+    assert note not in run("diff", write(f"{module}!draw 50\n"), capture).err
+
+
 def test_labels_are_not_taken_for_full_and_short_names(write):
     found = rows(write("Load(forest) 5\n", "before.txt"), write("Load 5\n", "after.txt"))
     assert found == {"Load(forest)": (5, 0), "Load": (0, 5)}
