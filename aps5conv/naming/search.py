@@ -29,6 +29,7 @@ class _Choice(NamedTuple):
     """Only for a module that nothing but its code tells from other builds."""
     as_good: Sequence[Path]
     """The other builds there that fit about as well."""
+    is_stripped_pdb: bool = False
 
 
 @dataclass(eq=False)
@@ -43,8 +44,8 @@ class Search:
 
     @property
     def is_open(self) -> bool:
-        """A doubted file must not hide the right one in a later place."""
-        return self.choice is None or bool(self.fit and self.fit.is_doubted)
+        """A doubted file must not hide the right one in a later place, nor a stripped PDB the full one."""
+        return self.choice is None or self.choice.is_stripped_pdb or bool(self.fit and self.fit.is_doubted)
 
     @property
     def is_ambiguous(self) -> bool:
@@ -59,10 +60,12 @@ class Search:
         return self.choice.fit if self.choice else None
 
     def consider(self, new: _Choice) -> None:
-        """An earlier place wins, unless this one's file fits clearly better."""
+        """An earlier place wins, unless this one's file fits clearly better, or is the full PDB."""
         old = self.choice
         if old is None:
             self.choice = new
+        elif old.is_stripped_pdb:
+            self.choice = old if new.is_stripped_pdb else new
         elif old.fit and new.fit and not new.fit.standing.clearly_beats(old.fit.standing):
             self.reject([new.path, *new.as_good], f"not clearly a better fit than {old.path}")
         else:
@@ -97,7 +100,7 @@ class Finder:
         for search in searches:
             if search.choice and search.is_ambiguous:
                 search.reject([search.choice.path, *search.choice.as_good], AMBIGUOUS)
-            elif search.found_at and search.is_open and (file := _doubted_file(search, search.found_at)):
+            elif search.found_at and search.is_open and (file := _read_again(search, search.found_at)):
                 yield search, file
                 del file
 
@@ -120,14 +123,18 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     if path is None:
         return None
     as_good: list[Path] = []
-    if wanted.kind == "pdb" and isinstance(file, bytes) and pdb.is_stripped(file):
-        whole = ((each, data) for each, data in passing if isinstance(data, bytes) and not pdb.is_stripped(data))
+    if _is_a_stripped_pdb(file, wanted):
+        whole = ((each, data) for each, data in passing if not _is_a_stripped_pdb(data, wanted))
         path, file = next(whole, (path, file))
     elif isinstance(file, Binary) and not _needs_no_rival(file, wanted):
         file, as_good = _best_build(search, file, (other for _, other in passing if isinstance(other, Binary)))
         path = file.path
-    search.consider(_Choice(path, _fit_if_it_matters(file, wanted), as_good))
+    search.consider(_Choice(path, _fit_if_it_matters(file, wanted), as_good, _is_a_stripped_pdb(file, wanted)))
     return file
+
+
+def _is_a_stripped_pdb(file: Binary | bytes | None, wanted: Wanted) -> bool:
+    return wanted.kind == "pdb" and isinstance(file, bytes) and pdb.is_stripped(file)
 
 
 def _fit_if_it_matters(file: Binary | bytes | None, wanted: Wanted) -> Fit | None:
@@ -136,10 +143,10 @@ def _fit_if_it_matters(file: Binary | bytes | None, wanted: Wanted) -> Fit | Non
     return None
 
 
-def _doubted_file(search: Search, path: Path) -> Binary | None:
+def _read_again(search: Search, path: Path) -> Binary | bytes | None:
     """Its bytes were let go while a better one was looked for, so it passes the gate again."""
     verdict = admit(search.wanted, path)
-    if isinstance(verdict, Binary):
+    if isinstance(verdict, Binary | bytes):
         search.choice = _Choice(path, _fit_if_it_matters(verdict, search.wanted), ())
         return verdict
     search.choice = None

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import struct
 import sys
 
 import pytest
@@ -201,14 +200,29 @@ def test_a_dotted_name_is_compared_whole(load, write, said):
     assert "linked as Gfx.Audio.dll" in said[0]
 
 
-def test_a_pdb_with_only_public_symbols_gives_way_to_a_full_one(load, run, write):
-    full = (LIBS / "msvc style.pdb").read_bytes()
-    marked = bytearray(full)
-    marked[full.index(struct.pack("<iI", -1, 19990903)) + 56] |= 2  # The flags in the DBI stream's header.
-    write((LIBS / "msvc style.dll").read_bytes(), "public/msvc style.dll")
-    write(bytes(marked), "public/msvc style.pdb")
-    write(full, "private/msvc style.pdb")
-    capture = write("# module msvc style.dll 0x5000 0x68e7792c\nmsvc style.dll+0x1066 1\nmsvc style.dll+0x4000 1\n")
-    (report,) = load(capture, libs=["public", "private"]).reports.values()
-    assert report.pdb_path.parent.name == "private"
+@pytest.mark.parametrize("private", ["later libs", "libs", "."])
+def test_a_pdb_with_only_public_symbols_gives_way_to_a_full_one(load, write, said, private):
+    capture = write_a_public_package(write)
+    write(b"", "later libs/empty")
+    write((LIBS / "msvc style.pdb").read_bytes(), f"{private}/msvc style.pdb")
+    (report,) = load(capture, libs=["public", "later libs"]).reports.values()
+    assert report.pdb_path.parent.samefile(private)
+    assert report.rejected_pdbs == said == []
+
+
+@pytest.mark.parametrize("damage", [images.marked_as_stripped, lambda pdb: pdb[:5000]])
+def test_a_pdb_with_only_public_symbols_is_used_if_no_later_one_is_better(load, run, write, said, damage):
+    capture = write_a_public_package(write)
+    write(damage((LIBS / "msvc style.pdb").read_bytes()), "msvc style.pdb")
+    (report,) = load(capture, libs="public").reports.values()
+    assert report.pdb_path.parent.name == "public"
+    assert report.sources["pdb"] == 1
+    assert said == []
     assert "has only public symbols" in run("doctor", capture, "--libs", "public").out
+
+
+def write_a_public_package(write):
+    """A module and its stripped PDB in public/. Returns a capture of it."""
+    write((LIBS / "msvc style.dll").read_bytes(), "public/msvc style.dll")
+    write(images.marked_as_stripped((LIBS / "msvc style.pdb").read_bytes()), "public/msvc style.pdb")
+    return write("# module msvc style.dll 0x5000 0x68e7792c\nmsvc style.dll+0x1066 1\nmsvc style.dll+0x4000 1\n")

@@ -34,6 +34,13 @@ def pe_file(sections, *, timestamp=1, directories=None, symbols=()):
     return (head + table).ljust(0x400, b"\0") + body + (records + strings if symbols_at else b"")
 
 
+def marked_as_stripped(pdb):
+    """The PDB with the flag that /PDBSTRIPPED sets in the DBI stream's header."""
+    marked = bytearray(pdb)
+    marked[pdb.index(struct.pack("<iI", -1, 19990903)) + 56] |= 2
+    return bytes(marked)
+
+
 def record_for(name, image):
     header = struct.unpack_from("<I", image, 0x3C)[0]
     timestamp, size = struct.unpack_from("<8xI68xI", image, header)

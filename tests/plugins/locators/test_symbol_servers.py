@@ -12,6 +12,7 @@ import pytest
 
 from aps5conv_plugins.locators.stores import cache, servers
 from tests.plugins.locators.entries import DLL, DLL_PATH, DRIVER, DRIVER_PATH, MSVC, PDB, PDB_PATH, PRIVATE, files_in
+from tests.support import images
 from tests.support.corpus import BLIT, LIBS, OTHER_BUILD, SMALL, SMALL_COUNTS, counts
 
 FILES = {DRIVER_PATH: DRIVER, DLL_PATH: DLL, PDB_PATH: PDB}
@@ -82,6 +83,21 @@ def test_a_dll_and_then_its_pdb_are_fetched_once(fetch, server, said, mood):
     assert PRIVATE in fetch(MSVC, mood)
     assert PRIVATE in fetch(MSVC, offline=True)
     assert server.requests == said == []
+
+
+def test_a_stripped_pdb_beside_the_module_does_not_hide_the_servers(load, write, server):
+    write(DLL, "msvc style.dll")
+    write(images.marked_as_stripped(PDB), "msvc style.pdb")
+    (report,) = load(write(MSVC), symbol_servers=f"{server.url}/good", symbol_cache="cache").reports.values()
+    assert report.pdb_path.read_bytes() == PDB
+    assert server.requests == [PDB_PATH]
+
+
+def test_a_stripped_pdb_in_the_cache_is_not_fetched_again(fetch, write, server):
+    write(DLL, "msvc style.dll")
+    write(images.marked_as_stripped(PDB), f"cache/{PDB_PATH}")
+    assert PRIVATE in fetch(MSVC, "good")
+    assert server.requests == []
 
 
 def test_downloads_run_side_by_side(fetch, write):
