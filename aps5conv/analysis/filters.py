@@ -12,8 +12,8 @@ from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
-from aps5conv.model.function import Frame, Function
-from aps5conv.model.names import shorten, without_place
+from aps5conv.model.function import Frame, Function, in_one_style
+from aps5conv.model.names import NameStyle, shorten, without_place
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of, shared_ending
 from aps5conv.run.context import Context
@@ -81,9 +81,10 @@ def _find_patterns(
     profile, at_address = _set_addresses_apart(profile, settings._patterns)
     profile, at_line = _set_lines_apart(profile, settings._patterns)
     at_place = at_address | at_line
-    spellings = _by_spelling(profile.functions, joined_spellings([profile, *other_sides]) if other_sides else {})
-    for function in (function for side in other_sides for function in side.functions):
-        spellings.setdefault(function.spelling, [])
+    if other_sides:
+        spellings = _by_spelling_in_a_diff(profile, other_sides, settings.names or "full")
+    else:
+        spellings = _by_spelling(profile.functions, {})
     asked = {"--focus": settings.focus, "--ignore": settings.ignore, "--hide": settings.hide, "--root": settings.root}
     found: dict[str, set[int]] = {flag: set() for flag in asked}
     unmatched = []
@@ -164,6 +165,17 @@ def _by_spelling(functions: Sequence[Function], joined: Mapping[str, Collection[
         own = function.spelling
         for spelling in {own, without_place(own), *joined.get(own, ())}:
             indexes[spelling].append(index)
+    return indexes
+
+
+def _by_spelling_in_a_diff(profile: Profile, other_sides: Sequence[Profile], style: NameStyle) -> dict[str, list[int]]:
+    """A pattern may have been pasted from a side as it was saved, or from the diff's rows, which are in `style`."""
+    indexes = _by_spelling(profile.functions, joined_spellings([profile, *other_sides]))
+    for spelling, found in _by_spelling(in_one_style(profile.functions, style), {}).items():
+        indexes.setdefault(spelling, []).extend(found)
+    for side in other_sides:
+        for function in (*side.functions, *in_one_style(side.functions, style)):
+            indexes.setdefault(function.spelling, [])
     return indexes
 
 

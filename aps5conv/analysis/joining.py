@@ -15,7 +15,7 @@ from aps5conv.analysis.text_profiles import note_unknown_builds, recognise_spell
 from aps5conv.analysis.unequal_inlining import note_inlining_in_text, with_equal_inlining
 from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequally
 from aps5conv.base.text import listed, printable
-from aps5conv.model.function import Function
+from aps5conv.model.function import Function, in_one_style
 from aps5conv.model.module import NO_MODULE, Module, rebuilt
 from aps5conv.model.names import NameStyle, rust, without_clones
 from aps5conv.model.names.labels import split_native
@@ -79,7 +79,8 @@ def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles spelled and inlined alike, however each was saved, so that a pattern finds the same code in all."""
     names = {(each.symbol, each.name) for profile in profiles for each in profile.functions if each._is_styled}
     if len(names) > len({symbol for symbol, _ in names}):
-        profiles = [_in_one_style(profile, context.settings.names or "full") for profile in profiles]
+        style = context.settings.names or "full"
+        profiles = [rewrite_functions(profile, in_one_style(profile.functions, style)) for profile in profiles]
     return with_equal_inlining(recognise_spellings(profiles, context.settings.by), context)
 
 
@@ -90,11 +91,6 @@ def _generated_anew(profiles: Sequence[Profile]) -> set[str]:
         names = {function.module.name.lower() for function in profile.functions if function.module}
         sides.append({name for name in names if re.fullmatch(_GENERATED_CODE, name)})
     return set() if all(side == sides[0] for side in sides) else set.union(*sides)
-
-
-def _in_one_style(profile: Profile, style: NameStyle) -> Profile:
-    functions = [each._replace(style=style, given_name="") if each._is_styled else each for each in profile.functions]
-    return rewrite_functions(profile, functions)
 
 
 def _paired(sides: list[list[Function]], same_build: set[str], context: Context) -> list[list[Function]]:

@@ -190,6 +190,11 @@ class Frame(NamedTuple):
     line: int = 0
 
 
+def in_one_style(functions: list[Function], style: NameStyle) -> list[Function]:
+    """The functions with the names that `--names` would give, whatever they were saved with."""
+    return [each._replace(style=style, given_name="") if each._is_styled else each for each in functions]
+
+
 def told_apart(functions: list[Function]) -> list[Function]:
     """The copies of a generic Rust function keep their hashes, since nothing else in their names differs."""
     copies: dict[tuple[Module | None, str], dict[int, str]] = {}

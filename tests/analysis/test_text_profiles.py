@@ -66,6 +66,18 @@ def test_overloads_are_one_row_only_beside_short_names(capture_of, names, blends
     assert sorted(found.values()) == {1: [(300, 300)], 2: [(100, 100), (200, 200)]}[blends]
 
 
+@pytest.mark.parametrize(("suffix", "names"), [("folded", "raw"), ("pb.gz", "raw"), ("pb.gz", "short")])
+def test_a_row_of_the_diff_is_a_pattern_however_both_sides_were_saved(capture_of, suffix, names):
+    side = saved(capture_of("game.dll", SYMBOLS), suffix, names)
+    assert rows(side, side, focus="game.dll!gfx::blend(float)") == {"game.dll!gfx::blend(float)": (200, 200)}
+
+
+@pytest.mark.parametrize(("names", "pattern"), [("raw", "_ZN3gfx5blend"), ("short", "gfx::blend$")])
+def test_so_is_the_spelling_that_both_were_saved_with(capture_of, names, pattern):
+    side = saved(capture_of("game.dll", SYMBOLS), "pb.gz", names)
+    assert sorted(rows(side, side, focus=pattern).values()) == [(100, 100), (200, 200)]
+
+
 @pytest.mark.parametrize("names", STYLES)
 def test_a_program_without_a_suffix_is_paired_with_its_next_build(capture_of, names):
     before = capture_of("game", ["step.isra.0", "main.run.func1", SUM.format("0123456789abcdef")])
