@@ -36,6 +36,7 @@ def paths_for_merging(captures: Sequence[Capture], *, are_repeats: bool) -> list
             for _, parts, folders in _script_functions(capture):
                 files_called[parts["name"], parts["path"]].add(folders)
         for (name, _), files in files_called.items():
+            files -= _endings_of_full_paths(files)
             if len(files) > 1:
                 paths[name] |= _shortest_distinct(files)
     return [replace(capture, functions=_lengthened(capture, paths)) for capture in captures]
@@ -56,6 +57,12 @@ def _script_functions(capture: Capture) -> Iterator[tuple[int, re.Match[str], Fo
     for index, file in file_of.items():
         if parts := re.fullmatch(_WITH_A_PATH, capture.functions[index].symbol):
             yield index, parts, tuple(re.split(r"[\\/]", file)[-_DEEPEST:])
+
+
+def _endings_of_full_paths(files: Collection[Folders]) -> set[Folders]:
+    """A relative path that ends a full one is no file of its own: py-spy's text has the first, its JSON the second."""
+    full = [folders for folders in files if not folders[0] or folders[0].endswith(":")]
+    return {folders[first:] for folders in full for first in range(1, len(folders))}
 
 
 def _shortest_distinct(files: Collection[Folders]) -> set[str]:
