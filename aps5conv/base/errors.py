@@ -46,6 +46,19 @@ def out_of_memory_as_error() -> Iterator[None]:
         raise OutOfMemoryError from None
 
 
+@contextmanager
+def deleted_folder_as_error() -> Iterator[None]:
+    """On POSIX `../file` still opens from a folder that was deleted, but its full path cannot be told."""
+    try:
+        yield
+    except FileNotFoundError:
+        try:
+            os.getcwd()
+        except FileNotFoundError:
+            raise Error("the current folder no longer exists", "change to another, or give full paths") from None
+        raise
+
+
 def explain(failure: BaseException) -> str:
     """An exception in a few words. A lack of memory is raised again, because no file or plugin is to blame for it."""
     if isinstance(failure, MemoryError):

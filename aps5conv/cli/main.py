@@ -2,13 +2,12 @@
 
 import gc
 import io
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from aps5conv.base.errors import Error, out_of_memory_as_error
+from aps5conv.base.errors import Error, deleted_folder_as_error, out_of_memory_as_error
 from aps5conv.cli.interrupts import stop_on_signals
 from aps5conv.cli.status import BAD_INPUT, INTERRUPTED, say
 
@@ -26,30 +25,16 @@ def main(arguments: Sequence[str]) -> int:
     if arguments and arguments[0] in _COMMANDS:
         module, words = _COMMANDS[arguments[0]], arguments[1:]
     try:
-        with out_of_memory_as_error():
+        with out_of_memory_as_error(), deleted_folder_as_error():
             from aps5conv.hooks import Registry  # Here, so that Ctrl-C during the imports is caught too.
 
             return int(import_module(module).run(words, Registry()))
     except Error as failure:
         say(f"aps5conv: error: {failure}")
         return BAD_INPUT
-    except FileNotFoundError:
-        if _has_a_current_folder():
-            raise
-        say("aps5conv: error: the current folder no longer exists; change to another, or give full paths")
-        return BAD_INPUT
     except KeyboardInterrupt:
         say("aps5conv: interrupted")
         return INTERRUPTED
-
-
-def _has_a_current_folder() -> bool:
-    """On POSIX `../file` still opens from a folder that was deleted, but its full path cannot be told."""
-    try:
-        os.getcwd()
-    except FileNotFoundError:
-        return False
-    return True
 
 
 def run() -> NoReturn:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from aps5conv.base.errors import PLUGIN_FAILURES, Error, cannot_write, explain_plugin
+from aps5conv.base.errors import PLUGIN_FAILURES, Error, cannot_write, deleted_folder_as_error, explain_plugin
 from aps5conv.base.files import write_file
 from aps5conv.base.streams import print_bytes
 from aps5conv.run.context import Context
@@ -74,9 +74,10 @@ def _write(path: Path, chunks: Iterable[bytes]) -> None:
 
 def _encoded(name: str, write: Callable[[], Content]) -> Iterator[bytes]:
     try:
-        content = write()
-        for chunk in [content] if isinstance(content, str | bytes) else content:
-            yield chunk if isinstance(chunk, bytes) else chunk.encode("utf-8", "replace")
+        with deleted_folder_as_error():
+            content = write()
+            for chunk in [content] if isinstance(content, str | bytes) else content:
+                yield chunk if isinstance(chunk, bytes) else chunk.encode("utf-8", "replace")
     except Error:
         raise
     except PLUGIN_FAILURES as failure:

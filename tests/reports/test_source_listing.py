@@ -291,3 +291,4 @@ def test_sources_are_found_from_a_folder_that_was_deleted(run, write, tmp_path, 
     monkeypatch.chdir("build")
     (tmp_path / "build").rmdir()
     assert line_of(run(profile, "--to", "source", "--source", tmp_path / "repo")) == "the right line"
+    assert run(profile, "--to", "source", "--source", "../repo").failed_with("the current folder no longer exists")
