@@ -12,7 +12,8 @@ from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
 from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
-from aps5conv.model.function import Frame, Function, in_one_style
+from aps5conv.model.function import Frame, Function, in_one_style, told_apart
+from aps5conv.model.module import Module
 from aps5conv.model.names import NameStyle, shorten, without_place
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of, shared_ending
@@ -37,6 +38,12 @@ def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]
     for pattern in patterns:
         found |= _matches(spellings, pattern) | _by_alias(functions, pattern)
     return found
+
+
+def as_diff_rows(functions: Iterable[Function], style: NameStyle) -> list[Function]:
+    """The functions of all sides, spelled as their rows are: a Rust function has its hash if any side has a copy."""
+    in_any_build = [each._replace(module=Module(each.module.name)) if each.module else each for each in functions]
+    return told_apart(in_one_style(in_any_build, style))
 
 
 def functions_at(profile: Profile, pattern: str) -> set[Function]:
@@ -171,11 +178,12 @@ def _by_spelling(functions: Sequence[Function], joined: Mapping[str, Collection[
 def _by_spelling_in_a_diff(profile: Profile, other_sides: Sequence[Profile], style: NameStyle) -> dict[str, list[int]]:
     """A pattern may have been pasted from a side as it was saved, or from the diff's rows, which are in `style`."""
     indexes = _by_spelling(profile.functions, joined_spellings([profile, *other_sides]))
-    for spelling, found in _by_spelling(in_one_style(profile.functions, style), {}).items():
+    others = [function for side in other_sides for function in side.functions]
+    rows, own_count = as_diff_rows([*profile.functions, *others], style), len(profile.functions)
+    for spelling, found in _by_spelling(rows[:own_count], {}).items():
         indexes.setdefault(spelling, []).extend(found)
-    for side in other_sides:
-        for function in (*side.functions, *in_one_style(side.functions, style)):
-            indexes.setdefault(function.spelling, [])
+    for function in (*others, *rows[own_count:]):
+        indexes.setdefault(function.spelling, [])
     return indexes
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from aps5conv.analysis.filters import matching
+from aps5conv.analysis.filters import as_diff_rows, matching
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
 from aps5conv.analysis.joining import evened_out
 from aps5conv.analysis.text_profiles import recognise_spellings, spelled_alike
@@ -15,7 +15,7 @@ from aps5conv.analysis.unequal_names import named_unequally
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
 from aps5conv.model import libraries
-from aps5conv.model.function import Function, in_one_style
+from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.pipeline.stages import filtered, grouping_for, read_and_name, reuse
 from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
@@ -105,7 +105,7 @@ def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
         if settings.busy and libraries.enters_the_kernel(name):
             return f"--busy knows waits by their names in {name}, and only one side has those"
         functions = [each for side in sides for each in side.functions if _module_name(each).lower() == name]
-        as_rows = in_one_style(functions, settings.names or "full")
+        as_rows = as_diff_rows(functions, settings.names or "full")
         if 0 < len(matching(functions, patterns) | matching(as_rows, patterns)) < len(functions):
             return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
     return ""

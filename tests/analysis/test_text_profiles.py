@@ -72,6 +72,16 @@ def test_a_row_of_the_diff_is_a_pattern_however_both_sides_were_saved(capture_of
     assert rows(side, side, focus="game.dll!gfx::blend(float)") == {"game.dll!gfx::blend(float)": (200, 200)}
 
 
+@pytest.mark.parametrize("names", STYLES)
+@pytest.mark.parametrize("build", [1, 2])
+def test_a_hash_finds_its_copy_on_a_side_that_has_no_other(capture_of, write, names, build):
+    copies = [SUM.format("0123456789abcdef"), SUM.format("fedcba9876543210")]
+    *records, _ = capture_of("game.dll", copies).read_text().splitlines(keepends=True)
+    before = saved(write("".join(records), "1/one.txt"), "pb.gz", names)
+    after = capture_of("game.dll", copies, build)
+    assert list(rows(before, after, focus="game::sum::h0123456789abcdef").values()) == [(100, 100)]
+
+
 @pytest.mark.parametrize(("names", "pattern"), [("raw", "_ZN3gfx5blend"), ("short", "gfx::blend$")])
 def test_so_is_the_spelling_that_both_were_saved_with(capture_of, names, pattern):
     side = saved(capture_of("game.dll", SYMBOLS), "pb.gz", names)
