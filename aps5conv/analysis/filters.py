@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from aps5conv.analysis.inlined_names import joined_spellings
 from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
@@ -13,7 +14,6 @@ from aps5conv.base.errors import Error
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import Frame, Function, in_one_style, told_apart
-from aps5conv.model.module import Module
 from aps5conv.model.names import NameStyle, shorten, without_place
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of, shared_ending
@@ -40,10 +40,15 @@ def matching(functions: Iterable[Function], patterns: Sequence[str]) -> set[int]
     return found
 
 
-def as_diff_rows(functions: Iterable[Function], style: NameStyle) -> list[Function]:
-    """The functions of all sides, spelled as their rows are: a Rust function has its hash if any side has a copy."""
-    in_any_build = [each._replace(module=Module(each.module.name)) if each.module else each for each in functions]
-    return told_apart(in_one_style(in_any_build, style))
+def as_diff_rows(sides: Sequence[list[Function]], style: NameStyle) -> list[list[Function]]:
+    """Each side's functions, spelled as their rows are. A Rust function has its hash on all sides if one needs it."""
+    sides = [told_apart(in_one_style(side, style)) for side in sides]
+    with_hash = {each.symbol: each.given_name for side in sides for each in side if each.given_name and each._is_styled}
+
+    def as_row(function: Function) -> Function:
+        return function._replace(given_name=with_hash[function.symbol]) if function.symbol in with_hash else function
+
+    return [list(map(as_row, side)) for side in sides]
 
 
 def functions_at(profile: Profile, pattern: str) -> set[Function]:
@@ -178,11 +183,11 @@ def _by_spelling(functions: Sequence[Function], joined: Mapping[str, Collection[
 def _by_spelling_in_a_diff(profile: Profile, other_sides: Sequence[Profile], style: NameStyle) -> dict[str, list[int]]:
     """A pattern may have been pasted from a side as it was saved, or from the diff's rows, which are in `style`."""
     indexes = _by_spelling(profile.functions, joined_spellings([profile, *other_sides]))
-    others = [function for side in other_sides for function in side.functions]
-    rows, own_count = as_diff_rows([*profile.functions, *others], style), len(profile.functions)
-    for spelling, found in _by_spelling(rows[:own_count], {}).items():
+    others = [side.functions for side in other_sides]
+    own_rows, *other_rows = as_diff_rows([profile.functions, *others], style)
+    for spelling, found in _by_spelling(own_rows, {}).items():
         indexes.setdefault(spelling, []).extend(found)
-    for function in (*others, *rows[own_count:]):
+    for function in chain(*others, *other_rows):
         indexes.setdefault(function.spelling, [])
     return indexes
 

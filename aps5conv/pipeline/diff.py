@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -104,8 +105,8 @@ def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
     for name in sorted(named_unequally(sides)):
         if settings.busy and libraries.enters_the_kernel(name):
             return f"--busy knows waits by their names in {name}, and only one side has those"
-        functions = [each for side in sides for each in side.functions if _module_name(each).lower() == name]
-        as_rows = as_diff_rows(functions, settings.names or "full")
+        by_side = [[each for each in side.functions if _module_name(each).lower() == name] for side in sides]
+        functions, as_rows = list(chain(*by_side)), chain(*as_diff_rows(by_side, settings.names or "full"))
         if 0 < len(matching(functions, patterns) | matching(as_rows, patterns)) < len(functions):
             return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
     return ""

@@ -82,8 +82,14 @@ def test_a_hash_finds_its_copy_on_a_side_that_has_no_other(capture_of, write, na
     assert list(rows(before, after, focus="game::sum::h0123456789abcdef").values()) == [(100, 100)]
 
 
+def test_a_pattern_does_not_match_inside_a_hash_that_no_row_shows(capture_of):
+    before = capture_of("game.dll", ["lerp_f32", SUM.format("0123456789abcf32")])
+    after = capture_of("game.dll", ["lerp_f32", SUM.format("fedcba9876543210")], build=2)
+    assert rows(before, after, focus="f32") == {"game.dll!lerp_f32": (100, 100)}
+
+
 @pytest.mark.parametrize(("names", "pattern"), [("raw", "_ZN3gfx5blend"), ("short", "gfx::blend$")])
-def test_so_is_the_spelling_that_both_were_saved_with(capture_of, names, pattern):
+def test_the_spelling_that_both_sides_were_saved_with_is_a_pattern(capture_of, names, pattern):
     side = saved(capture_of("game.dll", SYMBOLS), "pb.gz", names)
     assert sorted(rows(side, side, focus=pattern).values()) == [(100, 100), (200, 200)]
 

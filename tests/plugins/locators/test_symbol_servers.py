@@ -85,7 +85,7 @@ def test_a_dll_and_then_its_pdb_are_fetched_once(fetch, server, said, mood):
     assert server.requests == said == []
 
 
-def test_a_stripped_pdb_beside_the_module_does_not_hide_the_servers(load, write, server):
+def test_a_stripped_pdb_beside_the_module_gives_way_to_a_servers_full_one(load, write, server):
     write(DLL, "msvc style.dll")
     write(images.marked_as_stripped(PDB), "msvc style.pdb")
     (report,) = load(write(MSVC), symbol_servers=f"{server.url}/good", symbol_cache="cache").reports.values()
