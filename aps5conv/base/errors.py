@@ -52,11 +52,17 @@ def deleted_folder_as_error() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        try:
-            os.getcwd()
-        except FileNotFoundError:
-            raise Error("the current folder no longer exists", "change to another, or give full paths") from None
-        raise
+        if _has_a_current_folder():
+            raise
+        raise Error("the current folder no longer exists", "change to another, or give full paths") from None
+
+
+def _has_a_current_folder() -> bool:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def explain(failure: BaseException) -> str:
@@ -104,6 +110,8 @@ def cannot_write(failure: OSError, path: object, flag: str) -> Error:
             fix = f"close what has it open, or {elsewhere}"
         case errno.EEXIST | errno.ENOTDIR:
             fix = f"a file stands where its folder would be, so {elsewhere}"
+        case errno.ENOENT if not _has_a_current_folder():
+            fix = f"the current folder no longer exists, so change to another, or give {flag} a full path"
         case _:
             fix = elsewhere
     return Error(f"cannot write: {explain(failure)}", fix, path=path)

@@ -127,3 +127,18 @@ def test_a_writer_that_fails_leaves_nothing_behind(write):
     with pytest.raises(aps5conv.Error, match="half failed: ZeroDivisionError"):
         aps5conv.convert(write("a 1\n"), "half", plugins=[Plugin()])
     assert files_here() == ["in.txt"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a current folder that can be deleted")
+def test_a_deleted_current_folder_is_named_as_the_cause(run, write, tmp_path, monkeypatch):
+    capture = write("main;draw 1\n").resolve()
+    (tmp_path / "build").mkdir()
+    monkeypatch.chdir("build")
+    (tmp_path / "build").rmdir()
+    for command in (
+        [capture, "--to", "flamegraph"],
+        [capture, "-o", "new/out.svg"],
+        ["watch", capture, "--into", "snapshots"],
+    ):
+        assert run(*command).failed_with("the current folder no longer exists")
+    assert run(capture, "--to", "flamegraph", "-o", tmp_path / "out.svg").status == 0
