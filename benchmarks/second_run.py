@@ -72,6 +72,7 @@ def one_round(module: Path, work: Path, *, inline: bool, cpu: bool) -> dict[str,
 
     def ours(folder: Path) -> tuple[float, float]:
         command = [sys.executable, "-m", "aps5conv", folder / "cpu.collapsed.txt", "--libs", module.parent, "--strict"]
+        command.append("--quiet")  # The calls are invented, which would draw a note in every run.
         return measure([*command, *(["--inline"] if inline else [])], folder, cache, cpu=cpu)
 
     peer = [newest_symbolizer(), f"--obj={module}", "--relative-address", "--inlines" if inline else "--no-inlines"]
