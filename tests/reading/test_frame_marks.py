@@ -9,10 +9,9 @@ from aps5conv.api import Context
 from aps5conv.hooks import Registry
 from aps5conv.reading.watch import Watcher
 from tests.support.corpus import ROOT
-from tests.support.runs import summary_lines
+from tests.support.runs import TRACED, summary_lines
 
 DATA = ROOT / "tests" / "data"
-TRACED = '{"commit":"abc","window":{"spec":"frames 5:2","ms":900.0},"presents":2}\n'
 CAPTURE = "main;f 300\nmain;g 100\n"
 
 

@@ -12,11 +12,10 @@ from aps5conv.api import FrameSpan, FrameTimes, FrameTimeSource
 from tests.support.corpus import ROOT
 from tests.support.etl import MS, ZERO, Etl
 from tests.support.plugins import plugin
-from tests.support.runs import bench_file, summary_lines, write_snapshots
+from tests.support.runs import TRACED, bench_file, summary_lines, write_snapshots
 
 DATA = ROOT / "tests" / "data"
 SUMMARY, LOG = ((DATA / "dialects" / name).read_text() for name in ("aps5-summary.jsonl", "frame-timing.log"))
-TRACED = '{"commit":"abc","window":{"spec":"frames 5:2","ms":900.0},"presents":2}\n'
 CAPTURE = "main;f 300\nmain;g 100\n"
 
 

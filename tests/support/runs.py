@@ -13,6 +13,8 @@ RUNS = {"good-1": GOOD, "bad-1": BAD} | {path.name: path for path in sorted(REPE
 # The repeats ran the binaries of the first run of their build.
 RUN_LIBS = ["--libs", GOOD, "--libs", BAD]
 DRAW, COMPACT = "libAgc.prx!Agc::Draw(unsigned int)", "libAgc.prx!Agc::CompactCache()"
+# The line of aps5-summary.jsonl for a window of traced frames.
+TRACED = '{"commit":"abc","window":{"spec":"frames 5:2","ms":900.0},"presents":2}\n'
 
 
 def stopwatch(*runs):
