@@ -124,7 +124,8 @@ def dwarf_unwind(data):
 
 
 def elf_file(data):
-    if identity := elf_headers.identity_of(data):
+    if elf_headers.has_header(data):
+        identity = elf_headers.identity_of(data) or Identity(0, 0)
         binary = Binary(name="", path=HERE, data=data, **vars(elf_headers.read_headers(data, identity)))
         list(elf.names(binary, ADDRESSES, CONTEXT))
         list(eh_frame.bounds(binary, ADDRESSES, CONTEXT))

@@ -92,7 +92,7 @@ def with_companion(binary: Binary, wanted: Wanted, companion: Binary | bytes) ->
     """The binary together with a file that `admit` passed for it."""
     if isinstance(companion, Binary):
         # The relinker may give a Linux program a fixed base, and its build id still leads to the debug file.
-        was_relinked = bool(originals.guest_segments(binary) and companion.segments)
+        was_relinked = bool(originals.guest_segments(binary)) and companion.format == "elf"
         bias = originals.bias(binary, companion) if was_relinked else 0
         return new_binary(binary, debug=companion, debug_bias=bias)
     return new_binary(binary, pdb=companion) if wanted.kind == "pdb" else new_binary(binary, breakpad=companion)
@@ -155,10 +155,11 @@ def _judge(wanted: Wanted, path: Path, file: FileBytes) -> Binary | bytes | Reje
 
 
 def _headers(file: FileBytes) -> Headers:
-    identity = _identity_of(file)
-    if identity is None:
-        raise Error("it is not a PE or ELF file")
-    return pe.read_headers(file, identity) if file[:2] == b"MZ" else elf.read_headers(file, identity)
+    if identity := pe.identity_of(file):
+        return pe.read_headers(file, identity)
+    if elf.has_header(file):  # A debug file from mold has no segments, and so no size.
+        return elf.read_headers(file, elf.identity_of(file) or Identity(0, 0))
+    raise Error("it is not a PE or ELF file")
 
 
 def _binary(name: str, path: Path, file: FileBytes) -> Binary:

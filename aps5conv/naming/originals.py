@@ -40,7 +40,8 @@ def could_span(image: Binary, size: int) -> bool:
 
 def bias(image: Binary, original: Binary) -> int:
     """What to add to the original's addresses for the image's."""
-    return _first_page(guest_segments(image)) - _first_page(original.segments)
+    loaded = original.segments or [section for section in original.sections if section.size]  # For mold's debug files.
+    return _first_page(guest_segments(image)) - _first_page(loaded)
 
 
 def difference(image: Binary, original: Binary) -> str | None:

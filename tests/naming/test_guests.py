@@ -323,7 +323,8 @@ def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):
     assert said == []
 
 
-def test_a_debug_file_follows_its_program_to_a_fixed_base(load, write):
+@pytest.mark.parametrize("debug_file", [ORIGINAL, images.as_molds_debug_file(ORIGINAL)], ids=["whole", "mold"])
+def test_a_debug_file_follows_its_program_to_a_fixed_base(load, write, debug_file):
     base = 0x1000  # Small, so that the unmoved addresses would be in the code too.
     image, size = images.relinked_for_linux(ORIGINAL, is_a_program=True)
     image = bytearray(image)
@@ -331,7 +332,7 @@ def test_a_debug_file_follows_its_program_to_a_fixed_base(load, write):
     for index, (_, _, _, address) in enumerate(segments_of(image)):
         struct.pack_into("<Q", image, table_at + 56 * index + 16, address + base)
     build_id = ORIGINAL.partition(struct.pack("<III4s", 4, 20, 3, b"GNU"))[2][:20].hex()
-    write(ORIGINAL, f".build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    write(debug_file, f".build-id/{build_id[:2]}/{build_id[2:]}.debug")
     capture = linux_guest(write, bytes(image), size, int(ROWS[0]["lookup"], 16) + base, name="app.elf")
     profile = load(capture)
     (report,), (function,) = profile.reports.values(), profile.functions

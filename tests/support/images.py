@@ -101,6 +101,18 @@ def without_section_headers(elf):
     return elf[:40] + bytes(8) + elf[48:58] + bytes(6) + elf[64:]
 
 
+def as_molds_debug_file(elf):
+    """As --separate-debug-file writes it: with blank program headers, and sections of code that hold no bytes."""
+    segments_at, sections_at, segments, sections = struct.unpack_from("<32xQQ8xH2xH", elf)
+    executable, no_bits = 4, 8
+    file = bytearray(elf)
+    file[segments_at : segments_at + 56 * segments] = bytes(56 * segments)
+    for row in range(sections_at, sections_at + 64 * sections, 64):
+        if file[row + 8] & executable:
+            struct.pack_into("<I", file, row + 4, no_bits)
+    return bytes(file)
+
+
 def relinked_for_linux(elf, *, is_a_program):
     """The image and its loaded size. It gains a segment with all permissions, which holds the program headers.
 

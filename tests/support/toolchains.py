@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from tests.support.corpus import ROOT
-from tests.support.viewers import output_of
+from tests.support.viewers import find, output_of
 
 PREBUILT = ROOT / "tests" / "data" / "toolchains"
 # The functions and lines in inlined.c of the statement that stores 0x11223344.
@@ -19,6 +19,13 @@ def unpack(name, folder=".", as_name=None):
     folder.mkdir(exist_ok=True)
     (folder / f"{name}.pdb").write_bytes(gzip.decompress((PREBUILT / f"{name}.pdb.gz").read_bytes()))
     return Path(shutil.copy(PREBUILT / f"{name}.dll", folder / (as_name or f"{name}.dll")))
+
+
+def linking_with(linker):
+    """The flag with which gcc runs this program as its linker."""
+    Path(linker).mkdir()
+    Path(linker, "ld").symlink_to(find(linker))
+    return f"-B{linker}"
 
 
 def instructions(path, *flags, objdump="objdump"):

@@ -50,8 +50,13 @@ class _Segment(NamedTuple):
         return Section("", self.address, self.size, self.offset, self.file_size, bool(self.flags & _PF_X))
 
 
+def has_header(file: FileBytes) -> bool:
+    return file[: len(_MAGIC)] == _MAGIC and len(file) >= _HEADER.size
+
+
 def identity_of(file: FileBytes) -> Identity | None:
-    if file[: len(_MAGIC)] != _MAGIC or len(file) < _HEADER.size:
+    """None for a file that cannot be loaded, and so is no module."""
+    if not has_header(file):
         return None
     loads = [segment for segment in _segments(file) if segment.kind == _PT_LOAD]
     if not loads:

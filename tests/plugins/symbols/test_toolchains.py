@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.toolchains import INNERMOST, PREBUILT, address_of, instructions, unpack
+from tests.support.toolchains import INNERMOST, PREBUILT, address_of, instructions, linking_with, unpack
 from tests.support.viewers import output_of
 
 MINGW = "x86_64-w64-mingw32-"
@@ -150,6 +150,19 @@ def test_a_module_without_debug_information_needs_another_build(run, write):
 def test_every_form_of_dwarf_gives_inlines(frames_in, said, flags):
     assert frames_in(*build_elf(flags), inline=True) == [INNERMOST]
     assert [text for text in said if "unverified" not in text] == []
+
+
+@needs_elf_tools
+@pytest.mark.needs("mold-2")
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize("has_llvm", [True, False])
+def test_molds_separate_debug_file_gives_names_and_inlines(frames_in, said, hide_llvm, build_id, has_llvm):
+    flags = f"{linking_with('mold-2')} -fvisibility=hidden -Wl,--separate-debug-file,--no-detach,--build-id={build_id}"
+    module, address = build_elf(flags)
+    if not has_llvm:
+        hide_llvm()
+    assert frames_in(module, address, inline=True) == [INNERMOST]
+    assert [text for text in said if "not used" in text] == []
 
 
 @needs_elf_tools
