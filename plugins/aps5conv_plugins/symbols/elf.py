@@ -8,6 +8,7 @@ from itertools import pairwise
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
 from aps5conv_plugins.symbols.aliases import best_first
 from aps5conv_plugins.symbols.labels import local_labels
+from aps5conv_plugins.symbols.stubs import STUB_TABLES
 
 _RECORD = struct.Struct("<IBxHQQ")
 _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
@@ -36,6 +37,7 @@ class _Table:
         if symbols_name in binary.tables:
             self._strings = binary.contents(binary.tables[strings_name])
             self._rows = sorted(_in_code(binary, binary.contents(binary.tables[symbols_name])))
+            self._drop_sizes_of_stubs(binary)
         self.ends = {start: start + size for start, size, _ in self._rows}
         """For each start, the end of its longest symbols."""
 
@@ -43,6 +45,12 @@ class _Table:
         size = self.ends[start] - start
         rows = self._rows[bisect_left(self._rows, (start, size)) : bisect_left(self._rows, (start + 1,))]
         return {c_string(self._strings, name).partition("@")[0] for _, _, name in rows}
+
+    def _drop_sizes_of_stubs(self, binary: Binary) -> None:
+        """mold may move an indirect function's symbol to its stub, and leaves it the size of its resolver."""
+        for table in filter(None, map(binary.section_named, STUB_TABLES)):
+            inside = slice(bisect_left(self._rows, (table.rva,)), bisect_left(self._rows, (table.end,)))
+            self._rows[inside] = sorted((start, 0, name) for start, _, name in self._rows[inside])
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:

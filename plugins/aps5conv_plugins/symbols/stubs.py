@@ -7,18 +7,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aps5conv.api import MODULE_BYTES, Binary, Context, Error, Section, Symbol, c_string
 
+STUB_TABLES = (".plt", ".plt.sec", ".plt.got", ".iplt")
+
 _RELOCATION = struct.Struct("<QIIq")
 _GLOBAL_DATA, _JUMP_SLOT, _INDIRECT = 6, 7, 37
 _SYMBOL_SIZE = 24
-# `jmp [rip+OFFSET]`, perhaps after endbr64 and bnd.
-_JUMP = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.S)
+# `jmp [rip+OFFSET]`, perhaps after endbr64, mold's `mov r11d, INDEX` and bnd.
+_JUMP = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?(?:\x41\xbb....)?\xf2?\xff\x25(....)", re.S)
 _LAZY_BINDING = re.compile(rb"\x68....\xe9....", re.S)
 _ALIGNMENT, _LONGEST_STUB = 8, 16
 _GUEST_BIAS = 0x10000
 
 
 def plt_names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
-    tables = [section for section in binary.sections if section.name in (".plt", ".plt.sec", ".plt.got")]
+    tables = [section for section in binary.sections if section.name in STUB_TABLES]
     inside = [address for address in addresses if any(table.rva <= address < table.end for table in tables)]
     return _stubs(binary, inside, _relocated_slots(binary) if inside else {})
 

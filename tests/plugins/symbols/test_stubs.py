@@ -1,5 +1,6 @@
 """Code that only jumps on: an incremental link's thunks, and an ELF file's import stubs."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.support import images
 from tests.support.images import CODE, DATA
-from tests.support.toolchains import instructions
+from tests.support.toolchains import instructions, linking_with
 from tests.support.viewers import output_of
 
 CALLS = """
@@ -73,3 +74,35 @@ def test_import_stubs_have_objdumps_names(functions_in, write, flags):
     assert {"free@plt", "puts@plt", "strcmp@plt"} < set(stubs.values())
     names = zip(labels, functions_in(Path("calls"), *labels), strict=True)
     assert {address: name for address, name in names if name.endswith("@plt")} == stubs
+
+
+@pytest.mark.needs("gcc", "objdump", "strip")
+@pytest.mark.parametrize("linker", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("mold", "mold-2")])
+@pytest.mark.parametrize("is_stripped", [False, True])
+def test_molds_import_stubs_are_named_like_other_linkers(functions_in, write, linker, is_stripped):
+    output_of("gcc", "-O1", linking_with(linker), write(CALLS, "calls.c"), "-o", "calls")
+    # objdump does not know these stubs, but mold gives each a symbol.
+    labelled = instructions("calls", "-j.plt")
+    stubs = {address: label.replace("$", "@") for address, label, _ in labelled if label.endswith("$plt")}
+    assert {"puts@plt", "strcmp@plt"} <= set(stubs.values())
+    if is_stripped:
+        output_of("strip", "calls")
+    names = dict(zip(stubs, functions_in(Path("calls"), *stubs), strict=True))
+    assert names == stubs
+
+
+@pytest.mark.needs("gcc", "objdump", "nm", "ld.lld")
+def test_llds_stub_for_an_indirect_function_is_named_after_its_resolver(functions_in, write):
+    output_of("gcc", "-O1", "-fuse-ld=lld", write(CALLS, "calls.c"), "-o", "calls")
+    resolver = int(re.search(r"(\w+) t choose\n", output_of("nm", "calls"))[1], 16)
+    stub = [address for address, _, _ in instructions("calls", "-j.iplt")]
+    assert set(functions_in(Path("calls"), *stub)) == {f"*ABS*+{resolver:#x}@plt"}
+
+
+@pytest.mark.needs("gcc", "objdump", "mold-2")
+def test_a_symbol_that_mold_moved_to_a_stub_does_not_name_the_code_after_it(functions_in, write):
+    source = write(CALLS.replace("return chosen;", '__asm__(".fill 400, 1, 0x90"); return chosen;'), "calls.c")
+    output_of("gcc", "-O1", "-no-pie", linking_with("mold-2"), source, "-o", "calls")
+    code = {at: label for at, label, text in instructions("calls", "-j.text") if not re.search("nop|int3|xchg", text)}
+    names = [name.removeprefix("~") for name in functions_in(Path("calls"), *code)]
+    assert dict(zip(code, names, strict=True)) == code
