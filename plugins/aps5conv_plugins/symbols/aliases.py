@@ -12,3 +12,8 @@ def best_first(names: Collection[str]) -> list[str]:
         return list(names)
     best = best_alias(names)
     return [best, *(name for name in names if name != best)]
+
+
+def without_weak_wrapping(symbol: str) -> str:
+    """For Windows, the body of a weak function gets the symbol `.weak.NAME.other`, which may be its only one."""
+    return symbol.split(".")[2] if symbol.startswith(".weak.") else symbol

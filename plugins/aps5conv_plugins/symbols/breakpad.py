@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from aps5conv.api import Binary, Context, Error, SourceLine, Symbol, nearest_indexes
+from aps5conv_plugins.symbols.aliases import without_weak_wrapping
 from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.replies import Chain, Level
 
@@ -51,7 +52,8 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
     for index in nearest_indexes(starts, addresses):
         name, section = publics[starts[index]], binary.section_at(starts[index])
         if section and section.is_code and not _PLACEHOLDER.fullmatch(name.rstrip()):
-            yield Symbol(starts[index], section.end, _text(name), "sparse")  # Static functions have no such line.
+            # Static functions have no such line.
+            yield Symbol(starts[index], section.end, without_weak_wrapping(_text(name)), "sparse")
 
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mapping[int, Sequence[SourceLine]]:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Literal
 
 from aps5conv.api import Binary, Context, Error, Symbol, best_alias, c_string, nearest_indexes
-from aps5conv_plugins.symbols.aliases import best_first
+from aps5conv_plugins.symbols.aliases import best_first, without_weak_wrapping
 from aps5conv_plugins.symbols.labels import local_labels
 
 _RECORD = struct.Struct("<8sIhHBB")
@@ -108,10 +108,8 @@ class _Table:
             symbol = field.partition(b"\0")[0].decode("utf-8", "backslashreplace")
         else:
             symbol = c_string(self._strings, offset)
-        if not symbol.startswith("."):
-            return symbol
-        # `.weak.NAME.other` can be the only symbol for NAME.
-        return symbol.split(".")[2] if symbol.startswith(".weak.") else None
+        name = without_weak_wrapping(symbol)
+        return None if name.startswith(".") else name
 
 
 def _without(unwanted: Container[str], table: dict[int, list[str]]) -> dict[int, list[str]]:

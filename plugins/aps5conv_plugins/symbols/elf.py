@@ -1,5 +1,6 @@
 """Names from an ELF file's symtab and dynsym: each within its size, and a label, which has none, as a guess."""
 
+import re
 import struct
 from bisect import bisect_left
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -13,6 +14,7 @@ from aps5conv_plugins.symbols.stubs import STUB_TABLES
 _RECORD = struct.Struct("<IBxHQQ")
 _CODE_TYPES = (0, 2, 10)  # STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC
 _FIRST_SPECIAL_SECTION = 0xFF00
+_VERSION = re.compile(r"(?<=.)@@?[\w.+-]*\Z")  # Zig has other at signs in its names.
 # How the linker's marks begin, which are no code. LLD puts those of an empty array on the first code.
 _MARKS = (
     "_etext",
@@ -44,7 +46,7 @@ class _Table:
     def names_at(self, start: int) -> set[str]:
         size = self.ends[start] - start
         rows = self._rows[bisect_left(self._rows, (start, size)) : bisect_left(self._rows, (start + 1,))]
-        return {c_string(self._strings, name).partition("@")[0] for _, _, name in rows}
+        return {_without_version(c_string(self._strings, name)) for _, _, name in rows}
 
     def _drop_sizes_of_stubs(self, binary: Binary) -> None:
         """mold may move an indirect function's symbol to its stub, and leaves it the size of its resolver."""
@@ -77,6 +79,10 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
         labels = [name for name in unsized[start] - local if not name.startswith(_MARKS)]
         if labels and (section := binary.section_at(start)):
             yield Symbol(start, section.end, best_alias(labels), "sparse")
+
+
+def _without_version(symbol: str) -> str:
+    return _VERSION.sub("", symbol) if "@" in symbol else symbol
 
 
 def _in_code(binary: Binary, table: bytes) -> list[tuple[int, int, int]]:

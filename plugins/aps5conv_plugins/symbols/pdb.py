@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from aps5conv.api import Binary, Context, Symbol, nearest_indexes
-from aps5conv_plugins.symbols.aliases import MANGLED, best_first
+from aps5conv_plugins.symbols.aliases import MANGLED, best_first, without_weak_wrapping
 from aps5conv_plugins.symbols.pdb_table import Reader
 
 _DATA_IN_CODE = ("??_C@", "__real@", "__xmm@", "__ymm@")  # String literals and constants.
@@ -33,8 +33,9 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Sy
     return symbols
 
 
-def _aliases(names: Sequence[str]) -> list[str]:
+def _aliases(symbols: Sequence[str]) -> list[str]:
     """The names of one function that are worth giving, the best first."""
+    names = list(dict.fromkeys(map(without_weak_wrapping, symbols)))
     if all(name.startswith(_DATA_IN_CODE) for name in names):
         return []
     # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.

@@ -43,6 +43,11 @@ def test_every_address_is_as_in_the_unstripped_twin(frames_in, write, module):
     assert frames_in(module, *code, inline=True) == frames_in(PREBUILT / "unstripped.so", *code, inline=True)
 
 
+def test_a_weak_public_symbol_has_its_functions_name(functions_in, write, module):
+    write(f"{HEAD}PUBLIC 1390 0 .weak.hidden.default.outer\n", "libs/inlined.so.sym")
+    assert functions_in(module, HIDDEN) == ["hidden"]
+
+
 def test_its_addresses_count_from_the_first_segment(frames_in, write):
     write(SYMBOLS, "based.so.sym")
     module = Path(shutil.copy(PREBUILT / "based.so", "."))

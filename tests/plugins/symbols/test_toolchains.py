@@ -42,6 +42,9 @@ WITH_A_STATIC_FUNCTION = """static inline unsigned helper(unsigned x) { return x
 __attribute__((used)) static unsigned update(unsigned x) { return helper(x) + 7; }
 """
 WITH_ITS_NAMESAKE = "unsigned update(unsigned x) { return x * 0x11223344; }\n"
+WEAK = """__attribute__((weak)) unsigned __hook(unsigned x) { return x * 0x11223344; }
+void start(void) {}
+"""
 SHARED_HEADER = """#include <string>
 struct Sink {
     volatile int value;
@@ -73,6 +76,36 @@ def test_a_module_that_was_stripped_after_the_link_is_named_from_its_pdb(functio
     address = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump")
     output_of(f"{MINGW}strip", "m.dll")
     assert functions_in(Path("m.dll"), address - 0x10000000) == ["outer"]
+
+
+@pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump")
+@pytest.mark.parametrize("linker", [f"{MINGW}ld", pytest.param("ld.lld", marks=pytest.mark.needs("ld.lld"))])
+def test_a_weak_function_in_a_pdb_has_its_own_name_and_no_other(run, write, linker):
+    output_of(f"{MINGW}gcc", "-O1", "-c", write(WEAK, "m.c"), "-o", "m.o")
+    flags = ["-m", "i386pep", "--shared", "-s", "--pdb=m.pdb", "--exclude-all-symbols", "--image-base=0x10000000"]
+    output_of(linker, *flags, "--entry=start", "m.o", "-o", "m.dll")
+    rva = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump") - 0x10000000
+    (row,) = run(write(f"m.dll+{rva:#x} 1\n"), "--unverified", "--json").json["self"]
+    assert (row["symbol"], row.get("aliases", [])) == ("m.dll!__hook", [])
+
+
+@pytest.mark.needs("gcc", "objdump")
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("copy@LIB_1.2", "copy"),
+        ("copy@@LIB-2", "copy"),
+        ('tag_name_@typeInfo(State).@"union".tag_type.?', 'tag_name_@typeInfo(State).@"union".tag_type.?'),
+        ('main.@"on load"', 'main.@"on load"'),
+    ],
+)
+def test_an_elf_symbol_loses_its_version_but_not_what_zig_writes_after_an_at_sign(functions_in, write, symbol, name):
+    placeholder = "x" * len(symbol)
+    source = write(f"unsigned {placeholder}(unsigned x) {{ return x * 0x11223344; }}\n", "m.c")
+    output_of("gcc", "-O1", "-shared", source, "-o", "m.so")
+    address = address_of("$0x11223344", "m.so")
+    module = write(Path("m.so").read_bytes().replace(placeholder.encode(), symbol.encode()), "m.so")
+    assert functions_in(module, address) == [name]
 
 
 def test_a_module_that_gained_a_section_is_named_from_its_pdb(functions_in):
