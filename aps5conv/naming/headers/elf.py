@@ -95,6 +95,8 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
         if segment.kind == _PT_GNU_EH_FRAME:
             tables["eh_frame_hdr"] = segment.as_section()
     loads = tuple(segment.as_section() for segment in segments if segment.kind == _PT_LOAD)
+    if not loads and not any(section.size for section in sections):
+        raise Error("it has no segment or section that is loaded")
     _check_code(sections, loads)
     if not sections:
         tables |= _dynamic_tables(file, segments, loads)

@@ -1,6 +1,7 @@
 """Modules that objcopy has split: each names as its unsplit twin does, and a wrong debug file names nothing."""
 
 import lzma
+import struct
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ from tests.support.corpus import (
     key_of,
     rows_of,
 )
-from tests.support.images import record_for
+from tests.support.images import as_molds_debug_file, record_for
 from tests.support.toolchains import PREBUILT, address_of
 from tests.support.viewers import output_of
 
@@ -95,6 +96,17 @@ def test_a_wrong_debug_file_costs_only_its_own_names(load, capture, said, proble
     assert private_names(profile) == []
     assert any(function.kind == "named" for function in profile.functions)
     assert any_has(said, "its debug file is not used", problem)
+
+
+def test_a_debug_file_that_places_nothing_in_memory_is_damaged(load, capture, said):
+    debug_file = split(ELF, "work.dbg")
+    data = bytearray(as_molds_debug_file(debug_file.read_bytes()))
+    sections_at, count = struct.unpack_from("<40xQ12xH", data)
+    for row in range(sections_at, sections_at + 64 * count, 64):
+        data[row + 8] &= ~2  # SHF_ALLOC
+    debug_file.write_bytes(data)
+    assert private_names(load(capture)) == []
+    assert any_has(said, "its debug file is not used", "no segment or section that is loaded")
 
 
 def test_a_pe_files_debug_link_is_checked_by_its_checksum(load, write, said):
