@@ -45,6 +45,11 @@ WITH_ITS_NAMESAKE = "unsigned update(unsigned x) { return x * 0x11223344; }\n"
 WEAK = """__attribute__((weak)) unsigned __hook(unsigned x) { return x * 0x11223344; }
 void start(void) {}
 """
+# Clang and LLD leave a weak function both its symbols.
+WEAK_WITH_BOTH_SYMBOLS = """unsigned __hook(unsigned x) { return x * 0x11223344; }
+unsigned body(unsigned) __asm__(".weak.__hook.default.start") __attribute__((alias("__hook")));
+void start(void) {}
+"""
 SHARED_HEADER = """#include <string>
 struct Sink {
     volatile int value;
@@ -80,8 +85,9 @@ def test_a_module_that_was_stripped_after_the_link_is_named_from_its_pdb(functio
 
 @pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump")
 @pytest.mark.parametrize("linker", [f"{MINGW}ld", pytest.param("ld.lld", marks=pytest.mark.needs("ld.lld"))])
-def test_a_weak_function_in_a_pdb_has_its_own_name_and_no_other(run, write, linker):
-    output_of(f"{MINGW}gcc", "-O1", "-c", write(WEAK, "m.c"), "-o", "m.o")
+@pytest.mark.parametrize("source", [WEAK, WEAK_WITH_BOTH_SYMBOLS], ids=["one symbol", "both"])
+def test_a_weak_function_in_a_pdb_has_its_own_name_and_no_other(run, write, linker, source):
+    output_of(f"{MINGW}gcc", "-O1", "-c", write(source, "m.c"), "-o", "m.o")
     flags = ["-m", "i386pep", "--shared", "-s", "--pdb=m.pdb", "--exclude-all-symbols", "--image-base=0x10000000"]
     output_of(linker, *flags, "--entry=start", "m.o", "-o", "m.dll")
     rva = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump") - 0x10000000
