@@ -62,7 +62,7 @@ def table_seeds():
 
 
 def kept_answers():
-    return inline_cache.KeptAnswers(MODULE, "a program", ["json"])
+    return inline_cache.KeptAnswers([b"a module"], ["json"])
 
 
 def answers(data):

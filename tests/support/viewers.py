@@ -19,7 +19,9 @@ SCRIPTS = Path(__file__).parent.parent / "viewers"
 
 
 def find(program):
-    """A program on PATH or among the tools, or with `npm:` before its name, a package among the tools."""
+    """A program on PATH or among the tools. With `npm:` or `folder:` before its name, such a thing among the tools."""
+    if program.startswith("folder:"):
+        return (TOOLS / program.removeprefix("folder:")).is_dir()
     if program.startswith("npm:"):
         return shutil.which("node") and (NODE_MODULES / program[4:]).is_dir()
     return shutil.which(program) or shutil.which(program, path=TOOLS / "bin")

@@ -125,7 +125,7 @@ def _lines() -> Iterator[SymbolSource]:
     )
     yield SymbolSource(
         name="inline",
-        help="inlined frames, files and lines, through llvm-symbolizer or addr2line",
+        help="inlined frames, files and lines, from a PDB or through llvm-symbolizer or addr2line",
         priority=90,
         reads_debug_files=True,
         inlines=_when(

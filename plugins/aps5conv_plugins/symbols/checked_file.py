@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from aps5conv.api import Binary, Error
 
-_PDB_COPY = "p"  # No longer than any path that it replaces.
 _LINKS_TO_OTHER_FILES = (".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup")
 
 
@@ -31,7 +30,7 @@ def links_to_other_files(binary: Binary) -> bool:
 def checked_file(binary: Binary) -> Iterator[CheckedFile]:
     """The module's file for a program to open. Believe that program only if the block ends without an Error.
 
-    A copy comes first: it leaves the module free to be rebuilt, and serves wherever the PDB was found.
+    A copy comes first: it leaves the module free to be rebuilt.
     """
     with ExitStack() as cleanup:
         try:
@@ -45,46 +44,25 @@ def checked_file(binary: Binary) -> Iterator[CheckedFile]:
 def _copy(binary: Binary) -> Iterator[CheckedFile]:
     with tempfile.TemporaryDirectory(prefix="aps5conv-") as folder:
         module = Path(folder, "module")
-        module.write_bytes(_pointing_at_copy(binary))
-        if binary.pdb:
-            Path(folder, _PDB_COPY).write_bytes(binary.pdb)
+        module.write_bytes(binary.data)
         yield CheckedFile(module, is_a_copy=True)
-
-
-def _pointing_at_copy(binary: Binary) -> bytes:
-    """The module with the path of its PDB replaced, so that no PDB but the checked copy can be opened."""
-    if binary.pdb_identity is None or binary.pdb_name is None:
-        return binary.data
-    record = b"RSDS" + binary.pdb_identity.guid + binary.pdb_identity.age.to_bytes(4, "little")
-    before, _, after = binary.data.partition(record)
-    copy = _PDB_COPY.encode() + b"\0"
-    return before + record + copy + after[len(copy) :]
 
 
 @contextmanager
 def _original(binary: Binary, why_no_copy: OSError) -> Iterator[CheckedFile]:
     module = full_path(binary)
-    if _could_lead_astray(module, binary) or not _are_the_checked_files(module, binary):
+    if _could_lead_astray(module, binary) or not _holds(module, binary.data):
         folder = tempfile.tempdir or "a temporary folder"  # Without one, the reason lists those that were tried.
         problem = f"cannot copy it to {folder}: {why_no_copy.strerror}"
         raise Error(problem, "free some space there, or set TMPDIR to another folder")
     yield CheckedFile(module, is_a_copy=False)
-    if not _are_the_checked_files(module, binary):
+    if not _holds(module, binary.data):
         raise Error("it changed while its lines were read", "convert again with the build that ran")
 
 
 def _could_lead_astray(module: Path, binary: Binary) -> bool:
     """LLVM 22 prefers `MODULE.gsym`, of whatever build, and LLVM takes `MODULE:ARCHITECTURE` for MODULE."""
     return links_to_other_files(binary) or os.path.exists(f"{module}.gsym") or ":" in module.name
-
-
-def _are_the_checked_files(module: Path, binary: Binary) -> bool:
-    """LLVM takes any PDB of the right name that lies beside the module."""
-    if not _holds(module, binary.data):
-        return False
-    if not binary.pdb_name:
-        return True
-    return binary.pdb is not None and _holds(module.parent / binary.pdb_name, binary.pdb)
 
 
 def _holds(path: Path, data: bytes) -> bool:

@@ -1,12 +1,11 @@
-"""Inlined frames, files and lines, from llvm-symbolizer or addr2line: which to ask, and which to believe.
+"""Inlined frames, files and lines: from a PDB, and for DWARF which of llvm-symbolizer and addr2line to believe.
 
-pprof does the same. pyelftools needs a minute for a large module, and purepdb misplaces inline sites.
+pprof asks those programs too. pyelftools needs a minute for a large module.
 """
 
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from aps5conv.api import Binary, Context, Error, SourceLine
@@ -16,59 +15,56 @@ from aps5conv_plugins.symbols.discarded import reach_of_discarded_code
 from aps5conv_plugins.symbols.dwarf_sections import dwarf_section
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.namesakes import told_apart
-from aps5conv_plugins.symbols.pdb_table import Reader
+from aps5conv_plugins.symbols.pdb_lines import chains_from_pdb
 from aps5conv_plugins.symbols.programs import version_of
 from aps5conv_plugins.symbols.rebased import is_rebased
 from aps5conv_plugins.symbols.replies import Chain, read_llvm
 from aps5conv_plugins.symbols.symbolizers import Answers, Chains, fresh_answers, is_addr2line, is_split
 from aps5conv_plugins.symbols.tools import INSTALL_LLVM, OLDEST_LLVM, tools_for
 
-# Older releases give wrong lines for the inline sites in a PDB. 19 is the oldest that we know to be right.
-_OLDEST_LLVM_FOR_PDB_LINES = 19
 _ANSWERING_CODE = (__name__, *(step.__module__ for step in (checked_file, fresh_answers, read_llvm, version_of)))
 _MEBIBYTE = 1 << 20
 
 
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mapping[int, Sequence[SourceLine]]:
-    has_dwarf = dwarf_section(binary, "info") is not None
-    llvm, llvm_version, addr2lines = tools_for(binary.format)
+    found = _from_pdb(binary, addresses, context) if binary.pdb else {}
+    remaining = [address for address in addresses if address not in found]
+    if remaining and dwarf_section(binary, "info"):
+        found |= _from_dwarf(binary, remaining, context)
+    return told_apart(found)
+
+
+def _from_pdb(binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
+    try:
+        return _with_missing_names(chains_from_pdb(binary, addresses), [], binary, context)
+    except Error as problem:  # Its DWARF may still serve.
+        context.warn(f"{binary.name} gets no lines from its PDB: {problem}")
+        return {}
+
+
+def _from_dwarf(binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
+    llvm, addr2lines = tools_for(binary.format)
     if not llvm and not addr2lines:
         context.warn(f"source lines need llvm-symbolizer {OLDEST_LLVM} or later, or addr2line, on PATH; {INSTALL_LLVM}")
         return {}
-    found: Chains = {}
-    if binary.pdb and llvm:
-        found = _fully_named(_ask([llvm], _without_dwarf(binary), addresses, context))
-        if found and llvm_version < _OLDEST_LLVM_FOR_PDB_LINES:
-            context.warn(
-                f"LLVM {llvm_version} misreads a PDB's inlined lines, so they are left out; use LLVM 19 or later"
-            )
-            found = {at: (chain[0], *(frame._replace(line=0) for frame in chain[1:])) for at, chain in found.items()}
-    remaining = _clear_of_discarded_code(binary, [address for address in addresses if address not in found], context)
-    if has_dwarf and remaining and is_rebased(binary, context):
+    clear = _clear_of_discarded_code(binary, addresses, context)
+    if not clear:
+        return {}
+    if is_rebased(binary, context):
         context.warn(
             f"{binary.name}: its DWARF is left out, because it lies elsewhere than the code, as after a rebase; "
             "link it at the base that you want, with -Wl,--image-base"
         )
-    elif has_dwarf and remaining:
-        # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
-        answers = _ask([llvm, *addr2lines] if llvm else addr2lines, binary, remaining, context)
-        found |= _with_missing_names(answers, addr2lines, binary, context)
-        if found and all(len(chain) == 1 for chain in found.values()) and is_split(binary):
-            context.note(
-                f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
-                f"and the .dwo files where they were built or {binary.path.name}.dwp beside it"
-            )
-    if binary.pdb and not llvm and len(found) < len(addresses) and (not has_dwarf or _pdb_has_procedures(binary)):
-        context.warn(f"source lines need llvm-symbolizer {OLDEST_LLVM} or later to read a PDB; {INSTALL_LLVM}")
-    return told_apart(found)
-
-
-def _pdb_has_procedures(binary: Binary) -> bool:
-    """Beside DWARF, GNU ld's PDB has only public symbols, and so no lines."""
-    try:
-        return any(Reader(binary).table.sizes)
-    except Exception:  # The source that reads its names tells what is wrong with it.
-        return False
+        return {}
+    # LLVM comes first: addr2line is several times slower, and loses inlined frames in DWARF that dwz has packed.
+    answers = _ask([llvm, *addr2lines] if llvm else addr2lines, binary, clear, context)
+    found = _with_missing_names(answers, addr2lines, binary, context)
+    if found and all(len(chain) == 1 for chain in found.values()) and is_split(binary):
+        context.note(
+            f"{binary.name}: no inlined frames were found in its split DWARF; they need llvm-symbolizer, "
+            f"and the .dwo files where they were built or {binary.path.name}.dwp beside it"
+        )
+    return found
 
 
 def _clear_of_discarded_code(binary: Binary, addresses: Sequence[int], context: Context) -> list[int]:
@@ -112,14 +108,6 @@ def _numbers(chain: Chain) -> list[int]:
     return [frame.line for frame in chain]
 
 
-def _without_dwarf(binary: Binary) -> Binary:
-    """llvm-symbolizer ignores the PDB of a module that has any DWARF, as MinGW's start-up objects bring."""
-    if "strings" not in binary.tables:
-        return binary
-    start = binary.tables["strings"].offset
-    return replace(binary, data=binary.data[:start] + binary.data[start:].replace(b".debug_", b".other_"))
-
-
 def _ask(programs: Sequence[str], binary: Binary, addresses: Sequence[int], context: Context) -> Chains:
     """The first program's answers. The next is asked only if this one fails, or cannot read the module.
 
@@ -153,7 +141,7 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
     """As `fresh_answers`, but the program is asked only about the addresses that it has not answered before."""
     if is_split(binary) or links_to_other_files(binary):  # The cache would not see those change.
         return fresh_answers(program, binary, addresses)
-    kept = KeptAnswers(binary, _circumstances(program, addresses), _ANSWERING_CODE)
+    kept = KeptAnswers([binary.data, _circumstances(program, binary, addresses)], _ANSWERING_CODE)
     known = kept.recall(addresses)
     if new := [address for address in addresses if address not in known]:
         try:
@@ -171,12 +159,12 @@ def _answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
     return Answers({address: known[address] for address in addresses if known[address]})
 
 
-def _circumstances(program: str, addresses: Sequence[int]) -> str:
-    """What an answer depends on besides the module and its PDB."""
+def _circumstances(program: str, binary: Binary, addresses: Sequence[int]) -> bytes:
+    """What an answer depends on besides the module's bytes."""
     status = os.stat(program)
-    facts = [program, os.path.realpath(program), status.st_size, status.st_mtime_ns]
+    facts = [program, os.path.realpath(program), status.st_size, status.st_mtime_ns, binary.image_base]
     if is_addr2line(program):  # The names that it gives depend on which addresses it was asked about before.
         facts.append(str(list(addresses)))
     elif Path(program).stem.lower() == "llvm-symbolizer":  # This may be a stub that outlasts an upgrade.
         facts.append(version_of(program))
-    return str(facts)
+    return ascii(facts).encode()

@@ -1,11 +1,11 @@
-"""What one program has answered for one module, address by address, so that only new addresses are put to it."""
+"""What a program or a PDB has said of one module, address by address, so that only new addresses are looked up."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from aps5conv.api import Binary, CacheEntry
+from aps5conv.api import CacheEntry
 from aps5conv_plugins.symbols.replies import Chain, Level
 
 # Every run reads them all, so beyond this many the oldest are dropped.
@@ -14,12 +14,11 @@ MOST_ADDRESSES = 200_000
 
 class KeptAnswers:
     """An entry has `addresses`, their `chains`, and `texts`. A chain is `SYMBOL FILE LINE FIRST_LINE` for each level,
-    where the first two are indexes into `texts`. It is empty if the program knows nothing of the address.
+    where the first two are indexes into `texts`. It is empty if nothing is known of the address.
     """
 
-    def __init__(self, binary: Binary, circumstances: str, askers: Sequence[str]) -> None:
-        """`circumstances` are all else that an answer depends on, and `askers` the modules that get it."""
-        inputs = [binary.data, binary.pdb or b"", ascii((circumstances, binary.image_base)).encode()]
+    def __init__(self, inputs: Sequence[bytes], askers: Sequence[str]) -> None:
+        """`inputs` are all that an answer depends on, and `askers` the modules that get it."""
         self._entry = CacheEntry(inputs=inputs, code=[__name__, *askers], slow_at_any_size=True)
         self._texts: list[str] = []
         self._chains: dict[int, str] = {}

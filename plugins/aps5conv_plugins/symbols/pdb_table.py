@@ -25,12 +25,32 @@ class Table:
     """Whether it is known that no procedure is missing."""
 
 
+def cache_inputs(binary: Binary) -> list[bytes]:
+    """All that `opened` goes by."""
+    assert binary.pdb
+    return [binary.pdb, str(_code_sections(binary)).encode()]
+
+
+def opened(binary: Binary) -> "PDB":
+    from purepdb import PDB
+
+    assert binary.pdb
+    pdb = PDB.from_bytes(binary.pdb)
+    # After the link, `strip` may take sections away and a resource editor add one. Only those with code matter.
+    linked = [section.virtual_address for section in pdb.sections if section.characteristics & _EXECUTABLE]
+    if pdb.sections and linked != _code_sections(binary):
+        raise Error("the PDB's code sections are not the module's")
+    return pdb
+
+
+def _code_sections(binary: Binary) -> list[int]:
+    return [section.rva for section in binary.sections if section.is_code]
+
+
 class Reader:
     def __init__(self, binary: Binary) -> None:
-        assert binary.pdb
-        self._data = binary.pdb
-        self._code_sections = [section.rva for section in binary.sections if section.is_code]
-        self._entry = CacheEntry(inputs=[binary.pdb, str(self._code_sections).encode()], code=[__name__, "purepdb"])
+        self._binary = binary
+        self._entry = CacheEntry(inputs=cache_inputs(binary), code=[__name__, "purepdb"])
         cached = self._entry.read(_parse)
         self._is_stored = cached is not None
         self.table = cached or self._read_table()
@@ -58,16 +78,10 @@ class Reader:
 
     @cached_property
     def _pdb(self) -> "PDB":
-        from purepdb import PDB
-
-        return PDB.from_bytes(self._data)
+        return opened(self._binary)
 
     def _read_table(self) -> Table:
         pdb = self._pdb
-        # After the link, `strip` may take sections away and a resource editor add one. Only those with code matter.
-        linked = [section.virtual_address for section in pdb.sections if section.characteristics & _EXECUTABLE]
-        if pdb.sections and linked != self._code_sections:
-            raise Error("the PDB's code sections are not the module's")
         by_start = {function.rva: function for function in pdb.functions() if function.rva}
         starts = sorted(by_start)
         functions = [by_start[start] for start in starts]

@@ -15,7 +15,7 @@ from aps5conv_plugins.symbols.replies import Chain, read_addr2line, read_llvm
 
 _MOST_PROCESSES = 4
 FEWEST_ADDRESSES_A_PROCESS = 1000
-MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the files for itself.
+MOST_BYTES_IN_ALL_PROCESSES = 1 << 30  # Each one loads the module for itself.
 
 Chains = dict[int, Chain]
 
@@ -44,7 +44,7 @@ def is_split(binary: Binary) -> bool:
 
 
 def fresh_answers(program: str, binary: Binary, addresses: Sequence[int]) -> Answers:
-    with checked_file(_without_symbols(binary) if is_addr2line(program) else binary) as module:
+    with checked_file(_without_symbols(binary) if is_addr2line(program) else _without_pdb(binary)) as module:
         requests = [f"{binary.image_base + address:#x}\n" for address in addresses]
         if is_addr2line(program):
             chains, complaint = _ask_addr2line(program, module.path, requests)
@@ -68,6 +68,15 @@ def _without_symbols(binary: Binary) -> Binary:
         if table := binary.tables.get(name):
             data[table.offset : table.offset + table.file_size] = bytes(len(binary.view(table)))
     return replace(binary, data=bytes(data))
+
+
+def _without_pdb(binary: Binary) -> Binary:
+    """With an empty name for its PDB. LLVM may prefer any PDB of that name to the DWARF, or fail for want of one."""
+    if binary.pdb_identity is None or not binary.pdb_name:
+        return binary
+    record = b"RSDS" + binary.pdb_identity.guid + binary.pdb_identity.age.to_bytes(4, "little")
+    before, _, after = binary.data.partition(record)
+    return replace(binary, data=before + record + b"\0" + after[1:])
 
 
 def _ask_addr2line(program: str, module: Path, requests: Sequence[str]) -> tuple[list[Chain], str]:
@@ -95,7 +104,7 @@ def _shares(requests: Sequence[str], binary: Binary) -> list[str]:
     Neighbours stay together, so that few compilation units are read twice.
     """
     worth_starting = len(requests) // FEWEST_ADDRESSES_A_PROCESS
-    fit_in_memory = MOST_BYTES_IN_ALL_PROCESSES // (len(binary.data) + len(binary.pdb or b""))
+    fit_in_memory = MOST_BYTES_IN_ALL_PROCESSES // len(binary.data)
     processes = max(1, min(os.cpu_count() or 1, _MOST_PROCESSES, worth_starting, fit_in_memory))
     cuts = [len(requests) * share // processes for share in range(processes + 1)]
     return ["".join(requests[first:last]) for first, last in pairwise(cuts)]

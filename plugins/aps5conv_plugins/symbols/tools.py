@@ -18,19 +18,17 @@ _MINGW_ADDR2LINE = "x86_64-w64-mingw32-addr2line"
 class Tools(NamedTuple):
     llvm: str | None
     """The newest llvm-symbolizer."""
-    llvm_version: int
-    """The major one, or 0 if it does not say."""
     addr2lines: list[str]
     """In the order in which to consider them."""
 
 
 def tools_for(module_format: str) -> Tools:
     programs = _installed(_folders())
-    llvm, llvm_version = _newest_llvm(tuple(each for each in programs if each.name.startswith("llvm-symbolizer")))
+    llvm = _newest_llvm(tuple(each for each in programs if each.name.startswith("llvm-symbolizer")))
     addr2lines = [each.path for each in programs if each.name == "addr2line"]
     if module_format == "pe":
         addr2lines = [each.path for each in programs if each.name == _MINGW_ADDR2LINE] + addr2lines
-    return Tools(llvm, llvm_version, addr2lines)
+    return Tools(llvm, addr2lines)
 
 
 def _folders() -> tuple[str, ...]:
@@ -47,14 +45,14 @@ def _installed(folders: tuple[str, ...]) -> list[Program]:
 
 
 @cache
-def _newest_llvm(programs: tuple[Program, ...]) -> tuple[str | None, int]:
+def _newest_llvm(programs: tuple[Program, ...]) -> str | None:
     """Asking for a version takes a process. So a file counts once, and under a name with a number if it has one."""
     by_file: dict[str, Program] = {}
     for each in sorted(programs, key=lambda each: -_number_in(each.name)):
         by_file.setdefault(os.path.realpath(each.path), each)
     versions = {each.path: _number_in(each.name) or _stated_version(each.path) for each in by_file.values()}
-    usable = [(path, version) for path, version in versions.items() if version == 0 or version >= OLDEST_LLVM]
-    return max(usable, key=lambda llvm: llvm[1], default=(None, 0))
+    usable = [path for path, version in versions.items() if version == 0 or version >= OLDEST_LLVM]
+    return max(usable, key=versions.__getitem__, default=None)
 
 
 def _number_in(name: str) -> int:
@@ -63,5 +61,6 @@ def _number_in(name: str) -> int:
 
 
 def _stated_version(llvm: str) -> int:
+    """The major one, or 0 if it does not say."""
     stated = re.search(r"version (\d+)", version_of(llvm))
     return int(stated[1]) if stated else 0

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import random
 import shutil
 import struct
@@ -14,7 +15,7 @@ from purepdb import PDB
 from aps5conv.api import CacheEntry
 from aps5conv.naming import cache
 from aps5conv.naming.headers.pdb import identity_of
-from aps5conv_plugins.symbols import inline_cache
+from aps5conv_plugins.symbols import codeview, inline_cache
 from tests.support.corpus import LIBS
 from tests.support.toolchains import INNERMOST, PREBUILT, address_of, unpack
 from tests.support.viewers import output_of
@@ -22,8 +23,8 @@ from tests.support.viewers import output_of
 LARGE = 1 << 20
 MSVC_PDB = (LIBS / "msvc style.pdb").read_bytes()
 STATIC, STATIC_NAME = 0x1066, "physics::broad_phase"  # In msvc style.dll, where only the PDB names it.
-INNER, STARTUP = 0x1018, 0x1050  # In codeview.dll.
-ELF_INNER, ELF_HIDDEN = 0x1374, 0x1397  # In unstripped.so.
+INNER = 0x1018  # In codeview.dll.
+WITH_DWARF, ELF_INNER, ELF_HIDDEN = PREBUILT / "unstripped.so", 0x1374, 0x1397
 needs_llvm = pytest.mark.needs("llvm-symbolizer-19")
 
 
@@ -74,6 +75,17 @@ def uncached(report, monkeypatch):
             return report(*arguments)
 
     return uncached
+
+
+@pytest.fixture
+def change_code(monkeypatch):
+    """Makes a module's text seem to have changed."""
+    text_of = cache._text_of_module
+
+    def change_code(changed):
+        monkeypatch.setattr(cache, "_text_of_module", lambda name: b"" if name.endswith(changed) else text_of(name))
+
+    return change_code
 
 
 @pytest.fixture
@@ -187,11 +199,17 @@ def test_the_gate_judges_a_damaged_pdb_as_purepdb_does():
 
 @needs_llvm
 def test_llvm_is_asked_only_about_new_addresses_however_small_the_module(frames_in, asked):
-    module = unpack("codeview")
-    assert frames_in(module, INNER, inline=True) == [INNERMOST]
+    assert frames_in(WITH_DWARF, ELF_INNER, inline=True) == [INNERMOST]
     for _ in range(2):
-        assert frames_in(module, INNER, STARTUP, inline=True) == [INNERMOST, [("startup", 2)]]
-    assert asked == [1, 1, 1]  # The PDB is asked about each, and the DWARF about the one that the PDB lacks.
+        assert frames_in(WITH_DWARF, ELF_INNER, ELF_HIDDEN, inline=True) == [INNERMOST, [("hidden", 15)]]
+    assert asked == [1, 1]
+
+
+def test_a_pdb_is_opened_only_for_new_addresses(frames_in, opened):
+    module = with_large_pdb("codeview")
+    for rvas, times in ([INNER], 1), ([INNER], 1), ([INNER, INNER + 1], 2), ([INNER + 1], 2):
+        assert frames_in(module, *rvas, inline=True) == [INNERMOST] * len(rvas)
+        assert len(opened) == times
 
 
 @needs_llvm
@@ -209,40 +227,55 @@ def test_inlined_frames_are_the_same_from_any_state_of_the_cache(report, uncache
 @needs_llvm
 def test_the_oldest_answers_are_dropped(frames_in, asked, monkeypatch):
     monkeypatch.setattr(inline_cache, "MOST_ADDRESSES", 2)
-    module = with_large_pdb("codeview")
-    for rvas in ([INNER], [INNER + 1, INNER + 2], [INNER + 1, INNER + 2], [INNER]):
-        assert frames_in(module, *rvas, inline=True) == [INNERMOST] * len(rvas)
+    for rvas in ([ELF_INNER], [ELF_INNER + 1, ELF_INNER + 2], [ELF_INNER + 1, ELF_INNER + 2], [ELF_INNER]):
+        assert frames_in(WITH_DWARF, *rvas, inline=True) == [INNERMOST] * len(rvas)
     assert asked == [1, 2, 1]
+
+
+def test_a_changed_pdb_gives_its_own_inlined_frames(frames_in):
+    module = unpack("codeview")
+    assert frames_in(module, INNER, inline=True) == [INNERMOST]
+    change(module.with_suffix(".pdb"), b"middle\0", b"centre\0")
+    assert frames_in(module, INNER, inline=True)[0][1] == ("centre", 10)
 
 
 @needs_llvm
 def test_a_changed_file_or_program_is_asked_again(frames_in, wrap_llvm):
-    module = with_large_pdb("codeview")
+    module = Path(shutil.copy(WITH_DWARF, "."))
     wrap_llvm('exec {} "$@"')
-    assert frames_in(module, INNER, inline=True) == [INNERMOST]
-    change(module.with_suffix(".pdb"), b"middle\0", b"centre\0")
-    assert frames_in(module, INNER, inline=True)[0][1] == ("centre", 10)
+    assert frames_in(module, ELF_INNER, inline=True) == [INNERMOST]
+    change(module, b"middle\0", b"centre\0")
+    assert frames_in(module, ELF_INNER, inline=True)[0][1] == ("centre", 10)
     wrap_llvm('{} "$@" | sed s/centre/newer/')
-    assert frames_in(module, INNER, inline=True)[0][1] == ("newer", 10)
+    assert frames_in(module, ELF_INNER, inline=True)[0][1] == ("newer", 10)
 
 
 @needs_llvm
 @pytest.mark.parametrize("changed", ["checked_file", "inline", "inline_cache", "programs", "replies", "symbolizers"])
-def test_changed_code_asks_again(frames_in, asked, monkeypatch, changed):
-    module, text_of = unpack("codeview"), cache._text_of_module
-    frames_in(module, INNER, inline=True)
-    monkeypatch.setattr(cache, "_text_of_module", lambda name: b"" if name.endswith(changed) else text_of(name))
-    frames_in(module, INNER, inline=True)
+def test_changed_code_asks_again(frames_in, asked, change_code, changed):
+    frames_in(WITH_DWARF, ELF_INNER, inline=True)
+    change_code(changed)
+    frames_in(WITH_DWARF, ELF_INNER, inline=True)
     assert asked == [1, 1]
+
+
+@pytest.mark.parametrize("changed", ["pdb_lines", *(step.name for step in pkgutil.iter_modules(codeview.__path__))])
+def test_changed_code_reads_a_pdbs_lines_again(frames_in, opened, change_code, changed):
+    module = with_large_pdb("codeview")
+    frames_in(module, INNER, inline=True)
+    opened.clear()
+    change_code(changed)
+    frames_in(module, INNER, inline=True)
+    assert len(opened) == 1
 
 
 @needs_llvm
 @pytest.mark.parametrize("trouble", ["echo a complaint >&2", "exit 1", "exit 0"])
 def test_an_answer_that_came_with_trouble_is_not_kept(report, uncached, wrap_llvm, tmp_path, trouble):
-    module, sign = with_large_pdb("codeview"), tmp_path / "trouble"
+    module, sign = Path(shutil.copy(WITH_DWARF, ".")), tmp_path / "trouble"
     wrap_llvm(f'if [ -e "{sign}" ]; then {trouble}; fi; exec {{}} "$@"')
-    report(module, [INNER], "--inline")
-    both = module, [INNER, INNER + 1], "--inline"
+    report(module, [ELF_INNER], "--inline")
+    both = module, [ELF_INNER, ELF_INNER + 1], "--inline"
     sign.touch()
     troubled = uncached(*both)
     assert report(*both) == report(*both) == troubled
@@ -253,7 +286,7 @@ def test_an_answer_that_came_with_trouble_is_not_kept(report, uncached, wrap_llv
 @pytest.mark.needs("addr2line")
 def test_addr2lines_answers_serve_only_the_same_addresses(frames_in, asked, hide_llvm):
     hide_llvm()
-    module = enlarged(Path(shutil.copy(PREBUILT / "unstripped.so", ".")))
+    module = enlarged(Path(shutil.copy(WITH_DWARF, ".")))
     for rvas in ([ELF_INNER], [ELF_INNER], [ELF_INNER, ELF_HIDDEN]):
         assert frames_in(module, *rvas, inline=True)[0] == INNERMOST
     assert asked == [2, 4]  # It gets each address twice.

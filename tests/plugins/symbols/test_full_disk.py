@@ -26,12 +26,6 @@ def another_build():
     return (PREBUILT / "unstripped.so").read_bytes().replace(b"middle\0", b"centre\0")
 
 
-def with_only_a_pdb():
-    module = unpack("codeview", "game")
-    module.write_bytes(module.read_bytes().replace(b".debug_", b".other_"))
-    return module
-
-
 @pytest.mark.parametrize("room", [0, 100])
 def test_a_full_disk_changes_no_line(spawn, spawn_on_a_full_disk, write, room):
     arguments = write(f"{with_dwarf().name}+{ELF_INNER:#x} 1\n"), "--unverified", "--by", "line"
@@ -41,8 +35,8 @@ def test_a_full_disk_changes_no_line(spawn, spawn_on_a_full_disk, write, room):
     assert (full.returncode, full.stdout, full.stderr) == (0, usual.stdout, usual.stderr)
 
 
-def test_a_pdb_beside_its_module_is_read_there(frames_in, no_temporary_folder):
-    assert frames_in(with_only_a_pdb(), INNER, inline=True) == [INNERMOST]
+def test_a_pdb_needs_no_copy(frames_in, no_temporary_folder):
+    assert frames_in(unpack("codeview"), INNER, inline=True) == [INNERMOST]
 
 
 @pytest.mark.needs("addr2line", "objcopy")
@@ -63,12 +57,8 @@ def test_addr2line_does_not_read_a_module_with_symbols_in_place(frames_in, said,
     assert "".join(said).count(NO_COPY) == 2
 
 
-def test_another_builds_pdb_beside_the_module_gives_no_lines(frames_in, said, no_temporary_folder):
-    module = with_only_a_pdb()
-    Path("symbols").mkdir()
-    module.with_suffix(".pdb").rename("symbols/codeview.pdb")
-    unpack("folded", "other").with_suffix(".pdb").rename(module.with_suffix(".pdb"))
-    assert frames_in(module, INNER, inline=True, libs=["game", "symbols"]) == [WITHOUT_LINES]
+def test_llvm_does_not_read_a_module_that_names_a_pdb_in_place(frames_in, said, no_temporary_folder):
+    assert frames_in(unpack("codeview"), STARTUP, inline=True) == [[("startup", 0)]]
     (warning,) = (text for text in said if NO_COPY in text)
     assert f"{NO_COPY}{no_temporary_folder}: " in warning
     assert "a build with -g" not in "".join(said)

@@ -9,10 +9,11 @@ from functools import partial
 
 import pytest
 
-from aps5conv_plugins.symbols import programs, symbolizers
-from tests.support.toolchains import INNERMOST, PREBUILT, unpack
+from aps5conv_plugins.symbols import inline, programs, symbolizers
+from aps5conv_plugins.symbols.tools import tools_for
+from tests.support.toolchains import INNERMOST, PREBUILT
 
-INNER = 0x1018  # In codeview.dll.
+MODULE, INNER = PREBUILT / "unstripped.so", 0x1374
 EIGHT = range(INNER - 7, INNER + 1)
 
 pytestmark = pytest.mark.needs("llvm-symbolizer-19")
@@ -27,8 +28,9 @@ def cores(monkeypatch):
 
 
 @pytest.fixture
-def when_asked_about_inner(wrap_llvm):
-    """The process that gets the last of EIGHT does this first."""
+def when_asked_about_inner(wrap_llvm, monkeypatch):
+    """The process that gets the last of EIGHT does this first. No addr2line stands in."""
+    monkeypatch.setattr(inline, "tools_for", lambda module_format: tools_for(module_format)._replace(addr2lines=[]))
 
     def wrap(action):
         is_asked = f'case "$request" in *{INNER:x}*) {action};; esac'
@@ -40,13 +42,13 @@ def when_asked_about_inner(wrap_llvm):
 @pytest.mark.parametrize(("count", "shares"), [(None, [8]), (1, [8]), (3, [2, 3, 3]), (64, [2, 2, 2, 2])])
 def test_each_address_is_asked_once(frames_in, asked, cores, count, shares):
     cores(count)
-    assert frames_in(unpack("codeview"), *EIGHT, inline=True)[-1] == INNERMOST
+    assert frames_in(MODULE, *EIGHT, inline=True)[-1] == INNERMOST
     assert sorted(asked) == shares
 
 
-@pytest.mark.parametrize("name", ["codeview", "folded", "video"])
+@pytest.mark.parametrize("name", ["unstripped.so", "scattered.so"])
 def test_the_frames_are_those_that_one_process_gives(frames_in, cores, name):
-    module, everywhere = unpack(name), range(0x1000, 0x1200)
+    module, everywhere = PREBUILT / name, range(0x1300, 0x1500)
     cores(1)
     alone = frames_in(module, *everywhere, inline=True)
     cores(4)
@@ -54,10 +56,9 @@ def test_the_frames_are_those_that_one_process_gives(frames_in, cores, name):
 
 
 def test_files_too_large_to_load_twice_get_one_process(frames_in, asked, cores, monkeypatch):
-    module = unpack("codeview")
-    monkeypatch.setattr(symbolizers, "MOST_BYTES_IN_ALL_PROCESSES", module.with_suffix(".pdb").stat().st_size)
+    monkeypatch.setattr(symbolizers, "MOST_BYTES_IN_ALL_PROCESSES", MODULE.stat().st_size)
     cores(4)
-    frames_in(module, *EIGHT, inline=True)
+    frames_in(MODULE, *EIGHT, inline=True)
     assert asked == [8]
 
 
@@ -65,7 +66,7 @@ def test_files_too_large_to_load_twice_get_one_process(frames_in, asked, cores, 
 def test_addr2line_gets_all_addresses_at_once(frames_in, asked, cores, hide_llvm):
     hide_llvm()
     cores(4)
-    frames_in(PREBUILT / "unstripped.so", *range(0x1370, 0x1378), inline=True)
+    frames_in(MODULE, *range(0x1370, 0x1378), inline=True)
     assert asked == [16]  # Each is asked twice.
 
 
@@ -73,7 +74,7 @@ def test_addr2line_gets_all_addresses_at_once(frames_in, asked, cores, hide_llvm
 def test_no_line_is_kept_if_one_process_fails(frames_in, said, cores, when_asked_about_inner, action, message):
     cores(4)
     when_asked_about_inner(action)
-    assert frames_in(unpack("codeview"), *EIGHT, inline=True) == [[("outer", 0)]] * 8
+    assert frames_in(MODULE, *EIGHT, inline=True) == [[("outer", 0)]] * 8
     assert message in "".join(said)
 
 
@@ -81,16 +82,15 @@ def test_a_process_that_hangs_costs_only_the_lines(frames_in, said, cores, when_
     cores(1)
     when_asked_about_inner("sleep 600")
     monkeypatch.setattr(programs, "_TIMEOUT_SECONDS", 0.2)
-    assert frames_in(unpack("codeview"), *EIGHT, inline=True) == [[("outer", 0)]] * 8
+    assert frames_in(MODULE, *EIGHT, inline=True) == [[("outer", 0)]] * 8
     assert "llvm-symbolizer-30 did not finish within 0.2 seconds" in "".join(said)
 
 
 def test_any_process_can_complain(run, write, cores, when_asked_about_inner):
     cores(4)
     when_asked_about_inner("echo a complaint >&2")
-    module = unpack("codeview")
-    capture = write("".join(f"{module.name}+{rva:#x} 1\n" for rva in EIGHT))
-    assert "says: a complaint" in run(capture, "--unverified", "--inline").err
+    capture = write("".join(f"{MODULE.name}+{rva:#x} 1\n" for rva in EIGHT))
+    assert "says: a complaint" in run(capture, "--libs", PREBUILT, "--unverified", "--inline").err
 
 
 @pytest.mark.parametrize("signal_name", ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -99,8 +99,8 @@ def test_an_interrupted_run_leaves_no_process_and_no_file(write, when_asked_abou
     sign, temporary = tmp_path / "pid", tmp_path / "temporary"
     temporary.mkdir()
     when_asked_about_inner(f'echo $$ > "{sign}.new"; mv "{sign}.new" "{sign}"; exec sleep 600')
-    capture = write(f"{unpack('codeview').name}+{INNER:#x} 1\n")
-    command = [sys.executable, "-m", "aps5conv", capture, "--unverified", "--inline"]
+    capture = write(f"{MODULE.name}+{INNER:#x} 1\n")
+    command = [sys.executable, "-m", "aps5conv", capture, "--libs", PREBUILT, "--unverified", "--inline"]
     environment = os.environ | {"TMPDIR": str(temporary)}
     heed_it = partial(signal.signal, number, signal.SIG_DFL)  # The tests may run in the background, or under nohup.
     with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment, preexec_fn=heed_it) as process:

@@ -141,29 +141,21 @@ def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
     assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [INNERMOST, [("startup", 2)]]
 
 
-@pytest.mark.needs("addr2line")
-def test_nor_does_it_hide_that_a_pdb_needs_llvm(frames_in, said, hide_llvm):
-    hide_llvm()
-    assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [[("outer", 0)], [("startup", 2)]]
-    assert "to read a PDB; install LLVM" in "".join(said)
-
-
 @pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", "addr2line")
-def test_a_pdb_without_lines_needs_no_llvm(frames_in, said, hide_llvm):
+def test_a_pdb_without_lines_leaves_them_to_the_dwarf(frames_in, said, hide_llvm):
     flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--image-base=0x10000000"]
     output_of(f"{MINGW}gcc", *flags, PREBUILT / "inlined.c", "-o", "m.dll")
     address = address_of("$0x11223344", "m.dll", objdump=f"{MINGW}objdump") - 0x10000000
     hide_llvm()
     outside_the_code = 0x10
     assert frames_in(Path("m.dll"), address, outside_the_code, inline=True)[0] == INNERMOST
-    assert "to read a PDB" not in "".join(said)
+    assert "PDB" not in "".join(said)
 
 
 @pytest.mark.parametrize("request_for_lines", ["--inline", "--by=line", "--to=source"])
 def test_without_the_tools_for_lines_the_way_out_names_no_flag(run, write, monkeypatch, tmp_path, request_for_lines):
-    module = unpack("codeview")
     monkeypatch.setenv("PATH", str(tmp_path))
-    said = run(write(f"{module.name}+0x1018 1\n"), "--unverified", request_for_lines).err
+    said = run(write("unstripped.so+0x1374 1\n"), "--libs", PREBUILT, "--unverified", request_for_lines).err
     assert "source lines need llvm-symbolizer 13 or later, or addr2line, on PATH; install LLVM" in said
     assert "--inline" not in said
     assert "a build with -g" not in said

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.toolchains import unpack
+from tests.support.toolchains import PREBUILT
 
 LLVM = """
 import json, sys
@@ -33,7 +33,7 @@ def who_answers(frames_in, write_program):
     def who_answers(paths):
         for version, path in paths.items():
             write_program(LLVM.format(version=version), path)
-        (frames,) = frames_in(unpack("folded"), 0x1000, inline=True)
+        (frames,) = frames_in(PREBUILT / "unstripped.so", 0x1374, inline=True)
         return frames[-1][0]
 
     return who_answers

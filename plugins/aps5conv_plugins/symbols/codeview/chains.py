@@ -1,0 +1,106 @@
+"""Joins a PDB's procedures, inlined calls and line tables into a chain for each address."""
+
+import struct
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from purepdb import PDB, ModuleInfo, PdbError, c13
+
+from aps5conv.api import Error
+from aps5conv_plugins.symbols.codeview.inlinees import Inlinees
+from aps5conv_plugins.symbols.codeview.procedures import InlinedCode, Procedures
+from aps5conv_plugins.symbols.codeview.tables import Tables
+from aps5conv_plugins.symbols.replies import Chain, Level
+
+# The id of a function from another object file has this bit, 11 for that file's import and 20 for its place there.
+_IMPORTED = 1 << 31
+_PLACES_IN_AN_IMPORT = 1 << 20
+
+
+def chains_in(pdb: PDB, addresses: Sequence[int]) -> dict[int, Chain]:
+    """For those of the sorted addresses that have a line or inlined code. A level that lacks a name has ""."""
+    if pdb.omap:  # The code was reordered after the link, which leaves offsets within a function untrue.
+        return {}
+    reader = _Reader(pdb)
+    found: dict[int, Chain] = {}
+    try:
+        for unit, inside in _by_unit(pdb, addresses).items():
+            found |= reader.chains(unit, inside)
+    except (PdbError, struct.error, ValueError, IndexError):
+        raise Error("it is damaged", "link the module again") from None
+    return found
+
+
+def _by_unit(pdb: PDB, addresses: Sequence[int]) -> dict[int, list[int]]:
+    """By the number of the object file that their code came from."""
+    starts = [section.virtual_address for section in pdb.sections or pdb.derived_sections]
+    by_unit = defaultdict(list)
+    for address in addresses:
+        section = bisect_right(starts, address)
+        if section and (unit := pdb.module_of(section, address - starts[section - 1])):
+            by_unit[unit.index].append(address)
+    return by_unit
+
+
+class _Reader:
+    def __init__(self, pdb: PDB) -> None:
+        self._pdb = pdb
+        self._inlinees = Inlinees(pdb)
+        self._exports: dict[str, dict[int, int]] = {}
+
+    def chains(self, unit_number: int, addresses: Sequence[int]) -> dict[int, Chain]:
+        unit = self._pdb.dbi.modules[unit_number]
+        tables = Tables(self._pdb, unit)
+        names: dict[int, str] = {}
+        inlined: dict[int, list[Level]] = defaultdict(list)
+        for name, inside, calls in Procedures(self._pdb, unit).at(addresses):
+            names |= dict.fromkeys(inside, name)
+            for code in calls:
+                level = self._inlined_level(code, tables)
+                for address in code.addresses:
+                    inlined[address].append(level)
+
+        outermost = {address: Level(names[address], "", 0) for address in inlined}
+        for file, line, run in tables.lines_at(addresses):
+            for address in run:
+                if _is_a_line(line) or address in inlined:
+                    outermost[address] = _level(names.get(address, ""), tables.paths.get(file, ""), line)
+        return {address: (level, *inlined.get(address, ())) for address, level in outermost.items()}
+
+    def _inlined_level(self, code: InlinedCode, tables: Tables) -> Level:
+        name = self._inlinees.name_of(self._in_the_whole_pdb(code.inlinee, tables))
+        if code.inlinee not in tables.first_lines:
+            return Level(name, "", 0)
+        file, first_line = tables.first_lines[code.inlinee]
+        if code.place.file is not None:
+            file = code.place.file
+        return _level(name, tables.paths.get(file, ""), first_line + code.place.lines_after_first)
+
+    def _in_the_whole_pdb(self, inlinee: int, tables: Tables) -> int:
+        """Incremental link-time code generation refers to another object file's functions by way of that file."""
+        if inlinee < _IMPORTED:
+            return inlinee
+        number, place = divmod(inlinee - _IMPORTED, _PLACES_IN_AN_IMPORT)
+        unit_name, ids = tables.imports[number]
+        if unit_name not in self._exports:
+            unit = self._units_by_name.get(unit_name.lower())
+            self._exports[unit_name] = Tables(self._pdb, unit).exports if unit else {}
+        return self._exports[unit_name].get(ids[place], 0)
+
+    @cached_property
+    def _units_by_name(self) -> dict[str, ModuleInfo]:
+        """Without a name that two have, as members of different libraries may."""
+        units = self._pdb.dbi.modules
+        count = Counter(unit.module_name.lower() for unit in units)
+        return {unit.module_name.lower(): unit for unit in units if count[unit.module_name.lower()] == 1}
+
+
+def _is_a_line(number: int) -> bool:
+    """Two large numbers mark code that the compiler made up."""
+    return number > 0 and number not in c13.LINE_MARKERS
+
+
+def _level(name: str, path: str, line: int) -> Level:
+    return Level(name, path, line if _is_a_line(line) else 0)
