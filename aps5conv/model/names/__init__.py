@@ -36,7 +36,7 @@ _LEAD = r"""(?x)
     (?: (?:non-virtual|virtual|covariant\ return)\ thunk\ to[ ] | invocation\ function\ for\ block\ in[ ]
       | (?: (?:non-)?transaction\ clone | TLS\ (?:init|wrapper)\ function | thread-local\ \w+\ routine
           | guard\ variable | vtable | VTT | typeinfo(?:\ name)? )\ for[ ] )?"""
-_TAIL = rf"(?: \[clone [^\]]+\]| \(\.[\w.]+\)|@@?[\w.]+|_\[\w\]|{_CLONE_SUFFIX})++$"
+_TAIL = rf"(?: \[clone [^\]]+\]| \[[^\]]+:(?:\d+|\?)\]| \(\.[\w.]+\)|@@?[\w.]+|_\[\w\]|{_CLONE_SUFFIX})++$"
 _LONGEST_TAIL = 300
 
 

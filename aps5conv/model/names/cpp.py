@@ -28,6 +28,7 @@ _WORD = re.compile(
       | (?P<conversion> operator(?=\ ) )
       | (?P<computed> (?:decltype|typeof)\ ?(?=\() )
       | ~?(?:[^\W\d]|\$)[\w$]* | \(anonymous\ namespace\) | '[\w-]+' | <(?:lambda|unnamed|auto|decltype)[\w-]*>
+      | \{[cd]tor\}
       | (?P<group> (?=`|\{(?:lambda|unnamed|default\ arg)) )
     """
 )
