@@ -55,6 +55,8 @@ class Chain:
         parents = {bounds.function_start for bounds, _ in self._bounds.values() if bounds.function_start is not None}
         certain, guesses, uncertain = self._names(sorted({*addresses, *parents}) if parents else addresses)
 
+        if parents:
+            self._join_parts(certain, addresses)
         verdicts = guesses | certain
         in_order = [self._bounds[start] for start in self._starts]
         for (bounds, source), run in _runs(self._starts, in_order, uncertain):
@@ -113,6 +115,14 @@ class Chain:
         known = [bounds for bounds, _ in self._bounds.values()]
         self._confirmed = {*self._starts, *(b.function_start for b in known if b.function_start is not None)}
         self._edges = sorted({*self._confirmed, *(bounds.end for bounds in known)})
+
+    def _join_parts(self, certain: dict[int, Verdict], addresses: Sequence[int]) -> None:
+        """A part that has the name of its function is no second function of that name."""
+        for bounds, _ in self._bounds.values():
+            if bounds.function_start is not None and (whole := certain.get(bounds.function_start)):
+                for address in addresses[bisect_left(addresses, bounds.start) : bisect_left(addresses, bounds.end)]:
+                    if address in certain and certain[address].symbol == whole.symbol:
+                        certain[address] = whole
 
     def _add_guessed_bounds(self, verdicts: dict[int, Verdict], uncertain: Sequence[int]) -> None:
         """For the addresses of which nothing is known, or only a name that is further off."""

@@ -86,6 +86,17 @@ def test_a_chained_part_belongs_to_its_parent(names_in, exports, name):
     assert names_in(image, 0x1510, 0x1610) == [name, name]
 
 
+@pytest.mark.parametrize(("name_of_part", "functions"), [("parent", 1), ("parent.cold", 2)])
+def test_a_chained_part_with_its_parents_name_is_no_second_function(load, write, name_of_part, functions):
+    """For a profile-guided build, Breakpad's dump_syms writes each part as a function."""
+    unwind = b"\1\0\0\0" + b"\x21\0\0\0" + struct.pack("<III", 0x1100, 0x1180, 0x3000)
+    symbols = [("parent", 1, 0x100, STATIC, 0x20), (name_of_part, 1, 0x500, STATIC, 0x20)]
+    image = with_tables([(0x1100, 0x1180, 0x3000), (0x1500, 0x1520, 0x3004)], symbols=symbols, unwind=unwind)
+    write(image, "m.dll")
+    profile = load(write(images.record_for("m.dll", image) + "m.dll+0x1110 1\nm.dll+0x1510 1\n"))
+    assert len({frames[0].function for frames in profile.frames}) == functions
+
+
 def test_a_label_names_code_only_outside_every_function(names_in):
     symbols = [("f", 1, 0x100, STATIC, 0x20), ("inner", 1, 0x140, LABEL, 0), ("thunk", 1, 0x200, LABEL, 0)]
     symbols += [(".text$f", 1, 0x110, STATIC, 0), ("__CTOR_LIST__", 1, 0x210, EXTERNAL, 0)]
