@@ -16,7 +16,7 @@ from typing import NamedTuple
 from aps5conv.api import Binary, Context, Error, SourceLine, Symbol, nearest_indexes
 from aps5conv_plugins.symbols.aliases import without_weak_wrapping
 from aps5conv_plugins.symbols.namesakes import told_apart
-from aps5conv_plugins.symbols.replies import Chain, Level
+from aps5conv_plugins.symbols.replies import Chain, Level, as_line
 
 _HEX = rb"([0-9a-fA-F]{1,16})"
 _END = rb"\s*\n"
@@ -64,7 +64,8 @@ def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mappi
     numbered = {(match[1], int(match[2])): match[3] for match in _NUMBERED.finditer(data)}
 
     def text_of(kind: bytes, number: bytes) -> str:
-        return _text(numbered.get((kind, int(number)), b""))
+        text = numbered.get((kind, int(number)), b"")
+        return "" if _PLACEHOLDER.fullmatch(text.rstrip()) else _text(text)
 
     found = {}
     for function in _sampled_functions(binary, addresses):
@@ -94,7 +95,7 @@ def _chain(function: str, sites: Sequence[tuple[int, str, str, int]], place: tup
         return ()
     functions = [function, *(origin for _, origin, _, _ in sites)]
     places = [*((file, line) for _, _, file, line in sites), place]
-    return tuple(Level(name, file, line) for name, (file, line) in zip(functions, places, strict=True))
+    return tuple(Level(name, file, as_line(line)) for name, (file, line) in zip(functions, places, strict=True))
 
 
 def _sampled_functions(binary: Binary, addresses: Sequence[int]) -> Iterator[_Function]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from aps5conv.api import Binary
-from aps5conv_plugins.symbols import pdb_table
+from aps5conv_plugins.symbols import pdb_table, replies
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.replies import Chain
 
@@ -11,6 +11,7 @@ _STEPS = ("annotations", "chains", "inlinees", "procedures", "stretches", "table
 _READING_CODE = (
     __name__,
     pdb_table.__name__,
+    replies.__name__,
     "purepdb",
     *(f"aps5conv_plugins.symbols.codeview.{step}" for step in _STEPS),
 )

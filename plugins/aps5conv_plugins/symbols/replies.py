@@ -24,6 +24,11 @@ Chain = tuple[Level, ...]
 """The inlining at an address, outermost first. Empty if there is no debug information for it."""
 
 
+def as_line(number: int) -> int:
+    """In place of a line, Microsoft's compiler gives one of two large numbers to code that it made up."""
+    return 0 if number < 0 or number in (0xFEEFEE, 0xF00F00) else number
+
+
 def read_llvm(output: IO[bytes]) -> list[Chain]:
     """It writes a line of JSON for each address, which ends with the levels. Neighbours mostly have the same."""
     level_of = cache(Level)

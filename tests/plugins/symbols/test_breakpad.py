@@ -75,6 +75,19 @@ def test_a_placeholder_is_no_name(functions_in, write, module, record):
     assert functions_in(module, INNER, HIDDEN) == WITHOUT_NAMES
 
 
+def test_nor_is_it_the_name_of_an_inlined_function(frames_in, write, module):
+    write(SYMBOLS.replace("INLINE_ORIGIN 1 inner", "INLINE_ORIGIN 1 <name omitted>"), "libs/inlined.so.sym")
+    assert frames_in(module, INNER, 0x137A, inline=True) == [[("outer", 0)], [("outer", 20), ("middle", 11)]]
+
+
+@pytest.mark.parametrize("mark", [0xFEEFEE, 0xF00F00])
+def test_microsofts_marks_are_no_lines(frames_in, write, module, mark):
+    write(
+        SYMBOLS.replace("1374 6 5", f"1374 6 {mark}").replace("INLINE 0 20", f"INLINE 0 {mark}"), "libs/inlined.so.sym"
+    )
+    assert frames_in(module, INNER, inline=True) == [[("outer", 0), ("middle", 10), ("inner", 0)]]
+
+
 def test_inlined_namesakes_in_two_files_are_kept_apart(frames_in, write, module):
     files = "FILE 0 a.c\nFILE 1 b.c\nINLINE_ORIGIN 0 update\nINLINE_ORIGIN 1 update\n"
     body = "FUNC 1360 2d 0 outer\nINLINE 0 9 0 0 1360 8\nINLINE 0 9 0 1 1368 8\n1360 8 3 0\n1368 8 4 1\n"

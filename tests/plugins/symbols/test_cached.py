@@ -259,7 +259,9 @@ def test_changed_code_asks_again(frames_in, asked, change_code, changed):
     assert asked == [1, 1]
 
 
-@pytest.mark.parametrize("changed", ["pdb_lines", *(step.name for step in pkgutil.iter_modules(codeview.__path__))])
+@pytest.mark.parametrize(
+    "changed", ["pdb_lines", "replies", *(step.name for step in pkgutil.iter_modules(codeview.__path__))]
+)
 def test_changed_code_reads_a_pdbs_lines_again(frames_in, opened, change_code, changed):
     module = with_large_pdb("codeview")
     frames_in(module, INNER, inline=True)

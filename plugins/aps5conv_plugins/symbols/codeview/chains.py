@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from purepdb import PDB, ModuleInfo, PdbError, c13
+from purepdb import PDB, ModuleInfo, PdbError
 
 from aps5conv.api import Error
 from aps5conv_plugins.symbols.codeview.inlinees import Inlinees
 from aps5conv_plugins.symbols.codeview.procedures import InlinedCode, Procedures
 from aps5conv_plugins.symbols.codeview.tables import Tables
-from aps5conv_plugins.symbols.replies import Chain, Level
+from aps5conv_plugins.symbols.replies import Chain, Level, as_line
 
 # The id of a function from another object file has this bit, 11 for that file's import and 20 for its place there.
 _IMPORTED = 1 << 31
@@ -63,10 +63,11 @@ class _Reader:
                     inlined[address].append(level)
 
         outermost = {address: Level(names[address], "", 0) for address in inlined}
-        for file, line, run in tables.lines_at(addresses):
+        for file, number, run in tables.lines_at(addresses):
+            path, line = tables.paths.get(file, ""), as_line(number)
             for address in run:
-                if _is_a_line(line) or address in inlined:
-                    outermost[address] = _level(names.get(address, ""), tables.paths.get(file, ""), line)
+                if line or address in inlined:
+                    outermost[address] = Level(names.get(address, ""), path, line)
         return {address: (level, *inlined.get(address, ())) for address, level in outermost.items()}
 
     def _inlined_level(self, code: InlinedCode, tables: Tables) -> Level:
@@ -76,7 +77,7 @@ class _Reader:
         file, first_line = tables.first_lines[code.inlinee]
         if code.place.file is not None:
             file = code.place.file
-        return _level(name, tables.paths.get(file, ""), first_line + code.place.lines_after_first)
+        return Level(name, tables.paths.get(file, ""), as_line(first_line + code.place.lines_after_first))
 
     def _in_the_whole_pdb(self, inlinee: int, tables: Tables) -> int:
         """Incremental link-time code generation refers to another object file's functions by way of that file."""
@@ -95,12 +96,3 @@ class _Reader:
         units = self._pdb.dbi.modules
         count = Counter(unit.module_name.lower() for unit in units)
         return {unit.module_name.lower(): unit for unit in units if count[unit.module_name.lower()] == 1}
-
-
-def _is_a_line(number: int) -> bool:
-    """Two large numbers mark code that the compiler made up."""
-    return number > 0 and number not in c13.LINE_MARKERS
-
-
-def _level(name: str, path: str, line: int) -> Level:
-    return Level(name, path, line if _is_a_line(line) else 0)
