@@ -69,9 +69,9 @@ def answers(data):
     kept = kept_answers()
     plant(kept._entry, data)
     for chain in kept.recall(ADDRESSES).values():
-        assert all(tuple(map(type, level)) == (str, str, int, int) for level in chain)
+        assert all(tuple(map(type, level)) == (str, str, int, int, str) for level in chain)
     kept.add({1: [Level("new", "new.c", 1)]})
-    assert kept_answers().recall([1]) in ({}, {1: (("new", "new.c", 1, 0),)})
+    assert kept_answers().recall([1]) in ({}, {1: (("new", "new.c", 1, 0, ""),)})
 
 
 def answers_seeds():

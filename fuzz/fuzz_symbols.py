@@ -90,7 +90,7 @@ def pdb_lines(data):
     for at, byte in zip(PLACES_IN_CODEVIEW, data, strict=False):
         damaged[at] = byte
     for chain in chains.chains_in(PDB.from_bytes(bytes(damaged)), range(0x1000, 0x1060)).values():
-        assert all(tuple(map(type, level)) == (str, str, int, int) and level.line >= 0 for level in chain)
+        assert all(tuple(map(type, level)) == (str, str, int, int, str) and level.line >= 0 for level in chain)
 
 
 def symbolizer_answers(data):

@@ -32,8 +32,8 @@ def method_id(name, class_type):
     return record(0x1602, struct.pack("<II", class_type, 0) + name.encode() + b"\0")
 
 
-def string_id(text):
-    return record(0x1605, bytes(4) + text.encode() + b"\0")
+def string_id(text, earlier_parts=0):
+    return record(0x1605, struct.pack("<I", earlier_parts) + text.encode() + b"\0")
 
 
 def file_number(name):

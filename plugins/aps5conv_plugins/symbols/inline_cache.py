@@ -13,8 +13,8 @@ MOST_ADDRESSES = 200_000
 
 
 class KeptAnswers:
-    """An entry has `addresses`, their `chains`, and `texts`. A chain is `SYMBOL FILE LINE FIRST_LINE` for each level,
-    where the first two are indexes into `texts`. It is empty if nothing is known of the address.
+    """An entry has `addresses`, their `chains`, and `texts`. A chain is `SYMBOL FILE LINE FIRST_LINE FIRST_FILE` for
+    each level, where all but the lines are indexes into `texts`. It is empty if nothing is known of the address.
     """
 
     def __init__(self, inputs: Sequence[bytes], askers: Sequence[str]) -> None:
@@ -49,7 +49,8 @@ class KeptAnswers:
 
         @cache
         def packed(level: Level) -> str:
-            return f"{index_of(level.symbol)} {index_of(level.file)} {level.line} {level.first_line}"
+            symbol, file, line, first_line, first_file = level
+            return f"{index_of(symbol)} {index_of(file)} {line} {first_line} {index_of(first_file)}"
 
         for address, chain in answers.items():
             self._chains[address] = " ".join(map(packed, chain))
@@ -59,5 +60,8 @@ class KeptAnswers:
 
 def _unpacked(texts: Sequence[str], chain: str) -> Chain:
     numbers = list(map(int, chain.split()))
-    levels = zip(numbers[::4], numbers[1::4], numbers[2::4], numbers[3::4], strict=True)
-    return tuple(Level(texts[symbol], texts[file], line, first_line) for symbol, file, line, first_line in levels)
+    levels = zip(numbers[::5], numbers[1::5], numbers[2::5], numbers[3::5], numbers[4::5], strict=True)
+    return tuple(
+        Level(texts[symbol], texts[file], line, first_line, texts[first_file])
+        for symbol, file, line, first_line, first_file in levels
+    )

@@ -69,7 +69,8 @@ def _homes(levels: Collection[Level]) -> dict[Level, _Home]:
         near = {_file_name(level.file) for level in group if 0 <= level.line - first_line < _LINES_NEAR_THE_FIRST}
         for level in group:
             is_at_home = not first_line or _file_name(level.file) in near
-            homes[level] = _file_name(level.file if is_at_home else nearest.file), first_line
+            likely_file = level.file if is_at_home else nearest.file
+            homes[level] = _file_name(level.first_file or likely_file), first_line
     return homes
 
 

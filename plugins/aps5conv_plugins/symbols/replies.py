@@ -18,6 +18,8 @@ class Level(NamedTuple):
     line: int
     first_line: int = 0
     """Of its function."""
+    first_file: str = ""
+    """The file in which its function begins, if that is known for sure."""
 
 
 Chain = tuple[Level, ...]

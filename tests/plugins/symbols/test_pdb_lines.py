@@ -114,6 +114,21 @@ def test_inlined_code_may_come_from_the_first_file_of_its_unit(lines_at):
     assert lines_at(pdb, 4) == [f"{IN_OUTER} > middle a.c:100"]
 
 
+def test_a_function_with_lines_in_two_files_is_one_and_a_namesake_another(lines_at):
+    namesake = FIRST_ID + 2
+    unit = outer_with(Call(MIDDLE, f"0c0204 05{file_number('b.h'):02x} 0c0202"), Call(namesake, "0c0208"))
+    unit.first_lines({namesake: ("a.c", 9)})
+    pdb = pdb_of(unit, ids=[*IDS, function_id("middle")])
+    assert lines_at(pdb, 4, 6) == [f"{IN_OUTER} > middle a.h:100", f"{IN_OUTER} > middle b.h:100"]
+    assert lines_at(pdb, 6, 8) == [f"{IN_OUTER} > middle [a.h:?] b.h:100", f"{IN_OUTER} > middle [a.c:?] a.c:9"]
+
+
+def test_an_address_gets_the_same_answer_whatever_else_is_asked(lines_at, monkeypatch):
+    monkeypatch.setenv("APS5CONV_TABLE_CACHE", "off")
+    pdb = pdb_of(outer_with(Call(MIDDLE, "0c0210 0100 0c0204")), ids=IDS)  # Its second range lies before its first.
+    assert lines_at(pdb, 4) == lines_at(pdb, 4, 0x10)[:1]
+
+
 def test_cold_code_has_its_own_inlined_calls(lines_at):
     body, first, second = range(0x20), range(0x30, 0x40), range(0x20, 0x30)
     unit = Unit()
@@ -169,6 +184,13 @@ def test_an_inlined_function_has_its_class_or_its_namespace(lines_at, kind, fiel
     assert lines_at(pdb, 4) == [f"{IN_OUTER} > math::Vec<3>::dot a.h:100 > math::fast::root a.h:200"]
 
 
+@pytest.mark.parametrize("anonymous", ["?A0xa5e672a5", "`anonymous-namespace'"])
+def test_an_anonymous_namespace_is_spelled_as_for_a_called_function(lines_at, anonymous):
+    ids = [function_id("flush", scope=FIRST_ID + 1), string_id(f"io::{anonymous}")]
+    pdb = pdb_of(outer_with(Call(MIDDLE, "0c0204")), ids=ids)
+    assert lines_at(pdb, 4) == [f"{IN_OUTER} > io::`anonymous namespace'::flush a.h:100"]
+
+
 def test_a_function_from_another_object_file(lines_at):
     imported, its_own_id = 0x80100001, 0x80004402  # The second id of the second import.
     user, owner = units = outer_with(Call(imported, "0c0204")), Unit("B.obj", range(0x40, 0x50))
@@ -180,36 +202,45 @@ def test_a_function_from_another_object_file(lines_at):
 
 
 @pytest.mark.parametrize(
-    "ids", [[], [string_id("middle")], [method_id("middle", 0x1234)], [function_id("middle", scope=0x1234)]]
+    "ids",
+    [
+        [],
+        [string_id("middle")],
+        [method_id("middle", 0x1234)],
+        [function_id("middle", scope=0x1234)],
+        [function_id("middle", scope=FIRST_ID + 1), string_id("half", earlier_parts=0x1234)],
+    ],
 )
 def test_an_inlined_function_without_its_whole_name_costs_only_its_own_lines(lines_at, run, ids):
     assert lines_at(pdb_of(outer_with(Call(MIDDLE, "0c0204")), ids=ids), 2, 4) == [IN_OUTER, "outer :0"]
     assert "lines are left out at 1 of 2 addresses" in run("capture.txt", "--unverified", "--inline").err
 
 
-def with_a_table_cut_off():
-    unit = outer_with()
-    unit.tables = unit.tables[:-4]
-    return unit
+SOUND = pdb_of(outer_with(Call(INNER, "0c0204")), ids=IDS)
 
 
-def with_a_call_that_ends_before_it_begins():
-    unit = outer_with(Call(MIDDLE, "0c0204"))
-    at = unit.symbols.index(b"\x4d\x11") + 6
-    unit.symbols = unit.symbols[:at] + bytes(4) + unit.symbols[at + 4 :]
-    return unit
+def zeroed(part):
+    assert part in SOUND
+    return SOUND.replace(part, bytes(len(part)), 1)
 
 
-@pytest.mark.parametrize(
-    "unit",
-    [
-        *(outer_with(Call(MIDDLE, annotations)) for annotations in ("0e01", "06ff", "0602 0c02", "0602 06c0")),
-        with_a_table_cut_off(),
-        with_a_call_that_ends_before_it_begins(),
-    ],
-)
-def test_damage_costs_a_warning_and_the_lines(lines_at, said, unit):
-    assert lines_at(pdb_of(unit, ids=IDS), 4) == ["outer :0"]
+def damaged_pdbs():
+    for annotations in ("0e01", "06ff", "0602 0c02", "0602 06c0"):
+        yield pytest.param(pdb_of(outer_with(Call(MIDDLE, annotations)), ids=IDS), id=annotations)
+    cut_off = outer_with()
+    cut_off.tables = cut_off.tables[:-4]
+    yield pytest.param(pdb_of(cut_off), id="a table is cut off")
+    call = SOUND.index(b"\x4d\x11") - 2
+    yield pytest.param(SOUND[: call + 8] + bytes(4) + SOUND[call + 12 :], id="a call ends before it begins")
+    yield pytest.param(zeroed(SOUND[call : call + 20]), id="zeros for a call")
+    yield pytest.param(zeroed(IDS[0]), id="zeros for an id")
+    yield pytest.param(zeroed(outer_with().tables[:40]), id="zeros for the lines")
+    yield pytest.param(zeroed(b"a.c\0a.h"), id="zeros for the files")
+
+
+@pytest.mark.parametrize("pdb", list(damaged_pdbs()))
+def test_damage_costs_a_warning_and_the_lines(lines_at, said, pdb):
+    assert lines_at(pdb, 4) == ["outer :0"]
     assert "codeview.dll gets no lines from its PDB: it is damaged" in "".join(said)
     assert "a build with -g" not in "".join(said)
 

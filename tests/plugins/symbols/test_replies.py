@@ -6,16 +6,16 @@ from io import BytesIO
 import pytest
 
 from aps5conv.api import Error
-from aps5conv_plugins.symbols.replies import read_addr2line, read_llvm
+from aps5conv_plugins.symbols.replies import Level, read_addr2line, read_llvm
 
 FIELDS = ("FunctionName", "FileName", "Line", "StartLine")
-INNER, OUTER, UNKNOWN = ("inner", "a.h", 5, 0), ("outer", "a.c", 20, 18), ("outer", "a.c", 0, 0)
+INNER, OUTER, UNKNOWN = Level("inner", "a.h", 5, 0), Level("outer", "a.c", 20, 18), Level("outer", "a.c", 0, 0)
 
 
 def llvm_output(chains, separators=(",", ":"), ending="\n"):
     lines = []
     for address, innermost_first in enumerate(chains):
-        levels = [dict(zip(FIELDS, level, strict=True)) for level in innermost_first]
+        levels = [dict(zip(FIELDS, level, strict=False)) for level in innermost_first]
         answer = {"Address": hex(address), "ModuleName": "module", "Symbol": levels}
         lines.append(json.dumps(answer, separators=separators) + ending)
     return BytesIO("".join(lines).encode())
@@ -30,17 +30,17 @@ def test_each_address_has_its_own_chain_outermost_first(separators, ending):
 
 
 def test_code_without_a_line_keeps_its_file_if_its_function_has_one():
-    assert read_llvm(llvm_output([[("outer", "a.c", 0, 18)]])) == [(("outer", "a.c", 0, 18),)]
+    assert read_llvm(llvm_output([[Level("outer", "a.c", 0, 18)]])) == [(Level("outer", "a.c", 0, 18),)]
 
 
 def test_inlined_code_keeps_its_frames_where_no_level_has_a_line():
-    inner = ("inner", "a.h", 0, 0)
+    inner = Level("inner", "a.h", 0, 0)
     assert read_llvm(llvm_output([[inner, UNKNOWN]])) == [(UNKNOWN, inner)]
     assert read_addr2line(BytesIO(b"0x01\ninner\na.h:?\nouter\na.c:?\n")) == [(UNKNOWN, inner)]
 
 
 def test_a_name_is_never_taken_for_the_syntax_around_it():
-    one, other = ('a"Symbol":[]\n', "a.c", 1, 1), ('b"Symbol":[]\n', "a.c", 1, 1)
+    one, other = Level('a"Symbol":[]\n', "a.c", 1, 1), Level('b"Symbol":[]\n', "a.c", 1, 1)
     assert read_llvm(llvm_output([[one], [other]])) == [(one,), (other,)]
 
 
@@ -61,4 +61,4 @@ def test_any_other_line_is_refused(line):
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_addr2line_marks_each_answer_with_its_address(ending):
     lines = [b"0x01", b"inner", b"a.h:5 (discriminator 2)", b"outer", b"C:/a.c:20", b"0x02", b"??", b"??:?", b""]
-    assert read_addr2line(BytesIO(ending.join(lines))) == [(("outer", "C:/a.c", 20, 0), INNER), ()]
+    assert read_addr2line(BytesIO(ending.join(lines))) == [(Level("outer", "C:/a.c", 20, 0), INNER), ()]

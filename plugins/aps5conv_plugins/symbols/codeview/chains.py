@@ -64,7 +64,7 @@ class _Reader:
 
         outermost = {address: Level(names[address], "", 0) for address in inlined}
         for file, number, run in tables.lines_at(addresses):
-            path, line = tables.paths.get(file, ""), as_line(number)
+            path, line = tables.path_of(file), as_line(number)
             for address in run:
                 if line or address in inlined:
                     outermost[address] = Level(names.get(address, ""), path, line)
@@ -74,10 +74,11 @@ class _Reader:
         name = self._inlinees.name_of(self._in_the_whole_pdb(code.inlinee, tables))
         if code.inlinee not in tables.first_lines:
             return Level(name, "", 0)
-        file, first_line = tables.first_lines[code.inlinee]
-        if code.place.file is not None:
-            file = code.place.file
-        return Level(name, tables.paths.get(file, ""), as_line(first_line + code.place.lines_after_first))
+        first_file, first_line = tables.first_lines[code.inlinee]
+        file = first_file if code.place.file is None else code.place.file
+        line = as_line(first_line + code.place.lines_after_first)
+        # A called function's first line is not known, so that of its copies would only keep them apart from it.
+        return Level(name, tables.path_of(file), line, first_file=tables.path_of(first_file))
 
     def _in_the_whole_pdb(self, inlinee: int, tables: Tables) -> int:
         """Incremental link-time code generation refers to another object file's functions by way of that file."""

@@ -1,5 +1,6 @@
 """The names of inlined functions, which a PDB keeps apart from their scopes and classes."""
 
+import re
 import struct
 from functools import cached_property
 
@@ -8,12 +9,13 @@ from purepdb import PDB
 from aps5conv.api import c_string
 
 _TYPES_STREAM, _IDS_STREAM = 2, 4
-_STREAM_HEADER = struct.Struct("<4xII4xI")  # Its size, the first record's index and the size of all records.
+_STREAM_HEADER = struct.Struct("<4xIIII")  # Its size, the records' first index and their end, and their size.
 _RECORD_HEADER = struct.Struct("<HH")  # The size of all that follows the size, and the kind.
 
 _FUNCTION, _METHOD, _STRING = 0x1601, 0x1602, 0x1605
 _FUNCTION_FIELDS = struct.Struct("<I4x")  # Its scope or class, and its type.
-_STRING_FIELDS_SIZE = 4
+_WHOLE_STRING = bytes(4)  # Any other begins with a list of its earlier parts.
+_ANONYMOUS = re.compile(r"\?A0x[0-9a-f]+|`anonymous-namespace'")
 # In each kind of class and union, where its size lies. Its name follows that.
 _SIZE_AT = {0x1504: 16, 0x1505: 16, 0x1519: 16, 0x1506: 8, 0x1608: 18, 0x1609: 18, 0x160B: 18, 0x160A: 10}
 _ENUM, _ENUM_NAME_AT = 0x1507, 12  # Rust's may have methods.
@@ -49,11 +51,12 @@ class Inlinees:
         if not parent:
             return own
         scope = self._scope(parent) if kind == _FUNCTION else self._class(parent)
+        scope = _ANONYMOUS.sub("`anonymous namespace'", scope)  # As a called function has it.
         return f"{scope}::{own}" if scope else ""
 
     def _scope(self, index: int) -> str:
         kind, fields = self._ids.at(index)
-        return c_string(fields, _STRING_FIELDS_SIZE) if kind == _STRING else ""
+        return c_string(fields, len(_WHOLE_STRING)) if kind == _STRING and fields.startswith(_WHOLE_STRING) else ""
 
     def _class(self, index: int) -> str:
         kind, fields = self._types.at(index)
@@ -70,14 +73,14 @@ class _Records:
 
     def __init__(self, stream: bytes) -> None:
         self._stream = stream
-        position, self._first, size = _STREAM_HEADER.unpack_from(stream)
+        position, self._first, after_last, size = _STREAM_HEADER.unpack_from(stream)
         self._starts = []
         end = position + size
         while position < end:
             self._starts.append(position)
             position += 2 + (stream[position] | stream[position + 1] << 8)
-        if position != end:
-            raise ValueError("the records do not fill their stream")
+        if position != end or len(self._starts) != after_last - self._first:
+            raise ValueError("these are not the records that the header counts")
 
     def at(self, index: int) -> tuple[int | None, bytes]:
         """Its kind and its fields."""

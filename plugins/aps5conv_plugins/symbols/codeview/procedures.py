@@ -2,7 +2,8 @@
 
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from purepdb import PDB, ModuleInfo
@@ -50,17 +51,21 @@ class Procedures:
 
     def at(self, addresses: Sequence[int]) -> Iterator[tuple[str, Sequence[int], Iterator[InlinedCode]]]:
         """A procedure's name, its addresses, and their inlined code. A call comes before those inside it."""
+        starts: dict[int, dict[int, int]] = defaultdict(dict)
+        sampled: dict[int, list[int]] = defaultdict(list)
         for start, _, piece, inside in within_each(self._pieces(), addresses):
-            name = c_string(self._records, piece.procedure + _PROCEDURE.size)
-            yield name, inside, self._inlined_code(piece, start, inside)
+            starts[piece.procedure][piece.number] = start
+            sampled[piece.procedure] += inside
+        for procedure, inside in sampled.items():
+            name = c_string(self._records, procedure + _PROCEDURE.size)
+            yield name, inside, self._inlined_code(procedure, starts[procedure], inside)
 
     def _pieces(self) -> Iterator[tuple[int, int, Piece]]:
         """Each with its start and end."""
         latest: dict[tuple[int, int], Piece] = {}
         position = _SIGNATURE_SIZE
         while position < len(self._records):
-            length, kind = _HEADER.unpack_from(self._records, position)
-            following = position + 2 + length
+            kind, following = self._record_at(position)
             piece = None
             if kind in _PROCEDURES:
                 last_record, size, offset, section = _PROCEDURE.unpack_from(self._records, position)
@@ -74,31 +79,35 @@ class Procedures:
                 yield start, start + size, piece
             position = following
 
-    def _inlined_code(self, piece: Piece, start: int, addresses: Sequence[int]) -> Iterator[InlinedCode]:
+    def _inlined_code(self, procedure: int, starts: Mapping[int, int], addresses: list[int]) -> Iterator[InlinedCode]:
         """A call's records lie between its own and its last. One that has none of the addresses is passed over."""
-        records, position = self._records, piece.procedure
-        end = _PROCEDURE.unpack_from(records, position)[0]
-        scopes = [_Scope(end, list(addresses))]
+        position, end = procedure, _PROCEDURE.unpack_from(self._records, procedure)[0]
+        scopes = [_Scope(end, addresses.copy())]
         while position < end:
             while scopes[-1].last_record <= position:
                 scopes.pop()
-            length, kind = _HEADER.unpack_from(records, position)
-            following = position + 2 + length
+            kind, following = self._record_at(position)
             if not scopes[-1].addresses:
                 following = scopes[-1].last_record
             elif kind in _ANNOTATIONS_AT:
-                last_record, inlinee = _CALL.unpack_from(records, position)
+                last_record, inlinee = _CALL.unpack_from(self._records, position)
                 last_record = self._not_before(following, last_record)
-                steps = steps_by_piece(records[position + _ANNOTATIONS_AT[kind] : following]).get(piece.number, ())
-                inside: list[int] = []
-                for place, run in covered(steps, scopes[-1].addresses, start):
-                    yield InlinedCode(inlinee, place, run)
-                    inside += run
-                if inside:
-                    _enter(scopes, _Scope(last_record, inside))
+                annotations = self._records[position + _ANNOTATIONS_AT[kind] : following]
+                if taken := _take(scopes[-1].addresses, annotations, starts):
+                    yield from (InlinedCode(inlinee, place, run) for place, run in taken)
+                    scopes.append(_Scope(last_record, sorted(address for _, run in taken for address in run)))
+                    if len(scopes) - 1 > DEEPEST_INLINING:
+                        raise Error(f"its inlined calls are nested over the limit of {DEEPEST_INLINING:,} deep")
                 else:
                     following = last_record
             position = following
+
+    def _record_at(self, position: int) -> tuple[int, int]:
+        """Its kind, and where the next one is."""
+        size, kind = _HEADER.unpack_from(self._records, position)
+        if size < 2:
+            raise ValueError("there are zeros in place of a record")
+        return kind, position + 2 + size
 
     def _not_before(self, following: int, last_record: int) -> int:
         if not following <= last_record < len(self._records):
@@ -106,11 +115,13 @@ class Procedures:
         return last_record
 
 
-def _enter(scopes: list[_Scope], call: _Scope) -> None:
-    """The call takes its addresses from the scope around it, so that no later call there gets them too."""
-    if len(scopes) > DEEPEST_INLINING:
-        raise Error(f"its inlined calls are nested over the limit of {DEEPEST_INLINING:,} deep")
-    free = scopes[-1].addresses
-    for address in call.addresses:
-        del free[bisect_left(free, address)]
-    scopes.append(call)
+def _take(addresses: list[int], annotations: bytes, starts: Mapping[int, int]) -> list[tuple[Place, Sequence[int]]]:
+    """Removes a call's addresses from these, so that no later call gets them too. `starts` are the pieces'."""
+    taken = []
+    for piece, steps in steps_by_piece(annotations).items():
+        if piece in starts:
+            for place, run in list(covered(steps, addresses, starts[piece])):
+                first = bisect_left(addresses, run[0])
+                del addresses[first : first + len(run)]
+                taken.append((place, run))
+    return taken

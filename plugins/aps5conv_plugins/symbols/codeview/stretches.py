@@ -33,4 +33,4 @@ def covered(
             first, last = bisect_left(addresses, base + start, done), bisect_left(addresses, base + end, done)
             if first < last:
                 yield item, addresses[first:last]
-                done = last
+            done = last

@@ -25,6 +25,8 @@ class Tables:
         self._by_kind: dict[int, list[bytes]] = defaultdict(list)
         faults: list[C13Truncation] = []
         for table in c13.iter_subsections(pdb.module_c13_bytes(unit), truncation=faults):
+            if not table.kind:
+                raise ValueError("there are zeros in place of a table")
             self._by_kind[table.kind].append(table.payload)
         _refuse(faults)
 
@@ -39,10 +41,10 @@ class Tables:
             for row, run in covered([*steps, (end, None)], inside):
                 yield row.file_offset, row.line, run
 
-    @cached_property
-    def paths(self) -> dict[int, str]:
-        checksums = c13.parse_file_checksums(b"".join(self._by_kind[_FILES]))
-        return {file: self._string(name) for file, name in checksums.items()}
+    def path_of(self, file: int) -> str:
+        if path := self._paths.get(file):
+            return path
+        raise ValueError("a line's file is not listed")
 
     @cached_property
     def first_lines(self) -> dict[int, tuple[int, int]]:
@@ -61,17 +63,23 @@ class Tables:
     @cached_property
     def imports(self) -> list[tuple[str, Sequence[int]]]:
         """The names of other object files, each with those of its own ids that this one uses."""
-        table, position, found = b"".join(self._by_kind[_IMPORTS]), 0, []
+        table, position = b"".join(self._by_kind[_IMPORTS]), 0
+        found: list[tuple[str, Sequence[int]]] = []
         while position < len(table):
             name, count = _PAIR.unpack_from(table, position)
             found.append((self._string(name), struct.unpack_from(f"<{count}I", table, position + _PAIR.size)))
             position += _PAIR.size + 4 * count
-        return list(found)
+        return found
 
     @cached_property
     def exports(self) -> dict[int, int]:
         """For its own ids, those of the whole PDB."""
         return dict(_PAIR.iter_unpack(b"".join(self._by_kind[_EXPORTS])))
+
+    @cached_property
+    def _paths(self) -> dict[int, str]:
+        checksums = c13.parse_file_checksums(b"".join(self._by_kind[_FILES]))
+        return {file: self._string(name) for file, name in checksums.items()}
 
     def _line_tables(self) -> Iterator[tuple[int, int, bytes]]:
         for table in self._by_kind[_LINES]:
