@@ -17,7 +17,7 @@ from aps5conv.naming.search import Finder, Search
 from aps5conv.naming.wanted import Wanted
 from aps5conv.run.context import Context
 
-# In the order in which they are looked for. The first that is found ends the search.
+# In the order in which they are looked for. The first that is found ends the search, but for a linked debug file.
 _ROUNDS = ("pdb", "debug", "breakpad")
 
 
@@ -148,17 +148,29 @@ def _with_companions(
             del left[each]
             report = reports[each.module]
             if binary := _admitted_again(each, report):
+                binary = with_companion(binary, search.wanted, companion)
                 if kind == "pdb":
                     report.pdb_path = search.found_at
                     report._pdb_is_stripped = isinstance(companion, bytes) and pdb.is_stripped(companion)
+                    binary = _with_linked_file(binary, each, report, finder)
                 else:
                     report.companion_path = search.found_at
-                yield each.module, with_companion(binary, search.wanted, companion)
+                yield each.module, binary
             del binary, companion
     for each in left:
         if binary := _admitted_again(each, reports[each.module]):
             yield each.module, with_embedded_symbols(binary, reports[each.module])
         del binary
+
+
+def _with_linked_file(binary: Binary, set_aside: _SetAside, report: ModuleReport, finder: Finder) -> Binary:
+    """The debug file that a module links to counts beside its PDB, to which GNU ld gives only public symbols."""
+    wanted = set_aside.companions.get("debug")
+    if wanted and binary.section_named(".gnu_debuglink"):
+        for search, debug in finder.find([Search(wanted, report.rejected_companions, seen={real_path(binary.path)})]):
+            report.companion_path = search.found_at
+            binary = with_companion(binary, wanted, debug)
+    return binary
 
 
 def _fingerprint(binary: Binary) -> object:

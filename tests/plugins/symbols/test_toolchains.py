@@ -141,6 +141,19 @@ def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
     assert frames_in(unpack("codeview"), 0x1018, 0x1050, inline=True) == [INNERMOST, [("startup", 2)]]
 
 
+@pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", f"{MINGW}objcopy", "addr2line")
+def test_a_pdb_does_not_hide_the_debug_file_that_its_module_links_to(frames_in, functions_in):
+    flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--image-base=0x10000000"]
+    output_of(f"{MINGW}gcc", *flags, PREBUILT / "inlined.c", "-o", "m.dll")
+    inner, hidden = (
+        address_of(text, "m.dll", objdump=f"{MINGW}objdump") - 0x10000000 for text in ("$0x11223344", "$0x55667788")
+    )
+    output_of(f"{MINGW}objcopy", "--only-keep-debug", "m.dll", "m.debug")
+    output_of(f"{MINGW}objcopy", "--strip-all", "--add-gnu-debuglink=m.debug", "m.dll")
+    assert functions_in(Path("m.dll"), hidden) == ["hidden"]
+    assert frames_in(Path("m.dll"), inner, inline=True) == [INNERMOST]
+
+
 @pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", "addr2line")
 def test_a_pdb_without_lines_leaves_them_to_the_dwarf(frames_in, said, hide_llvm):
     flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--image-base=0x10000000"]
