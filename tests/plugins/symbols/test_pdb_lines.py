@@ -216,6 +216,11 @@ def test_an_inlined_function_without_its_whole_name_costs_only_its_own_lines(lin
     assert "lines are left out at 1 of 2 addresses" in run("capture.txt", "--unverified", "--inline").err
 
 
+def test_so_does_one_from_an_object_file_that_is_not_listed(lines_at, said):
+    assert lines_at(pdb_of(outer_with(Call(0x80000001, "0c0204")), ids=IDS), 2, 4) == [IN_OUTER, "outer :0"]
+    assert "damaged" not in "".join(said)
+
+
 SOUND = pdb_of(outer_with(Call(INNER, "0c0204")), ids=IDS)
 
 

@@ -81,15 +81,20 @@ class _Reader:
         return Level(name, tables.path_of(file), line, first_file=tables.path_of(first_file))
 
     def _in_the_whole_pdb(self, inlinee: int, tables: Tables) -> int:
-        """Incremental link-time code generation refers to another object file's functions by way of that file."""
+        """Incremental link-time code generation refers to another object file's functions by way of that file.
+
+        0, which is no function's id, if the way is lost.
+        """
         if inlinee < _IMPORTED:
             return inlinee
-        number, place = divmod(inlinee - _IMPORTED, _PLACES_IN_AN_IMPORT)
-        unit_name, ids = tables.imports[number]
+        imported = tables.imports.get(divmod(inlinee - _IMPORTED, _PLACES_IN_AN_IMPORT))
+        if imported is None:
+            return 0
+        unit_name, own_id = imported
         if unit_name not in self._exports:
             unit = self._units_by_name.get(unit_name.lower())
             self._exports[unit_name] = Tables(self._pdb, unit).exports if unit else {}
-        return self._exports[unit_name].get(ids[place], 0)
+        return self._exports[unit_name].get(own_id, 0)
 
     @cached_property
     def _units_by_name(self) -> dict[str, ModuleInfo]:

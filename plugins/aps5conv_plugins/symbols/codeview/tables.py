@@ -61,13 +61,17 @@ class Tables:
         return found
 
     @cached_property
-    def imports(self) -> list[tuple[str, Sequence[int]]]:
-        """The names of other object files, each with those of its own ids that this one uses."""
-        table, position = b"".join(self._by_kind[_IMPORTS]), 0
-        found: list[tuple[str, Sequence[int]]] = []
+    def imports(self) -> dict[tuple[int, int], tuple[str, int]]:
+        """By the number of an import and a place in it, another object file's name and one of that file's own ids."""
+        table = b"".join(self._by_kind[_IMPORTS])
+        found = {}
+        number = position = 0
         while position < len(table):
             name, count = _PAIR.unpack_from(table, position)
-            found.append((self._string(name), struct.unpack_from(f"<{count}I", table, position + _PAIR.size)))
+            unit_name = self._string(name)
+            for place, own_id in enumerate(struct.unpack_from(f"<{count}I", table, position + _PAIR.size)):
+                found[number, place] = unit_name, own_id
+            number += 1
             position += _PAIR.size + 4 * count
         return found
 
