@@ -28,7 +28,7 @@ os.environ["APS5CONV_TABLE_CACHE"] = FOLDER.name
 cache.SMALLEST_INPUT = 0
 MODULE = replace(example("libs/msvc style.dll"), pdb=(EXAMPLES / "libs/msvc style.pdb").read_bytes())
 PLAIN = cache.CacheEntry(inputs=[b"plain"], code=[])
-TABLE = pdb_table.Reader(MODULE)._entry
+TABLE = pdb_table.cache_entry(MODULE)
 VALUE = ["main", 4096]
 
 
@@ -52,8 +52,11 @@ def whole_entry_seeds():
 
 def table(data):
     plant(TABLE, data)
-    for start, end, name, _ in pdb.names(MODULE, ADDRESSES, CONTEXT):
+    module = replace(MODULE)  # A module keeps the table that it has read.
+    for start, end, name, _ in pdb.names(module, ADDRESSES, CONTEXT):
         assert (type(start), type(end), type(name)) == (int, int, str)
+    for bounds in pdb.bounds(module, ADDRESSES, CONTEXT):
+        assert tuple(map(type, bounds)) == (int, int, int)
 
 
 def table_seeds():

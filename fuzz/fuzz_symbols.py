@@ -34,7 +34,7 @@ with atheris.instrument_imports(include=["aps5conv", "aps5conv_plugins"]):
         replies,
         stubs,
     )
-    from aps5conv_plugins.symbols.codeview import chains
+    from aps5conv_plugins.symbols.codeview import chains, functions
 
 from purepdb import PDB
 
@@ -43,14 +43,14 @@ from fuzz import ADDRESSES, CONTEXT, DATA, WORK, elf_seeds, image, main
 CODEVIEW = gzip.decompress((DATA / "toolchains/codeview.pdb.gz").read_bytes())
 
 
-def places_of_line_streams(pdb):
-    for stream in (pdb.dbi.modules[0].sym_stream, 4, 2):
+def places_of_records(pdb):
+    for stream in (pdb.dbi.modules[0].sym_stream, 4, 2, pdb.dbi.symrecord_stream_index):
         (block,) = pdb.msf.stream_blocks[stream]
         start = block * pdb.msf.super.block_size
         yield from range(start, start + pdb.msf.stream_size(stream))
 
 
-PLACES_IN_CODEVIEW = list(places_of_line_streams(PDB.from_bytes(CODEVIEW)))
+PLACES_IN_CODEVIEW = list(places_of_records(PDB.from_bytes(CODEVIEW)))
 
 
 def breakpad_file(data):
@@ -84,12 +84,15 @@ def line_table(data):
     assert discarded.reach_in(dwarf_sections.unpacked(data), range(0x1000, 0x2400), is_golds=True) >= 0
 
 
-def pdb_lines(data):
+def pdb_records(data):
     """The data is laid over a real PDB's blocks of symbols, lines and ids, which the gate does not read."""
     damaged = bytearray(CODEVIEW)
     for at, byte in zip(PLACES_IN_CODEVIEW, data, strict=False):
         damaged[at] = byte
-    for chain in chains.chains_in(PDB.from_bytes(bytes(damaged)), range(0x1000, 0x1060)).values():
+    pdb = PDB.from_bytes(bytes(damaged))
+    found = functions.Functions(pdb)
+    assert set(found.parents.values()) <= found.sizes.keys()
+    for chain in chains.chains_in(pdb, range(0x1000, 0x1060)).values():
         assert all(tuple(map(type, level)) == (str, str, int, int, str) and level.line >= 0 for level in chain)
 
 
@@ -148,7 +151,7 @@ TARGETS = {
     "line_table": (line_table, line_table_seeds),
     "machine_code": (machine_code, lambda: [bytes.fromhex("00050407 e8fbffffff ffd0 75f7 ff2510000000 c3")]),
     "nids": (nids.parse_list, lambda: [b"F7122MX-Csw GameAudioMix\n", '"F7122MX-Csw",a\r\n'.encode("utf-16")]),
-    "pdb_lines": (pdb_lines, lambda: [bytes(CODEVIEW[at] for at in PLACES_IN_CODEVIEW)]),
+    "pdb_records": (pdb_records, lambda: [bytes(CODEVIEW[at] for at in PLACES_IN_CODEVIEW)]),
     "registry": (stubs.parse_registry, lambda: [b'[{"nid":"a","targetOffset":"0x10","callSites":["0x1"]}]']),
     "source_path": (source_path, lambda: [b"C:\\src\\..\\inlined.c", b"../../conftest.py"]),
     "symbolizer_answers": (symbolizer_answers, answers_seeds),

@@ -1,4 +1,4 @@
-"""Writes a PDB for codeview.dll, with records that only Microsoft's compiler makes. Layouts are those of cvinfo.h."""
+"""Writes a PDB for a prebuilt module, with records that only Microsoft's compiler makes. Layouts are cvinfo.h's."""
 
 import gzip
 import struct
@@ -11,7 +11,6 @@ from tests.support.toolchains import PREBUILT
 TEXT = 0x1000  # Where section 1 is. Offsets below count from there.
 FIRST_ID = 0x1000
 FILES = ["a.c", "a.h", "b.h"]
-_REAL = PDB.from_bytes(gzip.decompress((PREBUILT / "codeview.pdb.gz").read_bytes()))
 _BLOCK = 4096
 
 
@@ -59,11 +58,17 @@ class Unit:
     symbols: bytes = struct.pack("<I", 4)
     tables: bytes = b""
 
-    def procedure(self, name, code, *calls):
+    def procedure(self, name, code, *calls, is_local=False):
         def fields(last_record):
             return struct.pack("<4xI4xI12xIHx", last_record, len(code), code.start, 1) + name.encode() + b"\0"
 
-        self._scope(0x1110, fields, calls, closed_by=0x0006)
+        self._scope(0x110F if is_local else 0x1110, fields, calls, closed_by=0x0006)
+
+    def thunk(self, name, code):
+        def fields(last_record):
+            return struct.pack("<4xI4xIHHx", last_record, code.start, 1, len(code)) + name.encode() + b"\0"
+
+        self._scope(0x1102, fields, (), closed_by=0x0006)
 
     def split_off(self, code, procedure_start):
         def fields(last_record):
@@ -107,13 +112,16 @@ def string_offset(text, units):
     return _strings(units).index(f"\0{text}\0".encode()) + 1
 
 
-def pdb_of(*units, ids=(), types=()):
+def pdb_of(*units, ids=(), types=(), publics=(), module="codeview"):
+    """`publics` are pairs of a name and an offset."""
+    real = PDB.from_bytes(gzip.decompress((PREBUILT / f"{module}.pdb.gz").read_bytes()))
     checksums = b"".join(struct.pack("<I4x", string_offset(file, units)) for file in FILES)
     files = struct.pack("<II", 0xF4, len(checksums)) + checksums
     strings = _strings(units)
-    streams = [b"", _info(names_stream=5), _records(types), None, _records(ids)]
+    streams = [b"", _info(real, names_stream=5), _records(types), None, _records(ids)]
     streams.append(struct.pack("<III", 0xEFFEEFFE, 1, len(strings)) + strings + bytes(8))
-    streams.append(_REAL.msf.read_stream(_REAL.dbi.section_header_stream))
+    streams.append(real.msf.read_stream(real.dbi.section_header_stream))
+    streams.append(b"".join(_public(name, offset) for name, offset in publics))
     modules = contributions = b""
     for number, unit in enumerate(units):
         contribution = struct.pack("<H2xIIIH10x", 1, unit.code.start, len(unit.code), 0x60000020, number)
@@ -121,7 +129,7 @@ def pdb_of(*units, ids=(), types=()):
         modules += padded(bytes(4) + contribution + sizes + 2 * (unit.name.encode() + b"\0"))
         contributions += contribution
         streams.append(unit.symbols + files + unit.tables + bytes(4))
-    streams[3] = _dbi(modules, struct.pack("<I", 0xF12EBA2D) + contributions, section_stream=6)
+    streams[3] = _dbi(real, modules, struct.pack("<I", 0xF12EBA2D) + contributions, section_stream=6, publics_stream=7)
     return _container(streams)
 
 
@@ -129,8 +137,12 @@ def _strings(units):
     return "\0".join(["", *FILES, *(unit.name for unit in units), ""]).encode()
 
 
-def _info(names_stream):
-    head = _REAL.msf.read_stream(1)[:28]
+def _public(name, offset):
+    return record(0x110E, struct.pack("<IIH", 2, offset, 1) + name.encode() + b"\0")
+
+
+def _info(real, names_stream):
+    head = real.msf.read_stream(1)[:28]
     return head + struct.pack("<I7s8I", 7, b"/names", 1, 1, 1, 1, 0, 0, names_stream, 0)
 
 
@@ -139,9 +151,9 @@ def _records(records):
     return struct.pack("<5IHH32x", 20040203, 56, FIRST_ID, FIRST_ID + len(records), len(body), 0xFFFF, 0xFFFF) + body
 
 
-def _dbi(modules, contributions, section_stream):
+def _dbi(real, modules, contributions, section_stream, publics_stream):
     optional = struct.pack("<11H", *[0xFFFF] * 5, section_stream, *[0xFFFF] * 5)
-    head = struct.pack("<iIIH2xH2xH2x", -1, 19990903, _REAL.dbi.age, 0xFFFF, 0xFFFF, 0xFFFF)
+    head = struct.pack("<iIIH2xH2xH2x", -1, 19990903, real.dbi.age, 0xFFFF, 0xFFFF, publics_stream)
     sizes = struct.pack("<II16xI4x2xH4x", len(modules), len(contributions), len(optional), 0x8664)
     return head + sizes + modules + contributions + optional
 

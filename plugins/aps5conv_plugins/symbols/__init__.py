@@ -19,6 +19,11 @@ def _has_dwarf_unwind_data(binary: Binary) -> object:
     return "eh_frame_hdr" in binary.tables or binary.section_named(".ehmeta", ".ehfram", ".eh_fram", ".eh_frame")
 
 
+def _may_have_cold_code_in_its_pdb(binary: Binary) -> object:
+    """Only Microsoft's linker lists any, and it writes no symbol table. With one, the PDB may not be needed at all."""
+    return binary.pdb and "symbols" not in binary.tables
+
+
 def _is_guest(binary: Binary) -> bool:
     """AnyPS5's relinker wraps a game's segments in a PE file, or leaves them in an ELF file with no section headers."""
     return bool(
@@ -90,6 +95,7 @@ def _names(with_true_names: Callable[[_Question], _Question]) -> Iterator[Symbol
         name="pdb",
         help="procedures and public symbols from a PDB",
         priority=30,
+        bounds=_when(_may_have_cold_code_in_its_pdb, "aps5conv_plugins.symbols.pdb:bounds"),
         names=_when(lambda binary: binary.pdb, "aps5conv_plugins.symbols.pdb:names"),
     )
     yield SymbolSource(

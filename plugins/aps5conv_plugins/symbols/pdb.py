@@ -1,70 +1,58 @@
 """Names from a PDB: procedures within their sizes, and public symbols where there are none."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from aps5conv.api import Binary, Context, Symbol, nearest_indexes
-from aps5conv_plugins.symbols.aliases import MANGLED, best_first, without_weak_wrapping
-from aps5conv_plugins.symbols.pdb_table import Reader
+from aps5conv.api import Binary, Bounds, Context, Error, Symbol, nearest_indexes
+from aps5conv_plugins.symbols.aliases import MANGLED, best_first, without_stand_ins, without_weak_wrapping
+from aps5conv_plugins.symbols.pdb_table import Table, table_of
 
 _DATA_IN_CODE = ("??_C@", "__real@", "__xmm@", "__ymm@")  # String literals and constants.
-_PLAIN_NAME = re.compile(r"(?:\w+::)*\w+")
-_INNERMOST_TEMPLATE = re.compile(r"(?<=\w)<[^<>]*>")
-_USUAL_NESTING = 10
+
+
+def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Bounds]:
+    """The cold code that a profile-guided build split off. That of a leaf function has no unwind entry to say so."""
+    table = table_of(binary)
+    if any(table.parents):
+        for index in nearest_indexes(table.starts, addresses):
+            if parent := table.parents[index]:
+                yield Bounds(table.starts[index], table.starts[index] + table.sizes[index], parent)
 
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Symbol]:
-    reader = Reader(binary)
-    table = reader.table
+    table = table_of(binary)
     symbols = []
+    covered = 0
     for index in nearest_indexes(table.starts, addresses):
-        start, size, aliases = table.starts[index], table.sizes[index], _aliases(table.names[index].split("\0"))
+        start, size, aliases = table.starts[index], table.sizes[index], _aliases(table, index)
         if size:
             symbols += [Symbol(start, start + size, name) for name in aliases]
+            covered += bisect_left(addresses, start + size) - bisect_left(addresses, start)
         elif (section := binary.section_at(start)) and section.is_code:  # Static functions have no public symbol.
             symbols += [Symbol(start, section.end, name, "sparse") for name in aliases]
-
-    sized = {(symbol.start, symbol.end) for symbol in symbols if symbol.evidence == "sized"}
-    covered = sum(bisect_left(addresses, end) - bisect_left(addresses, start) for start, end in sized)
-    if covered < len(addresses):  # A procedure may be missing.
-        reader.check_whole()
-    reader.store()
+    if covered < len(addresses) and not table.is_whole:
+        raise Error("the PDB is damaged: some of its records cannot be read")
     return symbols
 
 
-def _aliases(symbols: Sequence[str]) -> list[str]:
-    """The names of one function that are worth giving, the best first."""
-    names = list(dict.fromkeys(map(without_weak_wrapping, symbols)))
-    if all(name.startswith(_DATA_IN_CODE) for name in names):
+def _aliases(table: Table, index: int) -> list[str]:
+    """The name to show for a piece of code, and then those of the functions that were folded into it."""
+    public, global_, local = (
+        _distinct(column[index]) for column in (table.public_names, table.global_names, table.local_names)
+    )
+    everything = [*public, *global_, *local]
+    if all(name.startswith(_DATA_IN_CODE) for name in everything):
         return []
     # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
-    mangled = [name for name in names if name.startswith(MANGLED)]
-    return [*best_first(mangled), *_unlike(mangled, names)] if mangled else best_first(names)
+    shown = best_first([name for name in everything if name.startswith(MANGLED)] or everything)[0]
+    # A global procedure has a public symbol too, however that is spelled, and a local one has none.
+    functions = [*max(public, global_, key=len), *local]
+    if len(functions) == 1:
+        return [shown]
+    return list(dict.fromkeys([shown, *functions]))
 
 
-def _unlike(mangled: Sequence[str], names: Sequence[str]) -> Iterator[str]:
-    """The names that are plainly none of the mangled ones: static and C functions that were folded into them."""
-    for name in names:
-        if (
-            name not in mangled
-            and (parts := _identifiers(name))
-            and not any(_could_be(symbol, parts) for symbol in mangled)
-        ):
-            yield name
-
-
-def _identifiers(name: str) -> list[str]:
-    """Its scopes and its own name. Empty for one that a mangled symbol spells in another way."""
-    name = name.replace("`anonymous namespace'::", "")
-    if name.startswith("std::"):  # The Itanium ABI abbreviates some of these.
-        return name.split("::")[-1:] if _PLAIN_NAME.fullmatch(name) else []
-    for _ in range(_USUAL_NESTING):
-        name = _INNERMOST_TEMPLATE.sub("", name)
-    return name.split("::") if _PLAIN_NAME.fullmatch(name) else []
-
-
-def _could_be(symbol: str, identifiers: Sequence[str]) -> bool:
-    *scopes, own = identifiers
-    forms = f"{own}@", f"{len(own)}{own}"  # Microsoft's, and the Itanium ABI's.
-    return any(form in symbol for form in forms) and all(scope in symbol for scope in scopes)
+def _distinct(names: str) -> list[str]:
+    if not names:
+        return []
+    return without_stand_ins(dict.fromkeys(map(without_weak_wrapping, names.split("\0"))))

@@ -7,7 +7,7 @@ from aps5conv_plugins.symbols import pdb_table, replies
 from aps5conv_plugins.symbols.inline_cache import KeptAnswers
 from aps5conv_plugins.symbols.replies import Chain
 
-_STEPS = ("annotations", "chains", "inlinees", "procedures", "stretches", "tables")
+_STEPS = ("annotations", "chains", "inlinees", "procedures", "records", "stretches", "tables")
 _READING_CODE = (
     __name__,
     pdb_table.__name__,

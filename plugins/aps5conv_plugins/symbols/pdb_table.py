@@ -1,8 +1,8 @@
 """A PDB's functions as a table that can be cached. purepdb is imported only when it has to read the PDB."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from aps5conv.api import Binary, CacheEntry, Error
 
@@ -10,19 +10,50 @@ if TYPE_CHECKING:
     from purepdb import PDB
 
 _EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
+_READING_CODE = (
+    __name__,
+    "purepdb",
+    "aps5conv_plugins.symbols.codeview.functions",
+    "aps5conv_plugins.symbols.codeview.records",
+)
 
 
 @dataclass
 class Table:
-    """A column for each fact about a function, in the order of `starts`."""
+    """A column for each fact about a function, or a part of one, in the order of `starts`.
+
+    The names of one piece of code have a zero byte between them.
+    """
 
     starts: list[int]
     sizes: list[int]
     """0 where it is unknown."""
-    names: list[str]
-    """The names of one function have a zero byte between them."""
-    is_checked: bool
-    """Whether it is known that no procedure is missing."""
+    parents: list[int]
+    """Where the function starts that it was split off, or 0."""
+    public_names: list[str]
+    global_names: list[str]
+    local_names: list[str]
+    is_whole: bool
+    """Whether there is no sign that a procedure is missing."""
+
+
+_tables: WeakKeyDictionary[Binary, Table] = WeakKeyDictionary()
+
+
+def table_of(binary: Binary) -> Table:
+    """Bounds and names share it, for as long as the module is held."""
+    if binary not in _tables:
+        entry = cache_entry(binary)
+        table = entry.read(_parse)
+        if table is None:
+            table = _read_table(opened(binary))
+            entry.write(vars(table))
+        _tables[binary] = table
+    return _tables[binary]
+
+
+def cache_entry(binary: Binary) -> CacheEntry:
+    return CacheEntry(inputs=cache_inputs(binary), code=_READING_CODE)
 
 
 def cache_inputs(binary: Binary) -> list[bytes]:
@@ -47,58 +78,35 @@ def _code_sections(binary: Binary) -> list[int]:
     return [section.rva for section in binary.sections if section.is_code]
 
 
-class Reader:
-    def __init__(self, binary: Binary) -> None:
-        self._binary = binary
-        self._entry = CacheEntry(inputs=cache_inputs(binary), code=[__name__, "purepdb"])
-        cached = self._entry.read(_parse)
-        self._is_stored = cached is not None
-        self.table = cached or self._read_table()
+def _read_table(pdb: "PDB") -> Table:
+    from aps5conv_plugins.symbols.codeview.functions import Functions
 
-    def check_whole(self) -> None:
-        """purepdb skips what it cannot read. Asking why takes several times as long as reading the functions."""
-        if self.table.is_checked:
-            return
-        found = self._pdb.diagnose()
-        if (
-            found.malformed_records
-            or found.unrecognised_signatures
-            or found.unresolvable_proc_refs
-            or found.dbi_overrun
-            or found.module_list_stopped_at is not None
-            or any(not truncation.ragged_tail for _, truncation in found.truncations)
-            or not (found.proc_records or found.public_records)
-        ):
-            raise Error("the PDB is damaged: some of its records cannot be read")
-        self.table.is_checked, self._is_stored = True, False
+    found = Functions(pdb)
+    starts = sorted({*found.sizes, *found.public_names})
+    sizes = {} if pdb.omap else found.sizes  # Reordering after the link leaves sizes untrue.
 
-    def store(self) -> None:
-        if not self._is_stored:
-            self._entry.write(vars(self.table))
+    def column(names: dict[int, list[str]]) -> list[str]:
+        return ["\0".join(names.get(start, ())) for start in starts]
 
-    @cached_property
-    def _pdb(self) -> "PDB":
-        return opened(self._binary)
-
-    def _read_table(self) -> Table:
-        pdb = self._pdb
-        by_start = {function.rva: function for function in pdb.functions() if function.rva}
-        starts = sorted(by_start)
-        functions = [by_start[start] for start in starts]
-        is_reordered = bool(pdb.omap)  # Reordering after the link leaves sizes untrue.
-        return Table(
-            starts=starts,
-            sizes=[0 if is_reordered else function.code_size or 0 for function in functions],
-            names=["\0".join(function.names) for function in functions],
-            is_checked=bool(pdb.dbi.is_stripped and functions),  # Such a PDB has no procedures to miss.
-        )
+    return Table(
+        starts=starts,
+        sizes=[sizes.get(start, 0) for start in starts],
+        parents=[found.parents.get(start, 0) for start in starts],
+        public_names=column(found.public_names),
+        global_names=column(found.global_names),
+        local_names=column(found.local_names),
+        is_whole=bool(starts) and (found.is_whole or pdb.dbi.is_stripped),  # Such a PDB has no procedures to miss.
+    )
 
 
 def _parse(value: Any) -> Table:
     table = Table(**value)
-    for column, kind in ((table.starts, int), (table.sizes, int), (table.names, str)):
-        if type(column) is not list or len(column) != len(table.starts) or set(map(type, column)) - {kind}:
-            raise ValueError("not a table")
+    numbers = table.starts, table.sizes, table.parents
+    names = table.public_names, table.global_names, table.local_names
+    for columns, kind in ((numbers, int), (names, str)):
+        for column in columns:
+            if type(column) is not list or len(column) != len(table.starts) or set(map(type, column)) - {kind}:
+                raise ValueError("not a table")
     if table.starts != sorted(table.starts):
         raise ValueError("not in order")
     return table

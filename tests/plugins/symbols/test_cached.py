@@ -23,7 +23,7 @@ from tests.support.viewers import output_of
 LARGE = 1 << 20
 MSVC_PDB = (LIBS / "msvc style.pdb").read_bytes()
 STATIC, STATIC_NAME = 0x1066, "physics::broad_phase"  # In msvc style.dll, where only the PDB names it.
-INNER = 0x1018  # In codeview.dll.
+INNER, OUTSIDE_THE_CODE = 0x1018, 0x10  # In codeview.dll. For the second, its PDB is asked for a name.
 WITH_DWARF, ELF_INNER, ELF_HIDDEN = PREBUILT / "unstripped.so", 0x1374, 0x1397
 needs_llvm = pytest.mark.needs("llvm-symbolizer-19")
 
@@ -139,22 +139,24 @@ def test_damage_is_reported_on_each_run_that_it_may_affect(report, uncached, wri
     everywhere, intact = range(0x1000, 0x1100), [0x100C]
     damaged = report(module, everywhere)
     assert "the PDB is damaged" in damaged[0].err
-    assert not table_cache.exists()
-    assert report(module, intact) == uncached(module, intact)
     assert table_cache.exists()
+    assert report(module, intact) == uncached(module, intact)
     assert report(module, everywhere) == damaged
 
 
 @pytest.mark.parametrize(
-    "fault", [{"starts": "ab"}, {"sizes": [1]}, {"names": [1, 2]}, {"starts": [4112, 4096]}, {"more": 1}], ids=str
+    "fault",
+    [{"starts": "ab"}, {"sizes": [1]}, {"local_names": [1, 2]}, {"starts": [4112, 4096]}, {"more": 1}, {}],
+    ids=str,
 )
 def test_a_table_of_the_wrong_shape_is_rebuilt(functions_in, module, monkeypatch, fault):
-    table = {"starts": [4096, 4112], "sizes": [99, 99], "names": ["wrong", "wrong"], "is_checked": True} | fault
+    names = dict.fromkeys(["public_names", "global_names", "local_names"], ("planted", "planted"))
+    table = {"starts": [4096, 4112], "sizes": [99, 99], "parents": [0, 0], "is_whole": True} | names | fault
     write = CacheEntry.write
     with monkeypatch.context() as patch:
         patch.setattr(CacheEntry, "write", lambda entry, value: write(entry, table))
         functions_in(module, STATIC)
-    assert functions_in(module, STATIC) == [STATIC_NAME]
+    assert functions_in(module, STATIC) == [STATIC_NAME if fault else "planted"]
 
 
 def test_runs_side_by_side_and_then_one_without_purepdb(spawn, write, module, table_cache):
@@ -262,13 +264,13 @@ def test_changed_code_asks_again(frames_in, asked, change_code, changed):
 @pytest.mark.parametrize(
     "changed", ["pdb_lines", "replies", *(step.name for step in pkgutil.iter_modules(codeview.__path__))]
 )
-def test_changed_code_reads_a_pdbs_lines_again(frames_in, opened, change_code, changed):
+def test_changed_code_reads_a_pdb_again(frames_in, opened, change_code, changed):
     module = with_large_pdb("codeview")
-    frames_in(module, INNER, inline=True)
+    frames_in(module, INNER, OUTSIDE_THE_CODE, inline=True)
     opened.clear()
     change_code(changed)
-    frames_in(module, INNER, inline=True)
-    assert len(opened) == 1
+    frames_in(module, INNER, OUTSIDE_THE_CODE, inline=True)
+    assert len(opened) == (2 if changed == "records" else 1)  # Both the names and the lines come from them.
 
 
 @needs_llvm

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from aps5conv.model.names import folded_into
-from aps5conv_plugins.symbols.pdb import _aliases
 from tests.support import images
 from tests.support.corpus import LIBS, STACKS, early
 from tests.support.toolchains import unpack
@@ -88,20 +87,3 @@ def test_a_diff_shows_shared_code_under_the_summarys_name(run):
     rows = run("diff", early(STACKS), STACKS, "--libs", LIBS, "--json", "--top", 0).json["self"]
     symbols = [row["symbol"] for row in rows]
     assert "libStripped.dll!pack_crc" in symbols  # It is exported as pack_checksum too.
-
-
-@pytest.mark.parametrize(
-    ("public", "procedure", "is_another"),
-    [
-        ("?Render@@YAXXZ", "`anonymous namespace'::Mix", True),
-        ("?Render@@YAXXZ", "Scale<1>", True),
-        ("?tick@gfx@@YAXXZ", "net::tick", True),
-        ("?tick@gfx@@YAXXZ", "gfx::tick", False),
-        ("??$Scale@$00@@YAXXZ", "Scale<1>", False),
-        ("??0?$Pool@U?$Box@H@@@gfx@@QEAA@XZ", "gfx::Pool<Box<int> >::Pool<Box<int> >", False),
-        ("??1Pool@@QEAA@XZ", "Pool::~Pool", False),
-        ("_ZNSaIcEC2Ev", "std::allocator<char>::allocator", False),
-    ],
-)
-def test_a_procedure_of_a_pdb_is_an_alias_only_if_it_cannot_be_the_public_symbol(public, procedure, is_another):
-    assert _aliases([public, procedure]) == ([public, procedure] if is_another else [public])

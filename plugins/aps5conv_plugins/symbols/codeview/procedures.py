@@ -8,28 +8,15 @@ from typing import NamedTuple
 
 from purepdb import PDB, ModuleInfo
 
-from aps5conv.api import Error, c_string
+from aps5conv.api import Error
 from aps5conv_plugins.symbols.codeview.annotations import Place, steps_by_piece
+from aps5conv_plugins.symbols.codeview.records import Procedure, pieces_in, record_at, records_of
 from aps5conv_plugins.symbols.codeview.stretches import covered, within_each
 
 DEEPEST_INLINING = 1000
 
-_SIGNATURE_SIZE = 4
-_HEADER = struct.Struct("<HH")  # The size of all that follows the size, and the kind.
-_PROCEDURES = frozenset([0x110F, 0x1110, 0x1146, 0x1147])  # S_LPROC32, S_GPROC32, and their forms with an id.
-_PROCEDURE = struct.Struct("<8xI4xI12xIHx")  # Where its last record is; its size, offset and section. Its name follows.
-_SPLIT_OFF = 0x1132  # S_SEPCODE, for the cold code of a profile-guided build.
-_SPLIT_OFF_FIELDS = struct.Struct("<12xI4xIIHH")  # Size; its offset and the procedure's; their sections.
 _CALL = struct.Struct("<8xII")  # Where its last record is, and the id of the inlined function.
 _ANNOTATIONS_AT = {0x114D: 16, 0x115D: 20}  # In S_INLINESITE, and in S_INLINESITE2, which also has a count.
-
-
-class Piece(NamedTuple):
-    """A procedure's body, which is number 0, or code that was split off it."""
-
-    procedure: int
-    """Where its record is."""
-    number: int
 
 
 class InlinedCode(NamedTuple):
@@ -47,46 +34,31 @@ class _Scope(NamedTuple):
 class Procedures:
     def __init__(self, pdb: PDB, unit: ModuleInfo) -> None:
         self._pdb = pdb
-        self._records = bytes(_SIGNATURE_SIZE) + pdb.module_symbol_bytes(unit)  # Records' places count it.
+        self._records = records_of(pdb, unit)
 
     def at(self, addresses: Sequence[int]) -> Iterator[tuple[str, Sequence[int], Iterator[InlinedCode]]]:
         """A procedure's name, its addresses, and their inlined code. A call comes before those inside it."""
-        starts: dict[int, dict[int, int]] = defaultdict(dict)
-        sampled: dict[int, list[int]] = defaultdict(list)
-        for start, _, piece, inside in within_each(self._pieces(), addresses):
+        pieces = (piece for piece in pieces_in(self._pdb, self._records) if piece.procedure.kind != "thunk")
+        stretches = ((piece.start, piece.start + piece.size, piece) for piece in pieces)
+        starts: dict[Procedure, dict[int, int]] = defaultdict(dict)
+        sampled: dict[Procedure, list[int]] = defaultdict(list)
+        for start, _, piece, inside in within_each(stretches, addresses):
             starts[piece.procedure][piece.number] = start
             sampled[piece.procedure] += inside
         for procedure, inside in sampled.items():
-            name = c_string(self._records, procedure + _PROCEDURE.size)
-            yield name, inside, self._inlined_code(procedure, starts[procedure], inside)
+            yield procedure.name, inside, self._inlined_code(procedure, starts[procedure], inside)
 
-    def _pieces(self) -> Iterator[tuple[int, int, Piece]]:
-        """Each with its start and end."""
-        latest: dict[tuple[int, int], Piece] = {}
-        position = _SIGNATURE_SIZE
-        while position < len(self._records):
-            kind, following = self._record_at(position)
-            piece = None
-            if kind in _PROCEDURES:
-                last_record, size, offset, section = _PROCEDURE.unpack_from(self._records, position)
-                piece = latest[section, offset] = Piece(position, 0)
-                following = self._not_before(following, last_record)
-            elif kind == _SPLIT_OFF:
-                size, offset, own_offset, section, own_section = _SPLIT_OFF_FIELDS.unpack_from(self._records, position)
-                if before := latest.get((own_section, own_offset)):
-                    piece = latest[own_section, own_offset] = before._replace(number=before.number + 1)
-            if piece and (start := self._pdb.to_rva(section, offset)):
-                yield start, start + size, piece
-            position = following
-
-    def _inlined_code(self, procedure: int, starts: Mapping[int, int], addresses: list[int]) -> Iterator[InlinedCode]:
+    def _inlined_code(
+        self, procedure: Procedure, starts: Mapping[int, int], addresses: list[int]
+    ) -> Iterator[InlinedCode]:
         """A call's records lie between its own and its last. One that has none of the addresses is passed over."""
-        position, end = procedure, _PROCEDURE.unpack_from(self._records, procedure)[0]
+        _, position = record_at(self._records, procedure.record)
+        end = self._not_before(position, procedure.last_record)
         scopes = [_Scope(end, addresses.copy())]
         while position < end:
             while scopes[-1].last_record <= position:
                 scopes.pop()
-            kind, following = self._record_at(position)
+            kind, following = record_at(self._records, position)
             if not scopes[-1].addresses:
                 following = scopes[-1].last_record
             elif kind in _ANNOTATIONS_AT:
@@ -101,13 +73,6 @@ class Procedures:
                 else:
                     following = last_record
             position = following
-
-    def _record_at(self, position: int) -> tuple[int, int]:
-        """Its kind, and where the next one is."""
-        size, kind = _HEADER.unpack_from(self._records, position)
-        if size < 2:
-            raise ValueError("there are zeros in place of a record")
-        return kind, position + 2 + size
 
     def _not_before(self, following: int, last_record: int) -> int:
         if not following <= last_record < len(self._records):
