@@ -33,7 +33,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_sampled_addresses(saved | searched)
     yield from _about_patches(searched)
     if settings.inline and not profile.has_lines and _nothing_explains_the_lack_of_lines(searched):
-        yield "note", "no source lines were found; they need a PDB, a debug file or a build with -g"
+        yield "note", "no source lines were found; they need a full PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
     yield from _about_weak_matches(saved, searched)
     if modules := [module for module, report in searched.items() if report.accepted and report._calls_disagree]:

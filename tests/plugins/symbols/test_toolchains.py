@@ -176,7 +176,7 @@ def test_without_the_tools_for_lines_the_way_out_names_no_flag(run, write, monke
 
 def test_a_module_without_debug_information_needs_another_build(run, write):
     said = run(write("stripped.so+0x1300 1\n"), "--libs", PREBUILT, "--unverified", "--inline").err
-    assert "they need a PDB, a debug file or a build with -g" in said
+    assert "they need a full PDB, a debug file or a build with -g" in said
 
 
 @needs_elf_tools

@@ -19,7 +19,7 @@ from aps5conv_plugins.outputs.html.functions import FunctionList, Json
 from aps5conv_plugins.outputs.remarks import MEASURES
 
 _INSTRUCTIONS_AROUND = 12
-_NO_LINES = "No lines are known. They need a PDB, or a build with -g and llvm-symbolizer or addr2line."
+_NO_LINES = "No lines are known. They need a full PDB, or a build with -g and llvm-symbolizer or addr2line."
 _NOT_READ = (
     "It has no debug information, or was too narrow for its lines to be read. --function or --inline reads them."
 )
