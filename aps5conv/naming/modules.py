@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aps5conv.base.files import real_path
@@ -128,7 +128,7 @@ def _companions_of(binary: Binary, near: tuple[Path, ...], context: Context) -> 
     # After `strip --strip-debug` a module keeps its symbols, and after `strip -x` some. Its link says that it lost any.
     if lacks_lines or "symbols" not in binary.tables or binary.section_named(".gnu_debuglink"):
         found += filter(None, [companions.debug_file_of(binary, near), companions.breakpad_file_of(binary, near)])
-    return {wanted.kind: wanted for wanted in found}
+    return {wanted.kind: replace(wanted, module_path=binary.path) for wanted in found}
 
 
 def _with_companions(

@@ -49,6 +49,8 @@ class Wanted:
     """The captures' folders; for a companion, its module's folder first."""
     loaded_from: str = ""
     """A module's path on the machine that ran it, if the capture has that. It may be any text, or a network path."""
+    module_path: Path | None = field(default=None, compare=False)
+    """For a PDB, a debug file or a Breakpad file, the file of its module."""
     _build_id: str = field(default="", repr=False)
     _addresses: Addresses = field(default="rva", repr=False)
     _companion: DebugIdentity | BreakpadIdentity | OriginalIdentity | None = field(default=None, repr=False)

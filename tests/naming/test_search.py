@@ -10,6 +10,7 @@ from aps5conv.api import Locator, SymbolSource, hookimpl
 from aps5conv_plugins.locators import folders
 from tests.support import images
 from tests.support.corpus import BLIT, DRIVER_RECORD, LIBS, LINUX, OTHER_BUILD, SMALL, SMALL_COUNTS, STACKS, counts
+from tests.support.toolchains import unpack
 
 DRIVER, WRONG = (LIBS / "libDriver.prx").read_bytes(), (OTHER_BUILD / "libDriver.prx").read_bytes()
 NO_RECORD = SMALL["stacks"].replace(DRIVER_RECORD, "")
@@ -89,6 +90,22 @@ def test_a_renamed_copy_is_found_by_its_identity(load, write, name):
     write(WRONG, "build/libDriver.prx")
     write(DRIVER, f"build/old/{name}")
     assert counts(load(write(SMALL["stacks"]), libs="build")) == SMALL_COUNTS
+
+
+@pytest.mark.parametrize(
+    ("module", "pdb"),
+    [("before.dll", "before.pdb"), ("before.dll", "BEFORE.PDB"), ("msvc style.dll", "msvc style.dll.pdb")],
+)
+def test_a_pdb_may_be_named_after_its_modules_file(load, write, said, module, pdb):
+    image = write((LIBS / "msvc style.dll").read_bytes(), f"build/{module}").read_bytes()
+    write((LIBS / "msvc style.pdb").read_bytes(), f"build/{pdb}")
+    shutil.copy(unpack("folded").with_suffix(".pdb"), "build/msvc style.pdb")  # As a later build leaves it.
+    capture = write(images.record_for("msvc style.dll", image) + "msvc style.dll+0x1066 1\n")
+    assert counts(load(capture, libs="build")) == {"msvc style.dll!physics::broad_phase": (1, 1)}
+    assert said == []
+
+    shutil.copy("build/msvc style.pdb", f"build/{pdb}")
+    assert counts(load(capture, libs="build")) == {"msvc style.dll+0x1066": (1, 1)}
 
 
 def test_another_module_with_the_same_identity_is_no_renamed_copy(load, write):

@@ -57,7 +57,13 @@ def _locators() -> Iterator[Locator]:
         kinds=("debug", "breakpad", "original"),
         find=partial(lazy("aps5conv_plugins.locators.companions:find"), folders),
     )
-    yield Locator(name="renamed", help="a copy under another name, by its identity", priority=40, find=folders.renamed)
+    yield Locator(
+        name="renamed",
+        help="a copy under another name, by its identity, and symbols that are named after their module",
+        priority=40,
+        kinds=("module", "pdb", "debug"),
+        find=folders.renamed,
+    )
     yield Locator(
         name="stores",
         help="symbol stores, the cache, symbol servers and debuginfod",

@@ -52,6 +52,10 @@ class Folders:
                 yield from self._guests(folder, wanted.name)
 
     def renamed(self, wanted: Wanted, context: Context) -> Iterator[Path]:
+        if module := wanted.module_path:
+            suffix = ".pdb" if wanted.kind == "pdb" else ".debug"
+            for name in (module.stem, module.name):
+                yield from self.inside(module.parent, name + suffix)
         if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
             return
         key = (*context.settings.libs, Path(), *wanted.near)

@@ -109,6 +109,13 @@ def test_a_debug_file_that_places_nothing_in_memory_is_damaged(load, capture, sa
     assert any_has(said, "its debug file is not used", "no segment or section that is loaded")
 
 
+@pytest.mark.parametrize("name", ["libwork.debug", "libwork.so.debug"])
+def test_a_debug_file_may_be_named_after_its_module_whatever_the_link_says(load, capture, said, name):
+    split(ELF, "work.dbg").rename(name)
+    assert_named_as_in_truth(load(capture), ROWS)
+    assert said == []
+
+
 def test_a_pe_files_debug_link_is_checked_by_its_checksum(load, write, said):
     rows = [row for row in rows_of("libDriver.prx") if row["symbol"]]
     split(LIBS / "libDriver.prx", "driver.dbg", objcopy=PE_OBJCOPY)
