@@ -32,7 +32,7 @@ _WORD = re.compile(
       | (?P<group> (?=`|\{(?:lambda|unnamed|default\ arg)) )
     """
 )
-_TAGS = re.compile(r"(?:\[abi:\w+\])*(?:`(?:adjustor|vtordisp\w*)\{[-\d, ]+\}' ?)?")
+_TAGS = re.compile(r"(?:\[abi:\w+\])*(?:`(?:adjustor|vtordisp\w*)\{[-\d, ]+\}' ?|\{\d+, \{flat\}\})?")
 _QUALIFIERS = r"(?: ?(?:(?:const|volatile|restrict|noexcept|__ptr64|__restrict|__unaligned)\b|&))*+"
 _AFTER_ARGUMENTS = re.compile(_QUALIFIERS)
 _END = re.compile(r" ?$| -> | requires | \[(?:enable_if:|with )")
@@ -117,7 +117,8 @@ def _name(text: str, position: int, depth: int) -> _Name:
         words.append(word + text[tags_start:position].rstrip())
         if word.startswith("operator") and text.startswith(" <", position):
             position += 1
-        if is_template := text.startswith("<", position):
+        is_template = text.startswith("<", position)
+        while text.startswith("<", position):  # MSVC gives a constructor its class's arguments, and then its own.
             position = end_of_group(text, position)
         if word == "operator<" and (template := _MSVC_CONVERSION.match(text, tags_start)):
             target, position = _conversion_target(text, template.end())

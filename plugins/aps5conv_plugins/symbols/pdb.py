@@ -8,6 +8,7 @@ from aps5conv_plugins.symbols.aliases import MANGLED, best_first, without_stand_
 from aps5conv_plugins.symbols.pdb_table import Table, table_of
 
 _DATA_IN_CODE = ("??_C@", "__real@", "__xmm@", "__ymm@")  # String literals and constants.
+_HASH = "??@"  # What MSVC writes in place of a symbol of over 4,096 characters.
 
 
 def bounds(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Bounds]:
@@ -43,8 +44,10 @@ def _aliases(table: Table, index: int) -> list[str]:
     everything = [*public, *global_, *local]
     if all(name.startswith(_DATA_IN_CODE) for name in everything):
         return []
+    readable = [name for name in everything if not name.startswith(_HASH)]
     # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
-    shown = best_first([name for name in everything if name.startswith(MANGLED)] or everything)[0]
+    mangled = [name for name in readable if name.startswith(MANGLED)]
+    shown = best_first(mangled or readable or everything)[0]
     # A global procedure has a public symbol too, however that is spelled, and a local one has none.
     functions = [*max(public, global_, key=len), *local]
     if len(functions) == 1:

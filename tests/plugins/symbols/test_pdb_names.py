@@ -8,6 +8,7 @@ from tests.support.toolchains import unpack
 
 # In folded.dll, code without unwind entries.
 BODY, NEXT = range(0x8), range(0x14, 0x1C)
+HASH = "??@1f5a83a5a0952b0ad560f09896d309d1@"
 SCALAR, VECTOR = "??_GShape@@UEAAPEAXI@Z", "??_EShape@@UEAAPEAXI@Z"
 
 
@@ -36,6 +37,8 @@ def folded_pdb(*units, publics=()):
     [
         (["?tick@gfx@@YAXXZ"], ["gfx::tick"], [], ["?tick@gfx@@YAXXZ"]),
         (["_RNvCs1_7___rustc11___rdl_alloc"], ["std::alloc::__rdl_alloc"], [], ["_RNvCs1_7___rustc11___rdl_alloc"]),
+        ([HASH], ["Pool<Of<Very<Long<Arguments> > > >::clear"], [], ["Pool<Of<Very<Long<Arguments> > > >::clear"]),
+        ([HASH], [], [], [HASH]),
         (["_DllMain@12"], ["DllMain"], [], ["DllMain"]),
         ([], [], ["helper", "helper"], ["helper"]),
         ([], [], ["mix", "blend"], ["mix", "blend"]),
