@@ -48,6 +48,8 @@ POW = f"_ZN4core3num21_$LT$impl$u20$u64$GT$3pow17h{HASH}E"
         ("public: __cdecl cl::opt<int>::opt<int><char[17]>(char const (&)[17])", "cl::opt::opt"),
         ("cl::opt<int,0>::opt<int,0><char [17],cl::desc>", "cl::opt::opt"),
         ("[thunk]: __cdecl ns::Shape<int>::`vcall'{8, {flat}}", "ns::Shape::`vcall'{8, {flat}}"),
+        ("bool std::operator<<(anonymous namespace)::A, int>(P const&, P const&)", "std::operator<"),
+        ("operator<<((anonymous namespace)::Log&, int)", "operator<<"),
         ("std::vector<int>::{dtor}", "std::vector::{dtor}"),
         ("std::vector<int>::operator= [stl_vector.h:?]", "std::vector::operator= [stl_vector.h:?]"),
         ("ns::f(int) [my (old) a.h:12]", "ns::f [my (old) a.h:12]"),
@@ -107,6 +109,20 @@ def test_a_name_may_be_long_and_deep(piece):
     name = "void " + piece * 20_000 + "(:1)"
     assert shorten(name) == name
     assert function_of(name).name == name
+
+
+@pytest.mark.parametrize(
+    ("symbol", "as_in_cxxfilt"),
+    [
+        ("_Z3putI8._anon_0EiT_", "int put<._anon_0>(._anon_0)"),
+        ("_Z3putI3._0EiT_", "int put<._0>(._0)"),
+        ("_Z3putI8._anon_0EiT_.isra.0", "int put<._anon_0>(._anon_0) [clone .isra.0]"),
+        ("_Z3putIiEiT_._omp_fn.0", "int put<int>(int) [clone ._omp_fn.0]"),
+    ],
+)
+def test_the_dot_in_gccs_name_for_a_type_begins_no_suffix(symbol, as_in_cxxfilt):
+    assert display_name(symbol, "full") == as_in_cxxfilt
+    assert display_name(symbol, "short").partition(" [clone")[0] == "put"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ _NUMBERED_CLONES = "cold|hot|isra|constprop|part|lto_priv|localalias|clone|llvm|
 _CLONE_SUFFIX = rf"\.(?:(?:{_NUMBERED_CLONES})(?:\.\d+)+|cold|localalias)"
 _CLONE = re.compile(rf"{_CLONE_SUFFIX}(?=\.|$)")
 _SHOWN_CLONE = re.compile(r"(?: \[clone [^\]]{1,60}\]){1,8}$")
+_START_OF_A_SUFFIX = re.compile(r"\.(?!_anon_|_\d)")  # GCC calls a type without a name `._anon_7`, or formerly `._7`.
 _SUFFIX_PART = re.compile(r"\.[^.]*(?:\.\d+(?=\.|$))*")
 _NID_LENGTH = 11
 _HASH_SUFFIX = "_nid_no_patch_cut"
@@ -52,13 +53,18 @@ def display_name(symbol: str, style: NameStyle) -> str:
     if symbol.startswith(rust.LEGACY_STARTS) and (legacy := rust.legacy(symbol)):
         return legacy.path + _shown_clones(legacy.suffix)
     if symbol.startswith(MANGLED):
-        stem, dot, suffix = (symbol, "", "") if symbol[0] == "?" else symbol.partition(".")
+        stem, suffix = _split_off_suffix(symbol)
         if demangled := demangle(stem):
             name = _NID.sub("", demangled) if "_nid_" in demangled else demangled
-            clones = _shown_clones(dot + suffix) if dot else ""
+            clones = _shown_clones(suffix) if suffix else ""
     elif "$" in symbol:
         name = rust.unescaped(symbol)
     return (shorten(name) if style == "short" and not rust.is_symbol(symbol) else name) + clones
+
+
+def _split_off_suffix(symbol: str) -> tuple[str, str]:
+    dot = None if symbol.startswith("?") else _START_OF_A_SUFFIX.search(symbol)
+    return (symbol[: dot.start()], symbol[dot.start() :]) if dot else (symbol, "")
 
 
 def _shown_clones(suffix: str) -> str:

@@ -10,7 +10,7 @@ _MARKS = {
     # Template arguments may hold operators and expressions, whose angles are no brackets.
     "<": re.compile(
         r"""(?x) (?=[-<>(o\ ]) (?:
-            \boperator(?:<=>|<<?=?(?![\w:])|>>?=?(?=[(<])) | -> | \ (?:<<?=?|>=)\ | (?<=\))<<?=?(?=\()
+            \boperator(?:<=>|<<?=?(?![\w:]|\(anonymous)|>>?=?(?=[(<])) | -> | \ (?:<<?=?|>=)\ | (?<=\))<<?=?(?=\()
           | (?P<open><) | (?P<close>>) | (?P<round>\()
         )"""
     ),

@@ -23,8 +23,8 @@ _ACCESS = re.compile(r'(?:\[thunk\]: ?)?(?:(?:public|protected|private): )?(?:ex
 _WORD = re.compile(
     r"""(?x)
         (?P<operator> operator\b\ ?
-            (?: \(\) | \[\] | <=> | <<=?(?![\w:]) | >>=? | ->\*? | && | \|\| | \+\+ | -- | [-+*/%^&|~!=<>,]=?
-              | ""\ ?\w+ | (?:new|delete)\b(?:\ ?\[\])? | co_await\b ) )
+            (?: \(\) | \[\] | <=> | <<=?(?![\w:]|\(anonymous) | >>=? | ->\*? | && | \|\| | \+\+ | --
+              | [-+*/%^&|~!=<>,]=? | ""\ ?\w+ | (?:new|delete)\b(?:\ ?\[\])? | co_await\b ) )
       | (?P<conversion> operator(?=\ ) )
       | (?P<computed> (?:decltype|typeof)\ ?(?=\() )
       | ~?(?:[^\W\d]|\$)[\w$]* | \(anonymous\ namespace\) | '[\w-]+' | <(?:lambda|unnamed|auto|decltype)[\w-]*>
