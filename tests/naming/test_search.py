@@ -96,7 +96,7 @@ def test_a_renamed_copy_is_found_by_its_identity(load, write, name):
     ("module", "pdb"),
     [("before.dll", "before.pdb"), ("before.dll", "BEFORE.PDB"), ("msvc style.dll", "msvc style.dll.pdb")],
 )
-def test_a_pdb_may_be_named_after_its_modules_file(load, write, said, module, pdb):
+def test_a_pdb_may_be_named_after_its_modules_file(load, run, write, said, module, pdb):
     image = write((LIBS / "msvc style.dll").read_bytes(), f"build/{module}").read_bytes()
     write((LIBS / "msvc style.pdb").read_bytes(), f"build/{pdb}")
     shutil.copy(unpack("folded").with_suffix(".pdb"), "build/msvc style.pdb")  # As a later build leaves it.
@@ -104,8 +104,9 @@ def test_a_pdb_may_be_named_after_its_modules_file(load, write, said, module, pd
     assert counts(load(capture, libs="build")) == {"msvc style.dll!physics::broad_phase": (1, 1)}
     assert said == []
 
-    shutil.copy("build/msvc style.pdb", f"build/{pdb}")
-    assert counts(load(capture, libs="build")) == {"msvc style.dll+0x1066": (1, 1)}
+    os.replace("build/msvc style.pdb", f"build/{pdb}")  # It may be another module's, so it is no fault.
+    assert run(capture, "--libs", "build", "--json").counts == {"msvc style.dll+0x1066": (1, 1)}
+    assert not any("is not used" in warning for warning in run(capture, "--libs", "build").warnings)
 
 
 def test_another_module_with_the_same_identity_is_no_renamed_copy(load, write):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from aps5conv.api import Context, Identity, Wanted, read_identity
+from aps5conv.api import MODULE_BYTES, Context, Identity, Wanted, read_identity
 
 _LIKELY_MODULE = re.compile(r"\.(?:dll|exe|s?prx|sys|drv)(?![a-z])")
 # Opening every file of a game would take minutes on Windows, so beyond this many only likely names are read.
@@ -55,7 +55,8 @@ class Folders:
         if module := wanted.module_path:
             suffix = ".pdb" if wanted.kind == "pdb" else ".debug"
             for name in (module.stem, module.name):
-                yield from self.inside(module.parent, name + suffix)
+                # `game.pdb` beside game.dll may be game.exe's, and a refused file would cost a warning.
+                yield from (path for path in self.inside(module.parent, name + suffix) if passes_the_gate(wanted, path))
         if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
             return
         key = (*context.settings.libs, Path(), *wanted.near)
@@ -125,6 +126,13 @@ class Folders:
                     files.setdefault(name, []).extend(paths)
                 queue += (path for paths in listing.folders.values() for path in paths)
         return self._trees[root]
+
+
+def passes_the_gate(wanted: Wanted, path: Path) -> bool:
+    try:
+        return path.is_file() and path.stat().st_size <= MODULE_BYTES and wanted.objection(path.read_bytes()) is None
+    except OSError:
+        return False
 
 
 def _split_by_name(tables: Iterable[dict[str, list[str]]]) -> tuple[list[str], list[str]]:

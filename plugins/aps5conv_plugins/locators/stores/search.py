@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from aps5conv.api import MODULE_BYTES, Context, Error, Wanted
-from aps5conv_plugins.locators.folders import Folders
+from aps5conv_plugins.locators.folders import Folders, passes_the_gate
 from aps5conv_plugins.locators.stores import local
 from aps5conv_plugins.locators.stores.address import Address
 from aps5conv_plugins.locators.stores.any_case import files_in_any_case
@@ -48,7 +48,7 @@ class Stores:
             if local.is_compressed(path, wanted):
                 if self._unpack(wanted, path, places.cache, context):
                     return True
-            elif _is_good(wanted, path):
+            elif passes_the_gate(wanted, path):
                 return True
         return False
 
@@ -78,11 +78,4 @@ class Stores:
             context.warn(f"{archive}: cannot read it: {failure.strerror}; check its permissions")
         except Error as problem:
             context.warn(f"{archive}: {problem}")
-        return False
-
-
-def _is_good(wanted: Wanted, path: Path) -> bool:
-    try:
-        return path.stat().st_size <= MODULE_BYTES and wanted.objection(path.read_bytes()) is None
-    except OSError:
         return False
