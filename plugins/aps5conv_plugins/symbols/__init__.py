@@ -21,7 +21,7 @@ def _has_dwarf_unwind_data(binary: Binary) -> object:
 
 def _may_have_cold_code_in_its_pdb(binary: Binary) -> object:
     """Only Microsoft's linker lists any, and it writes no symbol table. With one, the PDB may not be needed at all."""
-    return binary.pdb and "symbols" not in binary.tables
+    return binary.pdb and not any(file and "symbols" in file.tables for file in (binary, binary.debug))
 
 
 def _is_guest(binary: Binary) -> bool:

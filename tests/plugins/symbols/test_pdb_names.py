@@ -76,11 +76,12 @@ def test_cold_code_without_an_unwind_entry_counts_for_its_function(functions_at)
     assert [function.symbol for function in functions_at(pdb, NEXT.start)] == ["leaf"]
 
 
-def test_a_thunk_has_a_size_so_its_name_is_no_guess(functions_at):
+@pytest.mark.parametrize(("publics", "kind"), [([], "named"), ([("memcpy", NEXT.start)], "guess")])
+def test_a_thunk_with_a_public_symbol_counts_as_that_symbol_does(functions_at, publics, kind):
     unit = Unit()
     unit.thunk("memcpy", NEXT)
-    inside, after = functions_at(folded_pdb(unit, publics=[("memcpy", NEXT.start)]), NEXT.start, NEXT.stop)
-    assert (inside.symbol, inside.kind, after.kind) == ("memcpy", "named", "address")
+    (function,) = functions_at(folded_pdb(unit, publics=publics), NEXT.start)
+    assert (function.symbol, function.kind) == ("memcpy", kind)
 
 
 def two_procedures():
@@ -91,7 +92,7 @@ def two_procedures():
 
 
 @pytest.mark.parametrize("last_record", [0, 4, 0x40, 0xFFFF])
-def test_a_procedure_that_misplaces_its_end_hides_no_other(functions_at, last_record):
+def test_a_procedure_whose_end_is_not_where_it_says_is_read_through(functions_at, last_record):
     unit = two_procedures()
     unit.symbols = unit.symbols[:12] + last_record.to_bytes(4, "little") + unit.symbols[16:]
     assert [function.symbol for function in functions_at(folded_pdb(unit), 2, NEXT.start)] == ["first_of_two", "second"]

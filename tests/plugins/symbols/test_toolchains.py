@@ -142,7 +142,7 @@ def test_some_dwarf_does_not_hide_the_inlines_in_a_pdb(frames_in):
 
 
 @pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", f"{MINGW}objcopy", "addr2line")
-def test_a_pdb_does_not_hide_the_debug_file_that_its_module_links_to(frames_in, functions_in):
+def test_a_pdb_does_not_hide_the_debug_file_that_its_module_links_to(frames_in, functions_in, said):
     flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--image-base=0x10000000"]
     output_of(f"{MINGW}gcc", *flags, PREBUILT / "inlined.c", "-o", "m.dll")
     inner, hidden = (
@@ -152,6 +152,13 @@ def test_a_pdb_does_not_hide_the_debug_file_that_its_module_links_to(frames_in, 
     output_of(f"{MINGW}objcopy", "--strip-all", "--add-gnu-debuglink=m.debug", "m.dll")
     assert functions_in(Path("m.dll"), hidden) == ["hidden"]
     assert frames_in(Path("m.dll"), inner, inline=True) == [INNERMOST]
+
+    # A PDB that is not needed may be damaged: here its .text is at another address.
+    pdb = bytearray(Path("m.pdb").read_bytes())
+    pdb[pdb.index(b".text\0\0\0") + 12] += 1
+    Path("m.pdb").write_bytes(pdb)
+    assert functions_in(Path("m.dll"), hidden) == ["hidden"]
+    assert "PDB" not in "".join(said)
 
 
 @pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", "addr2line")

@@ -23,18 +23,20 @@ class Functions:
         self.local_names: dict[int, list[str]] = defaultdict(list)
         self.is_whole = not pdb.dbi.substream_overrun and pdb.dbi.module_list_stopped_at is None
         """Whether there is no sign that any is missing."""
-        for unit in pdb.dbi.modules:
-            with self._noting_damage():
-                self._add_procedures(pdb, unit)
         with self._noting_damage():
             for start, name in publics_of(pdb):
                 self.public_names[start].append(name)
+        for unit in pdb.dbi.modules:
+            with self._noting_damage():
+                self._add_procedures(pdb, unit)
 
     def _add_procedures(self, pdb: PDB, unit: ModuleInfo) -> None:
         records = records_of(pdb, unit)
         if not unit.module_name or (unit.has_symbols and len(records) != unit.sym_byte_size):
             self.is_whole = False
         for procedure, number, start, size in pieces_in(pdb, records):
+            if procedure.kind == "thunk" and start in self.public_names:
+                continue  # So that it is the same row as where only public symbols are known.
             self.sizes[start] = self.sizes.get(start) or size
             if number:
                 self.parents.setdefault(start, procedure.start)
