@@ -119,7 +119,7 @@ def without_place(name: str) -> str:
 
 def shorten(name: str) -> str:
     """A C++ name without its return type, template arguments and argument list. Any other name stays whole."""
-    if "(" not in name and "<" not in name:
+    if "(" not in name and "<" not in name and not name.startswith("[thunk]"):
         return name
     if rust.looks_demangled(name):
         return name

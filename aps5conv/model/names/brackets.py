@@ -10,7 +10,8 @@ _MARKS = {
     # Template arguments may hold operators and expressions, whose angles are no brackets.
     "<": re.compile(
         r"""(?x) (?=[-<>(o\ ]) (?:
-            \boperator(?:<=>|<<?=?(?![\w:]|\(anonymous)|>>?=?(?=[(<])) | -> | \ (?:<<?=?|>=)\ | (?<=\))<<?=?(?=\()
+            \boperator(?:<=>|<<?=?(?![\w:]|\(anonymous\ namespace)|>>?=?(?=[(<]))
+          | -> | \ (?:<<?=?|>=)\ | (?<=\))<<?=?(?=\()
           | (?P<open><) | (?P<close>>) | (?P<round>\()
         )"""
     ),

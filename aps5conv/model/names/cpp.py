@@ -23,7 +23,7 @@ _ACCESS = re.compile(r'(?:\[thunk\]: ?)?(?:(?:public|protected|private): )?(?:ex
 _WORD = re.compile(
     r"""(?x)
         (?P<operator> operator\b\ ?
-            (?: \(\) | \[\] | <=> | <<=?(?![\w:]|\(anonymous) | >>=? | ->\*? | && | \|\| | \+\+ | --
+            (?: \(\) | \[\] | <=> | <<=?(?![\w:]|\(anonymous\ namespace) | >>=? | ->\*? | && | \|\| | \+\+ | --
               | [-+*/%^&|~!=<>,]=? | ""\ ?\w+ | (?:new|delete)\b(?:\ ?\[\])? | co_await\b ) )
       | (?P<conversion> operator(?=\ ) )
       | (?P<computed> (?:decltype|typeof)\ ?(?=\() )

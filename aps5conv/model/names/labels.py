@@ -25,7 +25,7 @@ _SOURCE = r"(?:\.(?:py[wx]?|px[di]|rb|rake|erb|c|cc|[ch]pp|cxx|h|rs|go|java|kt|s
 # These are matched once the line's number is cut out. A row of `--by line` begins with `module!`, and stays whole.
 _PY_SPY = rf"[^!]+?\((?P<file>(?:[^()]|\([^()]*\))*{_SOURCE})\)"
 _RBSPY = rf"(?>.+? - )(?P<file>.*(?:{_SOURCE}|\(unknown\)|\(eval\)))"
-_AUSTIN = r"(?P<file>.*(?:\.py|>)):[\w.<>]+"
+_AUSTIN = r"(?P<file>.*(?:\.py|>)):(?!\d)[\w.<>]+"
 _IN_A_LIBRARY = r"(?i)(?:0x[0-9a-f]+|(?P<name>\w+)) \((?P<library>[\w.+-]{1,255}\.(?:dll|pyd|so[.\d]*))\)"
 _LONGEST_WITH_A_LINE = 2000
 
