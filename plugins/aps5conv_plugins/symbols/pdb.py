@@ -38,12 +38,14 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> list[Sy
 
 def _aliases(table: Table, index: int) -> list[str]:
     """The name to show for a piece of code, and then those of the functions that were folded into it."""
-    public, global_, local = (
-        _distinct(column[index]) for column in (table.public_names, table.global_names, table.local_names)
-    )
-    everything = [*public, *global_, *local]
+    public = _distinct(table.public_names[index])
+    global_ = _distinct(table.global_names[index])
+    local = _distinct(table.local_names[index])
+    everything = list({*public, *global_, *local})
     if all(name.startswith(_DATA_IN_CODE) for name in everything):
         return []
+    if len(everything) == 1:
+        return everything
     readable = [name for name in everything if not name.startswith(_HASH)]
     # A procedure's own name has no argument list, so it is the public symbol that tells overloads apart.
     mangled = [name for name in readable if name.startswith(MANGLED)]
@@ -56,6 +58,6 @@ def _aliases(table: Table, index: int) -> list[str]:
 
 
 def _distinct(names: str) -> list[str]:
-    if not names:
-        return []
+    if "\0" not in names:  # As for nearly all.
+        return [without_weak_wrapping(names)] if names else []
     return without_stand_ins(dict.fromkeys(map(without_weak_wrapping, names.split("\0"))))
