@@ -76,7 +76,7 @@ def test_cold_code_without_an_unwind_entry_counts_for_its_function(functions_at)
     assert [function.symbol for function in functions_at(pdb, NEXT.start)] == ["leaf"]
 
 
-@pytest.mark.parametrize(("publics", "kind"), [([], "named"), ([("memcpy", NEXT.start)], "guess")])
+@pytest.mark.parametrize(("publics", "kind"), [([], "named"), ([("_memcpy", NEXT.start)], "guess")])
 def test_a_thunk_with_a_public_symbol_counts_as_that_symbol_does(functions_at, publics, kind):
     unit = Unit()
     unit.thunk("memcpy", NEXT)

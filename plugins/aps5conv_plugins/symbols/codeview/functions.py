@@ -35,9 +35,9 @@ class Functions:
         if not unit.module_name or (unit.has_symbols and len(records) != unit.sym_byte_size):
             self.is_whole = False
         for procedure, number, start, size in pieces_in(pdb, records):
-            if procedure.kind == "thunk" and start in self.public_names:
-                continue  # So that it is the same row as where only public symbols are known.
-            self.sizes[start] = self.sizes.get(start) or size
+            # A public thunk gets no size, so that it is the same row as where only public symbols are known.
+            if procedure.kind != "thunk" or start not in self.public_names:
+                self.sizes[start] = self.sizes.get(start) or size
             if number:
                 self.parents.setdefault(start, procedure.start)
             elif procedure.kind == "local":
