@@ -52,11 +52,8 @@ class Folders:
                 yield from self._guests(folder, wanted.name)
 
     def renamed(self, wanted: Wanted, context: Context) -> Iterator[Path]:
-        if module := wanted.module_path:
-            suffix = ".pdb" if wanted.kind == "pdb" else ".debug"
-            for name in (module.stem, module.name):
-                # `game.pdb` beside game.dll may be game.exe's, and a refused file would cost a warning.
-                yield from (path for path in self.inside(module.parent, name + suffix) if passes_the_gate(wanted, path))
+        if wanted.module_path:
+            yield from self._named_after(wanted.module_path, wanted)
         if not (isinstance(wanted.identity, Identity) and wanted.identity.is_strong):
             return
         key = (*context.settings.libs, Path(), *wanted.near)
@@ -80,6 +77,13 @@ class Folders:
         for name in relative.lower().split("/"):
             found = [child for parent in found for child in self._list(parent).folders.get(name, ())]
         return list(map(Path, found))
+
+    def _named_after(self, module: Path, wanted: Wanted) -> Iterator[Path]:
+        """Only right ones: `game.pdb` beside game.dll may be game.exe's, and a refused file would cost a warning."""
+        suffix = ".pdb" if wanted.kind == "pdb" else ".debug"
+        for name in (module.stem + suffix, module.name + suffix):
+            if name.lower() != wanted.name.lower():  # That one has been read already.
+                yield from (path for path in self.inside(module.parent, name) if passes_the_gate(wanted, path))
 
     def _guests(self, folder: Path, name: str) -> list[Path]:
         """Where app0 has the file, one in another place is what an older relinker left."""

@@ -9,7 +9,6 @@ from aps5conv.api import Binary, CacheEntry, Error
 if TYPE_CHECKING:
     from purepdb import PDB
 
-_EXECUTABLE = 0x20000020  # IMAGE_SCN_MEM_EXECUTE or IMAGE_SCN_CNT_CODE
 _READING_CODE = (
     __name__,
     "purepdb",
@@ -68,7 +67,7 @@ def opened(binary: Binary) -> "PDB":
     assert binary.pdb
     pdb = PDB.from_bytes(binary.pdb)
     # After the link, `strip` may take sections away and a resource editor add one. Only those with code matter.
-    linked = [section.virtual_address for section in pdb.sections if section.characteristics & _EXECUTABLE]
+    linked = [section.virtual_address for section in pdb.sections if section.executable]
     if pdb.sections and linked != _code_sections(binary):
         raise Error("the PDB's code sections are not the module's")
     return pdb
