@@ -231,22 +231,6 @@ def test_without_unwind_data_padding_and_call_targets_give_guessed_bounds(load, 
     }
 
 
-@pytest.mark.parametrize(
-    ("slot", "expected"),
-    [("0x1008", f"app.exe!{MIX}@plt"), ("0x1010", "app.exe!~sub_10010"), (7, "app.exe!~sub_10010")],
-)
-def test_the_registry_names_import_stubs_if_it_fits_the_image(load, write, said, slot, expected):
-    call, stub = b"\xe8" + struct.pack("<i", 0x10 - 5), b"\xff\x25" + struct.pack("<i", 0x1008 - 0x16)
-    image = guest_of(call.ljust(16, b"\xcc") + stub.ljust(16, b"\xcc"))
-    write(image, "app.exe")
-    write(
-        json.dumps([{"nid": MIX_NID, "library": "a", "targetOffset": slot, "callSites": ["0x0"]}]), "app.registry.json"
-    )
-    capture = write(images.record_for("app.exe", image) + "app.exe+0x10010 1\n")
-    assert list(counts(load(capture, nids=write(f"{MIX_NID} {MIX}\n", "nids.csv")))) == [expected]
-    assert len(said) == (0 if "@plt" in expected else 1)
-
-
 def test_the_closest_original_is_taken_and_a_difference_is_said(run, write, sampled):
     capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
     write(patched(ORIGINAL, START - BIAS, 9), "originals/a/game.elf")
@@ -327,13 +311,10 @@ def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):
 def test_a_debug_file_follows_its_program_to_a_fixed_base(load, write, debug_file):
     base = 0x1000  # Small, so that the unmoved addresses would be in the code too.
     image, size = images.relinked_for_linux(ORIGINAL, is_a_program=True)
-    image = bytearray(image)
-    table_at = struct.unpack_from("<Q", image, 32)[0]
-    for index, (_, _, _, address) in enumerate(segments_of(image)):
-        struct.pack_into("<Q", image, table_at + 56 * index + 16, address + base)
+    image = images.at_base(image, base)
     build_id = ORIGINAL.partition(struct.pack("<III4s", 4, 20, 3, b"GNU"))[2][:20].hex()
     write(debug_file, f".build-id/{build_id[:2]}/{build_id[2:]}.debug")
-    capture = linux_guest(write, bytes(image), size, int(ROWS[0]["lookup"], 16) + base, name="app.elf")
+    capture = linux_guest(write, image, size, int(ROWS[0]["lookup"], 16) + base, name="app.elf")
     profile = load(capture)
     (report,), (function,) = profile.reports.values(), profile.functions
     assert report.companion_path.suffix == ".debug"

@@ -141,3 +141,12 @@ def relinked_for_linux(elf, *, is_a_program):
             at = 24 * index
             image += struct.pack("<IIQQQQI20x", names.index(name), kind, flags, address + at, offset + at, 24, 2)
     return bytes(image), max(segment[3] + segment[6] for segment in segments)
+
+
+def at_base(elf, base):
+    """With its segments moved up, as the relinker moves a Linux program's."""
+    table_at, count = struct.unpack_from("<32xQ16xH", elf)
+    image = bytearray(elf)
+    for field in range(table_at + 16, table_at + 16 + 56 * count, 56):
+        struct.pack_into("<Q", image, field, struct.unpack_from("<Q", image, field)[0] + base)
+    return bytes(image)

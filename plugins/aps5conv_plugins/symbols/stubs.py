@@ -16,7 +16,10 @@ _SYMBOL_SIZE = 24
 _JUMP = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?(?:\x41\xbb....)?\xf2?\xff\x25(....)", re.S)
 _LAZY_BINDING = re.compile(rb"\x68....\xe9....", re.S)
 _ALIGNMENT, _LONGEST_STUB = 8, 16
-_GUEST_BIAS = 0x10000
+_GUEST_BIAS, _PAGE = 0x10000, 0x1000
+# `jmp OFFSET` and `nop`s, in place of instructions that the relinker moved. The look-ahead finds overlapping ones too.
+_DETOUR = re.compile(rb"\xe9(?=(....)(\x90*))", re.S)
+_LONGEST_DETOUR = 64
 
 
 def plt_names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
@@ -35,15 +38,37 @@ def registry_names(binary: Binary, addresses: Sequence[int], context: Context) -
     except Error as problem:
         context.warn(f"{path} is not used: {problem}")
         return iter(())
-    bias = _GUEST_BIAS if binary.format == "pe" else 0
-    slots = {slot + bias: nid for slot, (nid, _) in imports.items()}
-    sites = [(site + bias, slot + bias) for slot, (_, call_sites) in imports.items() for site in call_sites]
-    if not all(_leads_to(binary, site, slot) for site, slot in sites) or not all(map(binary.section_at, slots)):
-        context.warn(f"{path} is not used: it is another build's; relink with --registry")
-        return iter(())
-    stubs = _stubs(binary, addresses, slots)
-    # Without call sites nothing shows that the slots are in this order in this build.
-    return stubs if sites else (stub._replace(evidence="sparse") for stub in stubs)
+    for bias in _possible_biases(binary):
+        slots = {slot + bias: nid for slot, (nid, _) in imports.items()}
+        sites = [(site + bias, slot + bias) for slot, (_, call_sites) in imports.items() for site in call_sites]
+        strays = [site for site, slot in sites if not _leads_to(binary, site, slot)]
+        if all(_was_moved(binary, site) for site in strays) and all(map(binary.section_at, slots)):
+            stubs = _stubs(binary, addresses, slots)
+            # Without call sites nothing shows that the slots are in this order in this build.
+            return stubs if len(sites) > len(strays) else (stub._replace(evidence="sparse") for stub in stubs)
+    context.warn(f"{path} is not used: it is another build's; relink with --registry")
+    return iter(())
+
+
+def _possible_biases(binary: Binary) -> list[int]:
+    """The registry has the original's addresses. On Linux the relinker may have moved those from 0 to a fixed base."""
+    if binary.format == "pe":
+        return [_GUEST_BIAS]
+    base = min((segment.rva for segment in binary.segments), default=0) // _PAGE * _PAGE
+    return [base, 0] if base else [0]
+
+
+def _was_moved(binary: Binary, site: int) -> bool:
+    """Whether a jump to the relinker's own code has replaced the instruction here, perhaps with some before it."""
+    section = binary.section_at(site)
+    if section is None or not section.is_code:
+        return False
+    start = max(section.rva, site - _LONGEST_DETOUR)
+    for jump in _DETOUR.finditer(binary.read(start, min(site + _LONGEST_STUB, section.end) - start)):
+        target = binary.section_at(start + jump.end(1) + int.from_bytes(jump[1], "little", signed=True))
+        if jump.start() <= site - start < jump.end(2) and target and target.is_code and target != section:
+            return True
+    return False
 
 
 def parse_registry(data: bytes) -> dict[int, tuple[str, list[int]]]:
