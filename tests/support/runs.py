@@ -27,6 +27,12 @@ def stopwatch(*runs):
     return found
 
 
+def traced_line(seconds, mean, *, commit="abc", pid=7):
+    window = {"spec": f"seconds 5:{seconds}", "ms": 1000 * seconds}
+    line = {"commit": commit, "window": window, "presents": round(1000 * seconds / mean)}
+    return json.dumps(line | {"trace": f"aps5-trace-{commit}-{pid}.json.gz"}) + "\n"
+
+
 def summary_lines(means, seconds=10, commit="abc"):
     """An interval for each mean frame."""
     return "".join(

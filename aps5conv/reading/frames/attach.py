@@ -18,6 +18,8 @@ from aps5conv.run.context import Context
 _SAME_RUN_SECONDS = 120
 # A capture may seem this much older than it is, because the files of a folder are copied one after the other.
 _COPYING_SECONDS = 5
+# How far two files of one run may differ in their frames: those at the ends of a stretch, and a share of all.
+_FRAMES_AT_THE_ENDS, _MOST_DRIFT = 1.5, 0.01
 
 
 def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Extent, context: Context) -> Capture:
@@ -132,7 +134,10 @@ def _from_first_present(run: FrameTimes) -> FrameTimes:
 
 
 def _agree(coarse: FrameTimes, fine: FrameTimes) -> bool:
-    """Whether two files tell of one run: each interval has the same number of frames in both, give or take one."""
+    """Whether two files tell of one run: each interval has the same number of frames in both, give or take one.
+
+    In a slow game's few frames, that leaves room for another run, so the totals must agree too.
+    """
     if (
         coarse.commit
         and fine.commit
@@ -140,11 +145,13 @@ def _agree(coarse: FrameTimes, fine: FrameTimes) -> bool:
     ):
         return False
     shared = [span for span in coarse.spans if fine.start_s - 0.1 <= span.start_s and span.end_s <= fine.end_s + 0.1]
+    surplus = 0.0
     for span in shared:
         inside = fine.between(span.start_s, span.end_s)
-        if inside is None or abs(inside.frames - span.frames) > 1.5:
+        if inside is None or abs(inside.frames - span.frames) > _FRAMES_AT_THE_ENDS:
             return False
-    return bool(shared)
+        surplus += inside.frames - span.frames
+    return bool(shared) and abs(surplus) <= max(_FRAMES_AT_THE_ENDS, _MOST_DRIFT * sum(span.frames for span in shared))
 
 
 def _is_an_earlier_and_longer_run(fine: FrameTimes, coarse: FrameTimes) -> bool:

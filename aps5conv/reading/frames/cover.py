@@ -9,8 +9,10 @@ from aps5conv.run.context import Context
 
 # The share of the sampled time that the frames must cover: of a whole run, of a window, and for no warning.
 _LEAST_COVER, _LEAST_COVER_OF_A_PART, _GOOD_COVER = 0.5, 0.8, 0.9
+_LONGEST_USUAL_INTERVAL_S = 10
 _LEAST_LENGTH_TO_LINE_UP = 0.75
 _SHORTEST_LOADING_S, _LOADING_SHARE_TO_NOTE = 5, 0.02
+_WITH_SHORT_INTERVALS = "set APS5_TRACE_SUMMARY_EVERY=2 for the run, or give --frame-ms"
 
 
 def checked_cover(
@@ -19,7 +21,9 @@ def checked_cover(
     run, sampled = placement.run, seconds_sampled(placement.run, extent)
     held = f"{run.seconds:.1f} s of frames"
     fix = "it is cut off or from another run, or the game loaded for long; give this run's file, or --frame-ms"
-    if extent.clock and run.zero != "unknown":
+    if run.zero == "unknown":
+        fix = _WITH_SHORT_INTERVALS
+    elif extent.clock:
         start, end = run.start_s + placement.offset, run.end_s + placement.offset
         held = f"the frames from {start:.1f} s to {end:.1f} s"
         if placement.is_sure_of_the_run:
@@ -31,7 +35,7 @@ def checked_cover(
     if run.zero == "unknown" and sampled is None:
         problem = f"only a traced window of {run.seconds:.1f} s, which stands for the whole run"
         if run.runs_in_file > 1:
-            problem += "; for an earlier run, give its bench file to --frame-times, or give --frame-ms"
+            problem += "; for an earlier run, give its bench or trace file to --frame-times, or give --frame-ms"
         context.warn(f"of the last run, {run.path} holds {problem}")
         return replace(frames, is_in_doubt=True)
     if not extent.whole_seconds and frames.seconds < _GOOD_COVER * extent.least_seconds * (1 - extent.share_left_out):
@@ -40,11 +44,13 @@ def checked_cover(
     if not sampled:
         return frames
     problem = f"it holds {held}, which cover {frames.seconds:.1f} s of the {sampled:.1f} s that {title} sampled"
-    # The last interval is written only when it is over.
-    cover = (frames.seconds + min(run.spans[-1].seconds, frames.seconds / 2)) / sampled
-    if cover < (_LEAST_COVER_OF_A_PART if extent.is_a_part else _LEAST_COVER):
+    unwritten = min(run.spans[-1].seconds, frames.seconds / 2)  # The last interval is written only when it is over.
+    if frames.seconds + unwritten < (_LEAST_COVER_OF_A_PART if extent.is_a_part else _LEAST_COVER) * sampled:
         raise Error(problem, fix, path=run.path)
-    if cover < _GOOD_COVER:
+    excused = 0 if run.zero == "unknown" else min(unwritten, _LONGEST_USUAL_INTERVAL_S)
+    if frames.seconds + excused < _GOOD_COVER * sampled:
+        if frames.seconds + unwritten >= _GOOD_COVER * sampled:
+            fix = _WITH_SHORT_INTERVALS
         context.warn(f"{run.path}: {problem}; {fix}")
         return replace(frames, is_in_doubt=True)
     if extent.clock and placement.is_sure_of_the_run:

@@ -19,6 +19,7 @@ from aps5conv.run.context import Context
 from aps5conv.run.plugins import Plugins, context_for
 
 _PLAIN_TEXT = TextRules()
+_UNFINISHED = ".tmp"  # What a game that is killed leaves of a file that it was replacing.
 
 
 class FrameFile(NamedTuple):
@@ -101,7 +102,8 @@ def given_file(path: Path, plugins: Plugins, context: Context) -> FrameFile:
 def _has_name(name: str, kind: FrameTimeSource) -> bool:
     # Most folders have no such file, and the pattern is then never compiled.
     fixed_start = kind.pattern.partition("*")[0].partition("?")[0].partition("[")[0]
-    return name.lower().startswith(fixed_start) and fnmatchcase(name.lower(), kind.pattern)
+    name = name.lower()
+    return name.startswith(fixed_start) and fnmatchcase(name, kind.pattern) and not name.endswith(_UNFINISHED)
 
 
 def _key(run: FrameTimes) -> str:

@@ -78,7 +78,8 @@ def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], context: Conte
     marks = [mark for mark in marks if mark.file == file.path.name]
     if clock and clock.steady_zero_s is not None and runs[-1].zero == "steady clock":
         return _by_steady_clock(file, runs, clock, clock.steady_zero_s)
-    if clock and marks and any(run.zero != "unknown" for run in runs):
+    # A traced window gets its line only as it closes, which may be after the last snapshot.
+    if clock and marks and (any(run.zero != "unknown" for run in runs) or _where_it_grew(marks)):
         placement = _by_marks(file, runs, marks, clock, context)
         if placement.run.zero != "unknown":
             return placement
@@ -133,9 +134,14 @@ def seconds_sampled(run: FrameTimes, extent: Extent) -> float | None:
 def _last_that_fits(runs: Sequence[FrameTimes], extent: Extent) -> int:
     """A sampler overwrites its file, so a capture is its folder's last run unless its length says otherwise."""
     seconds = extent.whole_seconds
+    if not seconds:
+        return len(runs)
+    slack = max(0.1 * seconds, min(_REWRITE_SECONDS, 0.3 * seconds))
     for number in range(len(runs), 0, -1):
         run = runs[number - 1]
-        if seconds and abs(run.seconds - seconds) <= max(0.1 * seconds, min(_REWRITE_SECONDS, 0.3 * seconds)):
+        if run.zero == "unknown" and run.seconds <= seconds + slack:  # A traced window's run may be of any length.
+            return number
+        if abs(run.seconds - seconds) <= slack:
             # If either is short by the time that the game loaded, the last is the likelier.
             both_are_short = _LEAST_SHARE_AFTER_LOADING * seconds <= runs[-1].seconds <= run.seconds < 0.95 * seconds
             return len(runs) if both_are_short else number

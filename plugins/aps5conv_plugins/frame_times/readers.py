@@ -32,10 +32,12 @@ class _Run(NamedTuple):
 def read_summary(source: Source, context: Context) -> list[FrameTimes]:
     """A line for each interval. Runs share the file, and each starts again at 0.
 
-    A traced window has a line too. It is a run of its own only between runs that have another commit or environment.
+    A run may trace one window, which has a line too. That is a run of its own unless the intervals just before or
+    after it have its commit and environment, and no window yet.
     """
     runs: list[_Run] = []
     traced: list[_Run] = []  # Since the last interval.
+    has_its_window = False  # Of the last of `runs`.
     for number, text in source.lines():
         try:
             line = json.loads(text)
@@ -45,13 +47,18 @@ def read_summary(source: Source, context: Context) -> list[FrameTimes]:
             _give_up_on(source, number)
             continue
         if new.is_only_traced:
-            if not runs or not runs[-1].is_like(new):
+            if runs and runs[-1].is_like(new) and not has_its_window and not traced:
+                has_its_window = True
+            else:
                 traced.append(new)
             continue
         if runs and runs[-1].goes_on_with(new):
             _extend(runs[-1].spans, span)
         else:
-            runs += [*(each for each in traced if not each.is_like(new)), new]
+            has_its_window = bool(traced) and traced[-1].is_like(new)
+            if has_its_window:
+                traced.pop()
+            runs += [*traced, new]
         traced.clear()
     return [
         FrameTimes(spans=spans, has_each_frame=False, zero="unknown" if is_traced else "first present", commit=commit)

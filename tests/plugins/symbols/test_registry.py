@@ -39,7 +39,7 @@ def name_of(load, write):
 
 @pytest.fixture
 def name_on_windows(name_of):
-    def name_on_windows(more_code=b"", *, slot=hex(SLOT), sites=(0,)):
+    def name_on_windows(more_code=b"", *, slot=f"{SLOT:#x}", sites=(0,)):
         code = call_and_stub(0, SLOT) + more_code
         sections = [
             (".elf0", BIAS, 0x1000, code, CODE),
