@@ -53,6 +53,8 @@ def capture_in(folder: Path, plugins: Plugins, context: Context) -> Path:
             "this folder holds no capture", "give a run's folder, or one that aps5conv watch filled", path=folder
         )
     if len(found) > 1:
+        found = _without_flat_twins(found, plugins, quiet)
+    if len(found) > 1:
         names = listed([path.name for path in found])
         raise Error(f"this folder holds several captures: {names}", "give the one that you want", path=folder)
     return found[0]
@@ -72,6 +74,16 @@ def snapshots_of(capture: Path, plugins: Plugins, context: Context) -> tuple[Pat
             f"{capture} is no later copy of the snapshots in {listed(strangers)}; to read those, give their folder"
         )
     return None
+
+
+def _without_flat_twins(files: list[Path], plugins: Plugins, context: Context) -> list[Path]:
+    """A sampler may write the same samples twice, with stacks and without."""
+    if len(files) == 2:
+        for path, other in (files, reversed(files)):
+            capture = _try_to_read(path, plugins, context)
+            if capture and capture.is_flat and other in capture.origin.twins:
+                return [other]
+    return files
 
 
 def _has_a_header(path: Path, plugins: Plugins, context: Context) -> bool:

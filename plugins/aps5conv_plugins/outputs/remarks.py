@@ -30,7 +30,10 @@ def remarks(profile: Profile) -> Iterator[str]:
     if not profile.has_inclusive:
         yield "no inclusive counts: without stacks, the callers of the samples that are left are unknown"
     elif profile.is_flat:
-        yield "no stacks: inclusive counts each occurrence, so under recursion it is an upper bound"
+        yield (
+            "no stacks: inclusive counts each occurrence, so under recursion it is an upper bound; "
+            "it is too low for callers beyond the sampler's depth"
+        )
 
 
 def shared_code(functions: Iterable[Function], spell: Callable[[str], str] = str) -> Iterator[str]:

@@ -159,6 +159,41 @@ CHAINS = """# 10 samples, 2 distinct chains
 """
 
 
+@pytest.mark.parametrize(
+    ("before", "separator", "deepest"),
+    [
+        ("hitch 1 flip 0x0 9.00 ms at 5.0 ms, 1 samples\n  1.0 ", ";", 48),
+        ("hitch 1 flip 0x0 9.00 ms at 5.0 ms, caller 7\n thread 7\n  1.0 ", ";", 24),
+        ("# window 0 at 10 s: 1 samples\nstack 1 ", " ", 64),
+        ("# 1 samples, 1 distinct chains\n1 ", ";", 96),
+    ],
+    ids=["hitches", "of all threads", "windows", "chains"],
+)
+def test_a_stack_at_the_samplers_limit_is_truncated(load, write, before, separator, deepest):
+    found = [load(write(before + separator.join([A] * depth) + "\n")).truncated for depth in (deepest - 1, deepest)]
+    assert found == [0, 1]
+
+
+def test_samples_that_the_sampler_dropped_are_a_warning(run, write):
+    before, _, after = (FOLDER / "overlap.txt").read_text().rpartition("dropped=0")
+    assert "dropped" not in run(FOLDER / "overlap.txt").err
+    assert "the sampler dropped 1,500 samples" in run(write(f"{before}dropped=1500{after}")).warnings[0]
+
+
+def test_a_dash_is_no_threads_name(load, write):
+    text = "# 1 rounds\n" + "".join(
+        f"thread {head}\n  ? 0x10 1 1\n" for head in ("7 samples 1 name -", "8 samples 1 name a-b")
+    )
+    assert [thread.name for thread in load(write(text)).threads] == ["", "a-b"]
+
+
+@pytest.mark.parametrize("name", ["cpu.txt", "samples"])
+def test_a_run_folder_stands_for_its_chains_and_not_their_flat_twin(load, write, name):
+    write(SMALL["addresses"], f"run/{name}")
+    write(CHAINS, f"run/{name}.stacks")
+    assert counts(load("run", libs=LIBS))[SUBMIT] == (0, 6)
+
+
 def test_a_guessed_caller_is_counted_apart(load, write):
     write(SMALL["addresses"], "cpu.txt")
     found = counts(load(write(CHAINS, "cpu.txt.stacks"), libs=LIBS))

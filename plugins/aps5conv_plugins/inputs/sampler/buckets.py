@@ -26,10 +26,11 @@ def read_buckets(source: Source, context: Context) -> Capture:
     begins = [int(bucket[1]) for _, text in lines if (bucket := _BUCKET.fullmatch(text))]
     zero_ns = min(begins, default=0)
     length, stated, end = _USUAL_BUCKET_MS / 1000, 0, 0.0
-    start = None
+    start, dropped = None, 0.0
     for number, text in lines:
         if re.match(grammar.BUCKETS_HEADER, text):
-            length = _fields(text).get("bucket_ms", _USUAL_BUCKET_MS) / 1000
+            fields = _fields(text)
+            length, dropped = fields.get("bucket_ms", _USUAL_BUCKET_MS) / 1000, fields.get("dropped", 0)
         elif bucket := _BUCKET.fullmatch(text):
             start = (int(bucket[1]) - zero_ns) / 1e9
             stated, end = stated + source.count(number, bucket[2]), max(end, start + length)
@@ -49,6 +50,9 @@ def read_buckets(source: Source, context: Context) -> Capture:
             source.reject(number, "expected `# bucket K begin_ns NS samples N` or `FRAME;FRAME;... COUNT`")
     if thread.total < stated and not source.is_cut_off:
         context.warn(f"{source.name}: its stacks hold {thread.total} of {stated} samples; it may be cut off")
+    if dropped:  # A running total.
+        cause = "it keeps only a run's first 200,000, and none while the file is locked"
+        context.warn(f"{source.name}: the sampler dropped {dropped:,.0f} samples; {cause}")
     return builder.build(clock=Clock(start_s=0.0, end_s=end, steady_zero_s=zero_ns / 1e9, is_continuous=False))
 
 

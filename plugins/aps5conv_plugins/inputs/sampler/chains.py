@@ -13,7 +13,7 @@ from aps5conv_plugins.inputs.sampler.text import second_capture, warn_if_a_numbe
 from aps5conv_plugins.inputs.sampler.timed import own_lines, stack_of
 
 _CHAIN = re.compile(r"([0-9]+)(?: +(.*))?")
-_MOST_CHAINS = 2000
+_MOST_CHAINS, _DEEPEST = 2000, 96
 
 
 def read_chains(source: Source, context: Context) -> Capture:
@@ -35,7 +35,7 @@ def read_chains(source: Source, context: Context) -> Capture:
         if source.is_unfinished(number) and lines_to_come > 0:  # Its last address may have lost digits.
             source.cut_off(number)
         elif (chain := _CHAIN.fullmatch(text)) and (
-            stack := stack_of(builder, chain[2].split(";") if chain[2] else [])
+            stack := stack_of(builder, chain[2].split(";") if chain[2] else [], deepest=_DEEPEST)
         ):
             thread.stacks[stack] = thread.stacks.get(stack, 0) + source.count(number, chain[1])
             has_guesses = has_guesses or "~;" in text

@@ -11,6 +11,7 @@ from aps5conv_plugins.inputs.sampler.file import SamplerFile
 from aps5conv_plugins.inputs.sampler.text import warn_if_a_numbered_part
 
 _ROW = "`MODULE 0xRVA SELF INCLUSIVE`"
+_NO_NAME = "-"  # What one fork writes for a thread that has none.
 
 
 def read_addresses(source: Source, context: Context) -> Capture:
@@ -43,7 +44,8 @@ def read_threads(source: Source, context: Context) -> Capture:
             if samples and source.is_unfinished(number):  # Its rows are missing, and perhaps some digits.
                 source.cut_off(number)
             else:
-                thread = _flat(file.builder.thread(int(heading[1]), heading[3] or ""), samples)
+                name = "" if heading[3] in (None, _NO_NAME) else heading[3]
+                thread = _flat(file.builder.thread(int(heading[1]), name), samples)
                 thread.is_partial = True
         elif thread and (row := grammar.FLAT_ROW.fullmatch(text)):
             _add_row(file, thread, number, row)

@@ -18,6 +18,7 @@ from aps5conv_plugins.inputs.sampler.timed import NUMBER, last_run, stack_of, wh
 
 _THREAD = re.compile(r"thread +([0-9]{1,18})(?: +(.*))?", re.I)
 _SAMPLE = re.compile(rf"{NUMBER}(?: +(.*))?")
+_DEEPEST_OF_ONE_THREAD, _DEEPEST_OF_ALL_THREADS = 48, 24
 _STEPS_A_SECOND = 10_000  # A hitch's start is rounded to these.
 
 
@@ -48,7 +49,8 @@ def read_hitches(source: Source, context: Context) -> Capture:
             context.warn(f"{source.name}: the hitch at {record.hitch.start_s:g} s {found}; the file may be cut off")
         end = max(end, record.hitch.end_s)
     for number, thread_id, name, seconds, frames in _each_sample_once(records):
-        if stack := stack_of(builder, frames.split(";") if frames else []):
+        deepest = _DEEPEST_OF_ONE_THREAD if thread_id is None else _DEEPEST_OF_ALL_THREADS
+        if stack := stack_of(builder, frames.split(";") if frames else [], deepest=deepest):
             builder.add(builder.thread(thread_id, name), Timed(seconds, seconds, stack, 1))
             end = max(end, seconds)
         else:

@@ -14,8 +14,11 @@ NUMBER = r"([0-9]{1,12}(?:\.[0-9]{1,12})?)"
 _ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2})+", re.I)
 
 
-def stack_of(builder: CaptureBuilder, frames: Sequence[str]) -> Stack | None:
-    """The stack for frames that are leaf first, or None if one is no frame. Those after `~` are guesses."""
+def stack_of(builder: CaptureBuilder, frames: Sequence[str], *, deepest: int | None = None) -> Stack | None:
+    """The stack for frames that are leaf first, or None if one is no frame. Those after `~` are guesses.
+
+    `deepest` is the number of frames at which the sampler stops, and leaves no mark.
+    """
     locations: list[int] = []
     are_guesses = False
     for frame in map(str.strip, frames):
@@ -31,7 +34,9 @@ def stack_of(builder: CaptureBuilder, frames: Sequence[str]) -> Stack | None:
                 locations.append(builder.address(module, rva, is_return=bool(locations)))
         else:
             return None
-    return tuple(reversed(locations)) or (builder.label("[truncated]"),)
+    if not locations or (len(frames) == deepest and not are_guesses):
+        locations.append(builder.label("[truncated]"))
+    return tuple(reversed(locations))
 
 
 def add_flat_rows(

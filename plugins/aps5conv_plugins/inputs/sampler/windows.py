@@ -18,6 +18,7 @@ _WALL = re.compile(rf"over +{NUMBER} +s +wall", re.I)
 _STACK = re.compile(r"stack +([0-9]+)(?: +(.*))?", re.I)
 # A module's name may have spaces, so only a space after an address ends a frame.
 _FRAME = re.compile(r".+?\+0x[0-9a-f]+(?= |$)|.+", re.I)
+_DEEPEST = 64
 
 
 @dataclass
@@ -42,7 +43,7 @@ def read_windows(source: Source, context: Context) -> Capture:
         if thread.is_flat:
             add_flat_rows(builder, thread, window.rows, (window.start_s, window.end_s), source)
         for number, line in window.stacks:
-            if stack := stack_of(builder, _FRAME.findall(line[2] or "")):
+            if stack := stack_of(builder, _FRAME.findall(line[2] or ""), deepest=_DEEPEST):
                 builder.add(thread, Timed(window.start_s, window.end_s, stack, source.count(number, line[1])))
             else:
                 source.reject(number, "expected `stack COUNT FRAME FRAME ...`")
