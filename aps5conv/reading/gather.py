@@ -11,7 +11,7 @@ from aps5conv.base.files import real_path
 from aps5conv.base.text import plural, printable
 from aps5conv.model.capture import Capture
 from aps5conv.reading.arguments import read_argument
-from aps5conv.reading.content import STANDARD_STREAM
+from aps5conv.reading.content import STANDARD_STREAM, display_path
 from aps5conv.reading.read import input_suffixes, stem_of
 from aps5conv.reading.snapshot_names import list_snapshots
 from aps5conv.run.context import Context
@@ -50,6 +50,11 @@ def gather(paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture
     if STANDARD_STREAM in paths and STANDARD_STREAM in earlier:
         raise Error("standard input can be read only once", "save one of the captures to a file")
     captures = [read_argument(late, early, plugins, context) for late, early in zip(paths, earlier, strict=True)]
+    for capture, path in zip(captures, paths, strict=True):
+        if capture.clock and (settings.frame_ms or capture.threads[0].frame_ms):
+            from aps5conv.reading.frames.evenness import warn_of_an_uneven_rate
+
+            warn_of_an_uneven_rate(capture, display_path(path), context)
     return captures[0] if len(captures) == 1 else _merge(captures, paths, plugins, context)
 
 
@@ -75,12 +80,16 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
 
 def _warn_of_false_sums(merged: Capture, captures: Sequence[Capture], paths: Sequence[Path], context: Context) -> None:
     from aps5conv.reading.copies import look_like_repeats
+    from aps5conv.reading.same_thread import thread_in_two_captures
 
     if merged.clock and not merged.clock.is_continuous:  # It gets no milliseconds a frame.
         return
     is_one_run = not any(thread.run for thread in merged.threads)
     if is_one_run and look_like_repeats(captures, paths):
         context.warn(f"{merged.title}: their milliseconds a frame add up, as threads'; for repeats, pass diff --runs")
+    elif is_one_run and not context.settings.thread and (twice := thread_in_two_captures(captures, paths)):
+        problem = f"thread {twice.id} of {twice.path} seems to be in {twice.other} too"
+        context.warn(f"{problem}, so its milliseconds a frame count twice; give only one")
     for capture, path in zip(captures, paths, strict=True):
         if capture.clock and not capture.clock.is_continuous and merged.clock is None:
             context.warn(f"{path} was sampled only at times, so its milliseconds a frame are too high; leave it out")

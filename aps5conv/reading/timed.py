@@ -84,7 +84,10 @@ def _read_file(path: Path, since: Path | None, plugins: Plugins, context: Contex
 def _with_share_left_out(part: Capture, whole: Capture) -> Capture:
     if part.clock or not ticks_of(whole):
         return part
-    share_kept = (1 - whole.origin.share_left_out) * min(1.0, ticks_of(part) / ticks_of(whole))
+    share_of_the_whole = ticks_of(part) / ticks_of(whole)
+    if part.sampling.interval_ms and whole.sampling.interval_ms:  # Headers that state their seconds give each a rate.
+        share_of_the_whole *= part.sampling.interval_ms / whole.sampling.interval_ms
+    share_kept = (1 - whole.origin.share_left_out) * min(1.0, share_of_the_whole)
     return replace(part, origin=replace(part.origin, share_left_out=1 - share_kept))
 
 
@@ -94,12 +97,19 @@ def _extent_of(capture: Capture, whole: Capture) -> Extent:
     if whole.clock and capture.clock:
         whole_seconds = whole.clock.end_s - whole.clock.sampler_start_s if whole.clock.is_continuous else None
         recorded = whole.clock.end_s - whole.clock.start_s if _may_begin_at_any_time(whole, whole.clock) else None
-        return Extent(clock=capture.clock, whole_seconds=whole_seconds, recorded_seconds=recorded, is_a_part=is_a_part)
+        return Extent(
+            clock=capture.clock,
+            whole_seconds=whole_seconds,
+            recorded_seconds=recorded,
+            may_begin_late=whole.clock.start_s <= whole.clock.sampler_start_s,  # A saved window hides its whole.
+            is_a_part=is_a_part,
+        )
     share_in_the_file = (1 - whole.origin.share_left_out) or 1
     stated_interval = whole.sampling.interval_ms
     return Extent(
         whole_seconds=ticks_of(whole) * stated_interval / 1000 / share_in_the_file if stated_interval else None,
         least_seconds=(whole.sampling.attempts or 0) * _SHORTEST_INTERVAL_S / share_in_the_file,
+        may_begin_late=not whole.origin.twins,  # Only a sampler's dated copies have one, and a length.
         share_left_out=capture.origin.share_left_out,
         is_a_part=is_a_part,
     )

@@ -62,4 +62,4 @@ def test_a_failed_write(run, write, monkeypatch, number, advice):
     monkeypatch.setattr(os, "replace", fail)
     result = run(write("a 1\n"), "--to", "flamegraph")
     assert result.failed_with(advice)
-    assert "close" not in result.err
+    assert "close what" not in result.err

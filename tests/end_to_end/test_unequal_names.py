@@ -187,13 +187,13 @@ def test_folded_text_with_inlined_frames_is_noted_against_a_side_without(run, tw
     run(two_libraries, *naming, "--inline", "-o", "base.folded")
     assert note in run("diff", "base.folded", two_libraries, *naming).err
     assert note in run("diff", two_libraries, "base.folded", *naming).err
-    assert "inlined" not in run("diff", "base.folded", two_libraries, *naming, "--inline").err
+    assert "inlined frames" not in run("diff", "base.folded", two_libraries, *naming, "--inline").err
 
 
 def test_a_new_callee_that_adds_work_is_not_taken_for_inlining(run, write):
     write("a!main;a!draw 500\na!main;a!mix 500\n", "before.folded")
     write("a!main;a!draw 500\na!main;a!mix 500\na!main;a!draw;a!check 100\n", "after.folded")
-    assert "inlined" not in run("diff", "before.folded", "after.folded").err
+    assert "inlined frames" not in run("diff", "before.folded", "after.folded").err
 
 
 def test_a_merge_with_and_without_inlined_frames_is_a_warning(run, two_libraries):

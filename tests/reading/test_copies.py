@@ -1,10 +1,12 @@
 """A merge says when two of its captures hold the same samples, and is silent when they do not."""
 
+import re
 import shutil
 from itertools import combinations
 
 import pytest
 
+from tests.support.corpus import EXAMPLES
 from tests.support.runs import BAD, RUNS, summary_lines, write_snapshots
 
 FLAT, CHAINS = "# 5 samples\n? 0x1000 5 5\n", "# 5 samples, 1 distinct chains\n5 ?+0x1000\n"
@@ -96,3 +98,19 @@ def test_a_longer_run_has_all_the_stacks_of_a_short_one_and_is_no_copy(run, writ
 def test_weights_of_names_may_be_equal_in_two_runs(run, write):
     sizes = "".join(f"main;allocate{number} {4096 * (number + 1)}\n" for number in range(30))
     assert not counts_twice(run(write(sizes, "one.folded"), write(sizes, "other.folded")))
+
+
+@pytest.mark.parametrize(("folder", "worker"), [("early", 268), ("late", 268), ("linux/late", 20330)])
+def test_the_sampler_of_all_threads_has_the_worker_too(run, write, folder, worker):
+    own, of_all = EXAMPLES / folder / "cpu.collapsed.txt", EXAMPLES / folder / "threads.txt"
+    assert f"thread {worker} of {of_all} seems to be in {own} too" in run(own, of_all, "--frame-ms", 16).err
+    assert not counts_twice(run(own, of_all, "--frame-ms", 16, "--thread", worker))
+    others = re.sub(rf"thread {worker} .*\n( .*\n)+", "", of_all.read_text())
+    assert not counts_twice(run(own, write(others, "others.txt"), "--frame-ms", 16))
+
+
+@pytest.mark.parametrize(("other_id", "is_twice"), [(7, True), (8, False)])
+def test_threads_that_run_the_same_code_are_one_only_if_their_ids_are(run, write, other_id, is_twice):
+    one = write("# rounds=5\nthread 7;a.dll+0x1000;a.dll+0x2000 5\n", "one.txt")
+    other = write(f"# rounds=9\nthread {other_id};a.dll+0x1000;a.dll+0x2000 9\n", "other.txt")
+    assert counts_twice(run(one, other, "--frame-ms", 16)) == is_twice

@@ -92,3 +92,39 @@ def test_a_bench_file_that_was_being_written_is_passed_over(run, write):
     write(bench_file([20] * 500)[:30], "run/aps5-bench-abc-7.json.gz.tmp")
     result = run("run", "--json")
     assert (result.json["frame_ms"], result.warnings) == (20, [])
+
+
+ON_DEMAND = "# rounds=500 threads=1 interval_us=1000 depth=64 duration_ms={}\nthread-7;?+0x1000 500\n"
+TRACE_EVENTS = '[{"name": "f", "ph": "X", "ts": 0, "dur": 5000000, "pid": 1, "tid": 1}]'
+
+
+@pytest.mark.parametrize("capture", [ON_DEMAND.format(5000), TRACE_EVENTS], ids=["a fork's", "a recorder's"])
+def test_a_short_capture_may_be_from_anywhere_in_its_run(run, write, capture):
+    arguments = [write(capture), "--frame-times", write(summary_lines([10] + [50] * 9), SUMMARY)]
+    assert "nothing says in which 5.0 s" in run(*arguments).warnings[0]
+    run(*arguments, "-o", "saved.pb.gz")
+    assert run("diff", "saved.pb.gz", "saved.pb.gz", "--fail-above", "1ms", "--bisect").status == 125
+
+
+def test_one_that_is_about_as_long_as_its_run_is_from_its_start(run, write):
+    result = run(write(ON_DEMAND.format(85_000)), "--frame-times", write(summary_lines([20] * 10), SUMMARY), "--json")
+    assert (result.json["frame_ms"], result.warnings) == (20, [])
+
+
+def test_a_forks_dated_copies_say_which_seconds_they_hold(run, write):
+    """The sampler is ten times as quick from 20 s on."""
+    early = write("# samples=1000 seconds=20\n?+0x1000 1000\n", "run/cpu.collapsed.t20.txt")
+    late = write("# samples=11000 seconds=40\n?+0x1000 11000\n", "run/cpu.collapsed.t40.txt")
+    write(summary_lines([10] * 2 + [50] * 2 + [100] * 6), SUMMARY)
+    result = run(late, "--since", early, "--per-frame", "--json")
+    assert (result.json["frame_ms"], result.warnings) == (pytest.approx(50), [])
+
+
+@pytest.mark.parametrize(
+    ("samples", "is_uneven"), [((1000, 1200), False), ((640, 10_000), True), ((640, 0), True)], ids=str
+)
+def test_a_sampler_that_changes_its_rate_is_a_warning(run, write, samples, is_uneven):
+    lines = (f"# window {at} at {10 * at + 10} s: {n} samples\nstack {n} ?+0x1{at}\n" for at, n in enumerate(samples))
+    capture = write("".join(lines))
+    assert ("rate changed" in run(capture, "--frame-ms", 20).err) == is_uneven
+    assert "rate changed" not in run(capture).err + run(capture, "--frame-ms", 20, "--window", ":10").err

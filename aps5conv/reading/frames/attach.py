@@ -168,5 +168,5 @@ def _describe(frames: FrameTimes, placement: Placement, extent: Extent) -> str:
     if placement.method and frames.zero != "unknown":
         return f"{text}, at {frames.start_s:.1f} s to {frames.end_s:.1f} s, {placement.method}"
     if extent.share_left_out:
-        return f"{text}: the last {frames.seconds:.1f} s, by the share of the samples that --since leaves"
+        return f"{text}: the last {frames.seconds:.1f} s, by the share that --since leaves"
     return f"{text}: {frames.seconds:.1f} s"

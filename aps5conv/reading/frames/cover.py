@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from aps5conv.base.errors import Error
 from aps5conv.model.frame_times import FrameTimes
-from aps5conv.reading.frames.placing import Extent, Placement, seconds_sampled
+from aps5conv.reading.frames.placing import REWRITE_SECONDS, Extent, Placement, seconds_sampled
 from aps5conv.run.context import Context
 
 # The share of the sampled time that the frames must cover: of a whole run, of a window, and for no warning.
@@ -67,13 +67,17 @@ def _note_any_loading(seconds: float, frames: FrameTimes, title: str, context: C
 def checked_alignment(frames: FrameTimes, placement: Placement, extent: Extent, context: Context) -> FrameTimes:
     """The first frame can be taken for the sampler's start only if the two ran for about as long."""
     run, whole, recorded = placement.run, extent.whole_seconds, extent.recorded_seconds
-    if placement.is_sure_of_the_run or not extent.clock or run.zero == "unknown":
+    if placement.is_sure_of_the_run or run.zero == "unknown":
         return frames
     if recorded is not None and recorded < _LEAST_LENGTH_TO_LINE_UP * run.seconds:
         problem = f"it has {run.seconds:.1f} s of frames, and nothing says in which {recorded:.1f} s the samples were"
         context.warn(f"{run.path}: {problem}, so the whole run stands for those; or give their mean with --frame-ms")
         return replace(run, zero="unknown", is_in_doubt=True)
-    if not whole or run.zero != "first present":
+    if whole and extent.may_begin_late and _is_much_shorter(whole, run):
+        problem = f"it has {run.seconds:.1f} s of frames, and nothing says in which {whole:.1f} s the samples were"
+        context.warn(f"{run.path}: {problem}, so the first are taken; or give their mean with --frame-ms")
+        return replace(frames, is_in_doubt=True)
+    if not extent.clock or not whole or run.zero != "first present":
         return frames
     reached = max(run.end_s + run.spans[-1].seconds, frames.end_s - placement.offset)
     if reached >= _LEAST_LENGTH_TO_LINE_UP * whole:
@@ -84,3 +88,7 @@ def checked_alignment(frames: FrameTimes, placement: Placement, extent: Extent, 
         raise Error(problem, "give --frame-ms, or watch a run with its frame-time file at hand", path=run.path)
     context.warn(f"{run.path}: {problem}, so stretches get no frame times")
     return replace(frames, zero="unknown", is_in_doubt=True)
+
+
+def _is_much_shorter(seconds: float, run: FrameTimes) -> bool:
+    return seconds < min(_LEAST_LENGTH_TO_LINE_UP * run.seconds, run.seconds - REWRITE_SECONDS)
