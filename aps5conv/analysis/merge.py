@@ -203,6 +203,7 @@ def _merged_origin(captures: Sequence[Capture]) -> Origin:
         is_cut_off=any(capture.origin.is_cut_off for capture in captures),
         lacks_samples=any(capture.origin.lacks_samples for capture in captures),
         lacks_frames=any(capture.origin.lacks_frames for capture in captures),
+        is_on_demand=any(capture.origin.is_on_demand for capture in captures),
         is_saved=any(capture.origin.is_saved for capture in captures),
     )
 

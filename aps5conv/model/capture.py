@@ -124,6 +124,8 @@ class Origin:
     """Without a clock: the share of its run's samples that `--since` took off the start."""
     lacks_frames: bool = False
     """Whether its threads' `frame_ms` is the mean of frames that it did not keep, and so fits no part of it."""
+    is_on_demand: bool = False
+    """Whether its recorder is started apart from the game, so that it may hold any part of the run."""
 
 
 @dataclass(kw_only=True, eq=False)

@@ -80,9 +80,11 @@ def _without_flat_twins(files: list[Path], plugins: Plugins, context: Context) -
     """A sampler may write the same samples twice, with stacks and without."""
     if len(files) == 2:
         for path, other in (files, reversed(files)):
-            capture = _try_to_read(path, plugins, context)
-            if capture and capture.is_flat and other in capture.origin.twins:
-                return [other]
+            flat = _try_to_read(path, plugins, context)
+            if flat and flat.is_flat and other in flat.origin.twins:
+                with_stacks = _try_to_read(other, plugins, context)
+                if with_stacks and with_stacks.total == flat.total:  # Else one is left from another run.
+                    return [other]
     return files
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.libraries import is_runtime, is_system
 
-# In the examples, a thread's two captures have over 90% of their frames in common. Two threads share how they began.
+# In the examples, a thread's two captures have over 90% of their frames in common.
 _LEAST_IN_COMMON = 0.8
+_LEAST_DEPTH = 2  # An idle thread's one frame may be the entry that all threads share.
 _MOST_CAPTURES_TO_PAIR = 8
 
 _Shares = dict[tuple[str, int], float]
@@ -63,8 +64,6 @@ def _frames_in_own_code(thread: Thread, capture: Capture) -> _Shares:
 
 
 def _in_common(one: _Shares, other: _Shares) -> float:
-    """As a share of the one that has fewer frames, since its sampler may have listed only some."""
+    """As a share of the shallower, since a sampler may have listed only some of its frames."""
     shared = sum(min(one[address], other[address]) for address in one.keys() & other.keys())
-    if not shared:
-        return 0
-    return shared / min(sum(one.values()), sum(other.values()))
+    return shared / max(_LEAST_DEPTH, min(sum(one.values()), sum(other.values())))

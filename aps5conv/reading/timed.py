@@ -97,19 +97,14 @@ def _extent_of(capture: Capture, whole: Capture) -> Extent:
     if whole.clock and capture.clock:
         whole_seconds = whole.clock.end_s - whole.clock.sampler_start_s if whole.clock.is_continuous else None
         recorded = whole.clock.end_s - whole.clock.start_s if _may_begin_at_any_time(whole, whole.clock) else None
-        return Extent(
-            clock=capture.clock,
-            whole_seconds=whole_seconds,
-            recorded_seconds=recorded,
-            may_begin_late=whole.clock.start_s <= whole.clock.sampler_start_s,  # A saved window hides its whole.
-            is_a_part=is_a_part,
-        )
+        return Extent(clock=capture.clock, whole_seconds=whole_seconds, recorded_seconds=recorded, is_a_part=is_a_part)
     share_in_the_file = (1 - whole.origin.share_left_out) or 1
     stated_interval = whole.sampling.interval_ms
+    whole_seconds = ticks_of(whole) * stated_interval / 1000 / share_in_the_file if stated_interval else None
     return Extent(
-        whole_seconds=ticks_of(whole) * stated_interval / 1000 / share_in_the_file if stated_interval else None,
+        whole_seconds=whole_seconds,
+        recorded_seconds=whole_seconds if whole.origin.is_on_demand else None,
         least_seconds=(whole.sampling.attempts or 0) * _SHORTEST_INTERVAL_S / share_in_the_file,
-        may_begin_late=not whole.origin.twins,  # Only a sampler's dated copies have one, and a length.
         share_left_out=capture.origin.share_left_out,
         is_a_part=is_a_part,
     )
@@ -120,7 +115,7 @@ def _may_begin_at_any_time(capture: Capture, clock: Clock) -> bool:
     if clock.start_s > clock.sampler_start_s:  # A saved window does not say how long its recording was.
         return False
     has_a_gate = not clock.is_continuous and clock.steady_zero_s is not None
-    return has_a_gate or any(thread.never_waits for thread in capture.threads)
+    return has_a_gate or capture.origin.is_on_demand or any(thread.never_waits for thread in capture.threads)
 
 
 def _extent_in(

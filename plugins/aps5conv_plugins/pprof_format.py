@@ -44,6 +44,8 @@ class Extras(TypedDict):
     """Only after `--since`. It stands outside `origin`, where a release that does not know it would refuse it."""
     lacks_frames: NotRequired[bool]
     """Only if true, and outside `origin` likewise."""
+    is_on_demand: NotRequired[bool]
+    """Likewise."""
 
 
 def as_comment(extras: Extras, samples: int, total: int, names: Sequence[str]) -> str:

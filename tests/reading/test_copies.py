@@ -114,3 +114,9 @@ def test_threads_that_run_the_same_code_are_one_only_if_their_ids_are(run, write
     one = write("# rounds=5\nthread 7;a.dll+0x1000;a.dll+0x2000 5\n", "one.txt")
     other = write(f"# rounds=9\nthread {other_id};a.dll+0x1000;a.dll+0x2000 9\n", "other.txt")
     assert counts_twice(run(one, other, "--frame-ms", 16)) == is_twice
+
+
+def test_an_idle_thread_that_only_begins_as_the_worker_does_is_another(run, write):
+    worker = write("# samples=5\na.dll+0x1000;a.dll+0x2000;a.dll+0x3000 5\n", "worker.txt")
+    idle = write("# rounds=9\nthread 7;a.dll+0x1000;ntdll.dll+0x2000 9\n", "idle.txt")
+    assert not counts_twice(run(worker, idle, "--frame-ms", 16))

@@ -1,4 +1,4 @@
-"""A folder keeps the frames of earlier runs, and a file may hold only a part of this one's. Neither passes unseen."""
+"""A folder keeps the frames of other runs, which must not pass for the capture's."""
 
 import os
 from pathlib import Path
@@ -14,18 +14,24 @@ SUMMARY, CAPTURE = "run/aps5-summary.jsonl", "run/cpu.collapsed.txt"
 
 
 @pytest.fixture
-def lasting(write):
-    def lasting(seconds):
-        write(write_snapshots("run/snaps", [{"main;f": 100}] * (seconds // 10)), CAPTURE)
-
-    return lasting
+def _thirty_seconds(write):
+    write(write_snapshots("run/snaps", [{"main;f": 100}] * 3), CAPTURE)
 
 
+@pytest.mark.usefixtures("_thirty_seconds")
 @pytest.mark.parametrize("earlier", [traced_line(30, 40, commit="old"), summary_lines([40] * 3, commit="old")])
-def test_a_traced_windows_length_does_not_pick_the_run(run, write, lasting, earlier):
-    lasting(30)
+def test_a_traced_windows_length_does_not_pick_the_run(run, write, earlier):
     write(earlier + traced_line(15, 20), SUMMARY)
-    assert run("run", "--json").json["frame_ms"] == 20
+    result = run("run", "--json")
+    assert (result.json["frame_ms"], "for an earlier run" in result.warnings[0]) == (20, True)
+
+
+@pytest.mark.usefixtures("_thirty_seconds")
+def test_a_window_that_was_traced_after_the_capture_is_not_its_own(run, write):
+    summary = write(summary_lines([20] * 3) + traced_line(15, 50, commit="later"), SUMMARY)
+    os.utime(CAPTURE, (0, summary.stat().st_mtime - 60))
+    result = run("run", "--json")
+    assert (result.json["frame_ms"], result.warnings) == (20, [])
 
 
 def test_marks_pick_among_runs_that_were_only_traced(run, write):
@@ -56,6 +62,13 @@ def test_a_run_traces_only_one_window(run, write, earlier):
     assert (result.json["frame_ms"], "only a traced window" in result.warnings[0]) == (20, True)
 
 
+def test_a_window_that_is_longer_than_the_next_interval_is_an_earlier_runs(run, write):
+    write("main;f 1\n", CAPTURE)
+    write(traced_line(5, 40, pid=1) + summary_lines([20] * 9, seconds=2) + traced_line(5, 50), SUMMARY)
+    result = run("run", "--json")
+    assert (result.json["frame_ms"], result.warnings) == (20, [])
+
+
 @pytest.mark.parametrize(("ms", "other_ms"), [(500, 787), (125, 134)])
 def test_a_slow_games_few_frames_do_not_let_another_run_agree(run, write, ms, other_ms):
     write("main;f 1\n", CAPTURE)
@@ -68,63 +81,9 @@ def test_a_slow_games_few_frames_do_not_let_another_run_agree(run, write, ms, ot
     assert (result.json["frames"]["p99_ms"], result.warnings) == (ms + 10, [])
 
 
-@pytest.mark.parametrize(
-    ("frames", "is_enough"),
-    [
-        (summary_lines([20] * 8), True),
-        (summary_lines([20] * 2, seconds=30), False),
-        (traced_line(85, 20), True),
-        (traced_line(60, 20), False),
-    ],
-    ids=["an open interval of 10 s", "of 30 s", "a long traced window", "a short one"],
-)
-def test_only_a_short_open_interval_counts_as_covered(run, write, lasting, frames, is_enough):
-    lasting(90)
-    write(frames, SUMMARY)
-    result = run("run", "--json")
-    assert result.json["frame_ms"] == 20
-    assert ["APS5_TRACE_SUMMARY_EVERY=2" in warning for warning in result.warnings] == ([] if is_enough else [True])
-
-
 def test_a_bench_file_that_was_being_written_is_passed_over(run, write):
     write("main;f 1\n", CAPTURE)
     write(summary_lines([20]), SUMMARY)
     write(bench_file([20] * 500)[:30], "run/aps5-bench-abc-7.json.gz.tmp")
     result = run("run", "--json")
     assert (result.json["frame_ms"], result.warnings) == (20, [])
-
-
-ON_DEMAND = "# rounds=500 threads=1 interval_us=1000 depth=64 duration_ms={}\nthread-7;?+0x1000 500\n"
-TRACE_EVENTS = '[{"name": "f", "ph": "X", "ts": 0, "dur": 5000000, "pid": 1, "tid": 1}]'
-
-
-@pytest.mark.parametrize("capture", [ON_DEMAND.format(5000), TRACE_EVENTS], ids=["a fork's", "a recorder's"])
-def test_a_short_capture_may_be_from_anywhere_in_its_run(run, write, capture):
-    arguments = [write(capture), "--frame-times", write(summary_lines([10] + [50] * 9), SUMMARY)]
-    assert "nothing says in which 5.0 s" in run(*arguments).warnings[0]
-    run(*arguments, "-o", "saved.pb.gz")
-    assert run("diff", "saved.pb.gz", "saved.pb.gz", "--fail-above", "1ms", "--bisect").status == 125
-
-
-def test_one_that_is_about_as_long_as_its_run_is_from_its_start(run, write):
-    result = run(write(ON_DEMAND.format(85_000)), "--frame-times", write(summary_lines([20] * 10), SUMMARY), "--json")
-    assert (result.json["frame_ms"], result.warnings) == (20, [])
-
-
-def test_a_forks_dated_copies_say_which_seconds_they_hold(run, write):
-    """The sampler is ten times as quick from 20 s on."""
-    early = write("# samples=1000 seconds=20\n?+0x1000 1000\n", "run/cpu.collapsed.t20.txt")
-    late = write("# samples=11000 seconds=40\n?+0x1000 11000\n", "run/cpu.collapsed.t40.txt")
-    write(summary_lines([10] * 2 + [50] * 2 + [100] * 6), SUMMARY)
-    result = run(late, "--since", early, "--per-frame", "--json")
-    assert (result.json["frame_ms"], result.warnings) == (pytest.approx(50), [])
-
-
-@pytest.mark.parametrize(
-    ("samples", "is_uneven"), [((1000, 1200), False), ((640, 10_000), True), ((640, 0), True)], ids=str
-)
-def test_a_sampler_that_changes_its_rate_is_a_warning(run, write, samples, is_uneven):
-    lines = (f"# window {at} at {10 * at + 10} s: {n} samples\nstack {n} ?+0x1{at}\n" for at, n in enumerate(samples))
-    capture = write("".join(lines))
-    assert ("rate changed" in run(capture, "--frame-ms", 20).err) == is_uneven
-    assert "rate changed" not in run(capture).err + run(capture, "--frame-ms", 20, "--window", ":10").err

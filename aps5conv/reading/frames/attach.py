@@ -19,7 +19,7 @@ _SAME_RUN_SECONDS = 120
 # A capture may seem this much older than it is, because the files of a folder are copied one after the other.
 _COPYING_SECONDS = 5
 # How far two files of one run may differ in their frames: those at the ends of a stretch, and a share of all.
-_FRAMES_AT_THE_ENDS, _MOST_DRIFT = 1.5, 0.01
+_FRAMES_AT_THE_ENDS, _MOST_DRIFT = 1.5, 0.02
 
 
 def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Extent, context: Context) -> Capture:
@@ -29,7 +29,7 @@ def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Exte
     marked = {mark.file for mark in marks}
 
     def preference(file: FrameFile) -> tuple[bool, bool, bool, int, float]:
-        apart = _seconds_apart(file, written)
+        apart = abs(_seconds_newer(file, written))
         is_marked = file.path.name in marked
         is_stale = apart > _SAME_RUN_SECONDS and not is_marked
         shares_the_clock = len(files) > 1 and shares_the_steady_clock(file, extent, context)
@@ -39,7 +39,7 @@ def attach(capture: Capture, name: str, files: Sequence[FrameFile], extent: Exte
     problems: list[Error] = []
     for index, file in enumerate(files):
         try:
-            placement = place(file, extent, marks, context)
+            placement = place(file, extent, marks, _seconds_newer(file, written), context)
             frames = covered(placement.run, placement.offset, extent)
             frames = _finer(placement, frames, files[index + 1 :], extent, context) or frames
             frames = checked_cover(frames, placement, extent, name, context)
@@ -66,9 +66,9 @@ def _modified(path: Path) -> float | None:
         return None
 
 
-def _seconds_apart(file: FrameFile, written: float | None) -> float:
+def _seconds_newer(file: FrameFile, written: float | None) -> float:
     modified = _modified(file.path)
-    return 0.0 if written is None or modified is None else abs(modified - written)
+    return 0.0 if written is None or modified is None else modified - written
 
 
 def _doubt_by_age(file: FrameFile, placement: Placement, name: str, written: float | None) -> str:
@@ -134,7 +134,7 @@ def _from_first_present(run: FrameTimes) -> FrameTimes:
 
 
 def _agree(coarse: FrameTimes, fine: FrameTimes) -> bool:
-    """Whether two files tell of one run: each interval has the same number of frames in both, give or take one.
+    """Whether two files tell of one run: each interval has the same frames in both, but for those at its ends.
 
     In a slow game's few frames, that leaves room for another run, so the totals must agree too.
     """

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from aps5conv.base.errors import Error
 from aps5conv.model.frame_times import FrameTimes
-from aps5conv.reading.frames.placing import REWRITE_SECONDS, Extent, Placement, seconds_sampled
+from aps5conv.reading.frames.placing import Extent, Placement, seconds_sampled
 from aps5conv.run.context import Context
 
 # The share of the sampled time that the frames must cover: of a whole run, of a window, and for no warning.
@@ -13,6 +13,7 @@ _LONGEST_USUAL_INTERVAL_S = 10
 _LEAST_LENGTH_TO_LINE_UP = 0.75
 _SHORTEST_LOADING_S, _LOADING_SHARE_TO_NOTE = 5, 0.02
 _WITH_SHORT_INTERVALS = "set APS5_TRACE_SUMMARY_EVERY=2 for the run, or give --frame-ms"
+_FOR_AN_EARLIER_RUN = "for an earlier run, give its bench or trace file to --frame-times"
 
 
 def checked_cover(
@@ -22,7 +23,7 @@ def checked_cover(
     held = f"{run.seconds:.1f} s of frames"
     fix = "it is cut off or from another run, or the game loaded for long; give this run's file, or --frame-ms"
     if run.zero == "unknown":
-        fix = _WITH_SHORT_INTERVALS
+        fix = _WITH_SHORT_INTERVALS if run.runs_in_file == 1 else f"{_WITH_SHORT_INTERVALS}; {_FOR_AN_EARLIER_RUN}"
     elif extent.clock:
         start, end = run.start_s + placement.offset, run.end_s + placement.offset
         held = f"the frames from {start:.1f} s to {end:.1f} s"
@@ -35,7 +36,7 @@ def checked_cover(
     if run.zero == "unknown" and sampled is None:
         problem = f"only a traced window of {run.seconds:.1f} s, which stands for the whole run"
         if run.runs_in_file > 1:
-            problem += "; for an earlier run, give its bench or trace file to --frame-times, or give --frame-ms"
+            problem += f"; {_FOR_AN_EARLIER_RUN}, or give --frame-ms"
         context.warn(f"of the last run, {run.path} holds {problem}")
         return replace(frames, is_in_doubt=True)
     if not extent.whole_seconds and frames.seconds < _GOOD_COVER * extent.least_seconds * (1 - extent.share_left_out):
@@ -44,15 +45,17 @@ def checked_cover(
     if not sampled:
         return frames
     problem = f"it holds {held}, which cover {frames.seconds:.1f} s of the {sampled:.1f} s that {title} sampled"
-    unwritten = min(run.spans[-1].seconds, frames.seconds / 2)  # The last interval is written only when it is over.
-    if frames.seconds + unwritten < (_LEAST_COVER_OF_A_PART if extent.is_a_part else _LEAST_COVER) * sampled:
+    # The last interval is written only when it is over.
+    cover = (frames.seconds + min(run.spans[-1].seconds, frames.seconds / 2)) / sampled
+    if cover < (_LEAST_COVER_OF_A_PART if extent.is_a_part else _LEAST_COVER):
         raise Error(problem, fix, path=run.path)
-    excused = 0 if run.zero == "unknown" else min(unwritten, _LONGEST_USUAL_INTERVAL_S)
-    if frames.seconds + excused < _GOOD_COVER * sampled:
-        if frames.seconds + unwritten >= _GOOD_COVER * sampled:
-            fix = _WITH_SHORT_INTERVALS
+    if run.zero == "unknown":  # A traced window has no such interval.
+        cover = frames.seconds / sampled
+    if cover < _GOOD_COVER:
         context.warn(f"{run.path}: {problem}; {fix}")
         return replace(frames, is_in_doubt=True)
+    if frames.seconds + _LONGEST_USUAL_INTERVAL_S < _GOOD_COVER * sampled:
+        context.note(f"{run.path}: {problem}; {_WITH_SHORT_INTERVALS}")
     if extent.clock and placement.is_sure_of_the_run:
         _note_any_loading(frames.start_s - extent.clock.start_s, frames, title, context)
     return frames
@@ -73,10 +76,6 @@ def checked_alignment(frames: FrameTimes, placement: Placement, extent: Extent, 
         problem = f"it has {run.seconds:.1f} s of frames, and nothing says in which {recorded:.1f} s the samples were"
         context.warn(f"{run.path}: {problem}, so the whole run stands for those; or give their mean with --frame-ms")
         return replace(run, zero="unknown", is_in_doubt=True)
-    if whole and extent.may_begin_late and _is_much_shorter(whole, run):
-        problem = f"it has {run.seconds:.1f} s of frames, and nothing says in which {whole:.1f} s the samples were"
-        context.warn(f"{run.path}: {problem}, so the first are taken; or give their mean with --frame-ms")
-        return replace(frames, is_in_doubt=True)
     if not extent.clock or not whole or run.zero != "first present":
         return frames
     reached = max(run.end_s + run.spans[-1].seconds, frames.end_s - placement.offset)
@@ -88,7 +87,3 @@ def checked_alignment(frames: FrameTimes, placement: Placement, extent: Extent, 
         raise Error(problem, "give --frame-ms, or watch a run with its frame-time file at hand", path=run.path)
     context.warn(f"{run.path}: {problem}, so stretches get no frame times")
     return replace(frames, zero="unknown", is_in_doubt=True)
-
-
-def _is_much_shorter(seconds: float, run: FrameTimes) -> bool:
-    return seconds < min(_LEAST_LENGTH_TO_LINE_UP * run.seconds, run.seconds - REWRITE_SECONDS)

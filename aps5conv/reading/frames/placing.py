@@ -26,7 +26,7 @@ from aps5conv.run.context import Context
 _START_BYTES = 1 << 16
 _MOST_MARKS_TO_READ, _MARKS_ON_EACH_SIDE = 6, 2
 # A sampler rewrites its file this often, so a capture and its run may end this far apart.
-REWRITE_SECONDS = 20.0
+_REWRITE_SECONDS = 20.0
 _LEAST_SHARE_AFTER_LOADING = 0.5
 _FROM_THIS_RUN = "give --frame-times this run's file, or give --frame-ms"
 
@@ -42,8 +42,6 @@ class Extent:
     """How long the sampler ran in all."""
     recorded_seconds: float | None = None
     """How long a recording is that may have begun at any time in the run, as perf's may."""
-    may_begin_late: bool = False
-    """Whether, if it is much shorter than the run, it could have been taken on demand as well as copied early."""
     least_seconds: float = 0.0
     """How long it must have run, at the quickest that a sampler can be."""
     share_left_out: float = 0.0
@@ -71,8 +69,8 @@ class _Reached(NamedTuple):
     last_span: FrameSpan | None
 
 
-def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], context: Context) -> Placement:
-    """Raises Error if the file cannot be this capture's."""
+def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], newer_by_s: float, context: Context) -> Placement:
+    """Raises Error if the file cannot be this capture's. It was last written `newer_by_s` after the capture."""
     runs = file.runs(context)
     if not runs:
         raise Error("this file holds no frames", "let the game run for longer", path=file.path)
@@ -87,7 +85,7 @@ def place(file: FrameFile, extent: Extent, marks: Sequence[Mark], context: Conte
             return placement
         number = placement.number
     else:
-        number = _last_that_fits(runs, extent)
+        number = _last_that_fits(runs, extent, newer_by_s)
     run = runs[number - 1]
     if run.zero == "unknown" and extent.is_a_part:
         raise Error("it does not say when in the run its frames were", "leave out the window", path=file.path)
@@ -120,7 +118,7 @@ def covered(run: FrameTimes, offset: float, extent: Extent) -> FrameTimes | None
         is_a_guess = extent.is_from_the_start and clock.steady_zero_s is None
         return run._shifted(offset).between(-math.inf if is_a_guess else clock.start_s, clock.end_s)
     start, end = run.start_s if run.zero == "steady clock" else 0.0, run.end_s
-    if extent.whole_seconds and end - start > extent.whole_seconds + REWRITE_SECONDS:  # The capture is an early copy.
+    if extent.whole_seconds and end - start > extent.whole_seconds + _REWRITE_SECONDS:  # The capture is an early copy.
         end = start + extent.whole_seconds
     return run.between(start + extent.share_left_out * (end - start), end)
 
@@ -133,17 +131,18 @@ def seconds_sampled(run: FrameTimes, extent: Extent) -> float | None:
     return whole * (1 - extent.share_left_out) if whole else None
 
 
-def _last_that_fits(runs: Sequence[FrameTimes], extent: Extent) -> int:
+def _last_that_fits(runs: Sequence[FrameTimes], extent: Extent, newer_by_s: float) -> int:
     """A sampler overwrites its file, so a capture is its folder's last run unless its length says otherwise."""
     seconds = extent.whole_seconds
     if not seconds:
         return len(runs)
-    slack = max(0.1 * seconds, min(REWRITE_SECONDS, 0.3 * seconds))
+    slack = max(0.1 * seconds, min(_REWRITE_SECONDS, 0.3 * seconds))
     for number in range(len(runs), 0, -1):
         run = runs[number - 1]
-        if run.zero == "unknown" and run.seconds <= seconds + slack:  # A traced window's run may be of any length.
-            return number
-        if abs(run.seconds - seconds) <= slack:
+        if run.zero == "unknown":  # A traced window's run may be of any length, so only the files' ages tell.
+            if run.seconds <= seconds + slack and newer_by_s <= _REWRITE_SECONDS:
+                return number
+        elif abs(run.seconds - seconds) <= slack:
             # If either is short by the time that the game loaded, the last is the likelier.
             both_are_short = _LEAST_SHARE_AFTER_LOADING * seconds <= runs[-1].seconds <= run.seconds < 0.95 * seconds
             return len(runs) if both_are_short else number

@@ -24,6 +24,10 @@ class _Run(NamedTuple):
     def is_like(self, other: "_Run") -> bool:
         return (self.commit, self.variables) == (other.commit, other.variables)
 
+    def may_lie_in(self, interval: "_Run") -> bool:
+        """A window's line comes before its run's first interval only if it closed sooner."""
+        return self.is_like(interval) and self.spans[0].seconds <= interval.spans[0].seconds
+
     def goes_on_with(self, interval: "_Run") -> bool:
         start = interval.spans[0].start_s
         return interval.commit == self.commit and start != 0 and start >= self.spans[-1].end_s - _OVERLAP_SECONDS
@@ -55,7 +59,7 @@ def read_summary(source: Source, context: Context) -> list[FrameTimes]:
         if runs and runs[-1].goes_on_with(new):
             _extend(runs[-1].spans, span)
         else:
-            has_its_window = bool(traced) and traced[-1].is_like(new)
+            has_its_window = bool(traced) and traced[-1].may_lie_in(new)
             if has_its_window:
                 traced.pop()
             runs += [*traced, new]

@@ -192,6 +192,9 @@ def test_a_run_folder_stands_for_its_chains_and_not_their_flat_twin(load, write,
     write(SMALL["addresses"], f"run/{name}")
     write(CHAINS, f"run/{name}.stacks")
     assert counts(load("run", libs=LIBS))[SUBMIT] == (0, 6)
+    write(CHAINS.replace("10 samples", "99 samples"), f"run/{name}.stacks")
+    with pytest.raises(aps5conv.Error, match="several captures"):
+        load("run")
 
 
 def test_a_guessed_caller_is_counted_apart(load, write):

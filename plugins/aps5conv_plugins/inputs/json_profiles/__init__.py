@@ -1,5 +1,6 @@
 """Profiles in JSON: the Firefox Profiler's, speedscope's, V8's and trace events."""
 
+from dataclasses import replace
 from typing import Any
 
 from aps5conv.api import Capture, Context, Source, lazy
@@ -48,6 +49,8 @@ def read(name: str, source: Source, context: Context) -> Capture:
         raise source.error(None, f"the profile is damaged: {_flaw(failure)}", "record it again") from None
     if is_cut_off and not capture.total:
         raise too_little
+    if not capture.origin.is_saved:
+        capture.origin = replace(capture.origin, is_on_demand=True)
     return capture
 
 

@@ -43,7 +43,12 @@ def finish(threads: Threads, thread_notes: Sequence[Notes], notes: Notes, clock:
             raise checked.DamagedError("a thread without stacks has one")
     capture = threads.build(Unit(**notes["unit"]), notes["interval_ms"], clock)
     has_a_mean = any(thread.frame_ms for thread in capture.threads)
-    origin = Origin(is_saved=True, share_left_out=notes.get("share_left_out", 0.0), lacks_frames=has_a_mean)
+    origin = Origin(
+        is_saved=True,
+        share_left_out=notes.get("share_left_out", 0.0),
+        lacks_frames=has_a_mean,
+        is_on_demand=bool(notes.get("is_on_demand")),
+    )
     return replace(capture, grouping=notes["grouping"], origin=origin)
 
 

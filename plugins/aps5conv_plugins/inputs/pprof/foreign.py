@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from aps5conv.api import Capture, CaptureBuilder, Context, Sampling, Source, Thread
+from aps5conv.api import Capture, CaptureBuilder, Context, Origin, Sampling, Source, Thread
 from aps5conv_plugins.inputs.pprof.foreign_places import Places
 from aps5conv_plugins.inputs.pprof.message import what_is_left
 from aps5conv_plugins.inputs.pprof.pruning import UnusablePatternError, dropped_names
@@ -34,7 +34,7 @@ def read_foreign(source: Source, message: Any, context: Context) -> Capture:
     if values.is_processor_time:
         for thread in set(thread_of.values()):
             _mark_as_running(thread, values, message.duration_nanos)
-    return builder.build(Sampling(interval_ms=values.interval_ms), unit=values.unit)
+    return builder.build(Sampling(interval_ms=values.interval_ms), Origin(is_on_demand=True), unit=values.unit)
 
 
 def _check_ids(source: Source, message: Any) -> None:

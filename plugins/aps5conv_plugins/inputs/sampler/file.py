@@ -1,6 +1,6 @@
 """What the three kinds of sampler file share: the header, module records, and lines that do not belong."""
 
-from aps5conv.api import Capture, CaptureBuilder, Context, Identity, Sampling, Source
+from aps5conv.api import Capture, CaptureBuilder, Context, Identity, Origin, Sampling, Source
 from aps5conv_plugins.inputs.sampler import grammar
 from aps5conv_plugins.inputs.sampler.text import kind_of, second_capture
 
@@ -68,7 +68,8 @@ class SamplerFile:
                 interval_ms=interval_ms or None,
                 suspended_us_mean=fields.get("suspended_us_mean"),
                 suspended_us_max=fields.get("suspended_us_max"),
-            )
+            ),
+            Origin(is_on_demand="duration_ms" in fields),  # That fork samples for as long as it is asked to.
         )
 
     def _stated(self, key: str) -> int | None:
