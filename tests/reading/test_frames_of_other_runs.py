@@ -62,9 +62,11 @@ def test_a_run_traces_only_one_window(run, write, earlier):
     assert (result.json["frame_ms"], "only a traced window" in result.warnings[0]) == (20, True)
 
 
-def test_a_window_that_is_longer_than_the_next_interval_is_an_earlier_runs(run, write):
+def test_a_window_that_ends_after_the_next_interval_is_an_earlier_runs(run, write):
     write("main;f 1\n", CAPTURE)
-    write(traced_line(5, 40, pid=1) + summary_lines([20] * 9, seconds=2) + traced_line(5, 50), SUMMARY)
+    write(
+        traced_line(1, 40, pid=1, first_present=300) + summary_lines([20] * 9, seconds=2) + traced_line(5, 50), SUMMARY
+    )
     result = run("run", "--json")
     assert (result.json["frame_ms"], result.warnings) == (20, [])
 

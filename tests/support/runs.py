@@ -27,8 +27,8 @@ def stopwatch(*runs):
     return found
 
 
-def traced_line(seconds, mean, *, commit="abc", pid=7):
-    window = {"spec": f"seconds 5:{seconds}", "ms": 1000 * seconds}
+def traced_line(seconds, mean, *, commit="abc", pid=7, first_present=0):
+    window = {"spec": f"seconds 5:{seconds}", "first_present": first_present, "ms": 1000 * seconds}
     line = {"commit": commit, "window": window, "presents": round(1000 * seconds / mean)}
     return json.dumps(line | {"trace": f"aps5-trace-{commit}-{pid}.json.gz"}) + "\n"
 

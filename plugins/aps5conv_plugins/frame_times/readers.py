@@ -19,6 +19,8 @@ class _Run(NamedTuple):
     variables: object
     """AnyPS5's own in its environment."""
     spans: list[FrameSpan]
+    last_present: float
+    """The number of the present that ends its first line."""
     is_only_traced: bool
 
     def is_like(self, other: "_Run") -> bool:
@@ -26,7 +28,7 @@ class _Run(NamedTuple):
 
     def may_lie_in(self, interval: "_Run") -> bool:
         """A window's line comes before its run's first interval only if it closed sooner."""
-        return self.is_like(interval) and self.spans[0].seconds <= interval.spans[0].seconds
+        return self.is_like(interval) and self.last_present <= interval.last_present
 
     def goes_on_with(self, interval: "_Run") -> bool:
         start = interval.spans[0].start_s
@@ -46,7 +48,10 @@ def read_summary(source: Source, context: Context) -> list[FrameTimes]:
         try:
             line = json.loads(text)
             span = _summarised(float(line.get("interval_start_s", 0)), line)
-            new = _Run(_commit(line), line.get("env"), [span], is_only_traced="interval_start_s" not in line)
+            last_present = float(line["window"].get("first_present") or 0) + span.frames
+            new = _Run(
+                _commit(line), line.get("env"), [span], last_present, is_only_traced="interval_start_s" not in line
+            )
         except _MALFORMED:
             _give_up_on(source, number)
             continue
@@ -66,7 +71,7 @@ def read_summary(source: Source, context: Context) -> list[FrameTimes]:
         traced.clear()
     return [
         FrameTimes(spans=spans, has_each_frame=False, zero="unknown" if is_traced else "first present", commit=commit)
-        for commit, _, spans, is_traced in runs + traced
+        for commit, _, spans, _, is_traced in runs + traced
         if spans[0].frames
     ]
 
