@@ -34,6 +34,12 @@ def test_a_window_that_was_traced_after_the_capture_is_not_its_own(run, write):
     assert (result.json["frame_ms"], result.warnings) == (20, [])
 
 
+@pytest.mark.usefixtures("_thirty_seconds")
+def test_an_earlier_traced_window_does_not_beat_a_last_run_that_loaded_for_long(run, write):
+    write(traced_line(15, 50, commit="old") + summary_lines([20] * 2), SUMMARY)
+    assert run("run", "--json").json["frame_ms"] == 20
+
+
 def test_marks_pick_among_runs_that_were_only_traced(run, write):
     before, own, after = (traced_line(19, mean, pid=mean) for mean in (40, 20, 50))
     write(before, SUMMARY)

@@ -137,12 +137,12 @@ def _last_that_fits(runs: Sequence[FrameTimes], extent: Extent, newer_by_s: floa
     if not seconds:
         return len(runs)
     slack = max(0.1 * seconds, min(_REWRITE_SECONDS, 0.3 * seconds))
+    # A traced window's run may be of any length, so only the files' ages can rule it out.
+    if runs[-1].zero == "unknown" and runs[-1].seconds <= seconds + slack and newer_by_s <= _REWRITE_SECONDS:
+        return len(runs)
     for number in range(len(runs), 0, -1):
         run = runs[number - 1]
-        if run.zero == "unknown":  # A traced window's run may be of any length, so only the files' ages tell.
-            if run.seconds <= seconds + slack and newer_by_s <= _REWRITE_SECONDS:
-                return number
-        elif abs(run.seconds - seconds) <= slack:
+        if run.zero != "unknown" and abs(run.seconds - seconds) <= slack:
             # If either is short by the time that the game loaded, the last is the likelier.
             both_are_short = _LEAST_SHARE_AFTER_LOADING * seconds <= runs[-1].seconds <= run.seconds < 0.95 * seconds
             return len(runs) if both_are_short else number
