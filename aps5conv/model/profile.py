@@ -114,7 +114,7 @@ class Profile(Capture):
     def totals(self, thread: Thread | None = None) -> Totals:
         """Samples by index into `functions`, for one thread or all.
 
-        A function counts once in a stack. Flat threads count each occurrence, so theirs is an upper bound.
+        A function counts once in a stack. Flat threads count each occurrence, as deep as their sampler went.
         The lists are the caller's to change.
         """
         if thread is None or len(self.threads) == 1:

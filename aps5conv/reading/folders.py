@@ -52,8 +52,8 @@ def capture_in(folder: Path, plugins: Plugins, context: Context) -> Path:
         raise Error(
             "this folder holds no capture", "give a run's folder, or one that aps5conv watch filled", path=folder
         )
-    if len(found) > 1:
-        found = _without_flat_twins(found, plugins, quiet)
+    if len(found) == 2:
+        found = _without_a_flat_twin(found, plugins, quiet)
     if len(found) > 1:
         names = listed([path.name for path in found])
         raise Error(f"this folder holds several captures: {names}", "give the one that you want", path=folder)
@@ -76,16 +76,15 @@ def snapshots_of(capture: Path, plugins: Plugins, context: Context) -> tuple[Pat
     return None
 
 
-def _without_flat_twins(files: list[Path], plugins: Plugins, context: Context) -> list[Path]:
+def _without_a_flat_twin(pair: list[Path], plugins: Plugins, context: Context) -> list[Path]:
     """A sampler may write the same samples twice, with stacks and without."""
-    if len(files) == 2:
-        for path, other in (files, reversed(files)):
-            flat = _try_to_read(path, plugins, context)
-            if flat and flat.is_flat and other in flat.origin.twins:
-                with_stacks = _try_to_read(other, plugins, context)
-                if with_stacks and with_stacks.total == flat.total:  # Else one is left from another run.
-                    return [other]
-    return files
+    captures = {path: _try_to_read(path, plugins, context) for path in pair}
+    for path, other in (pair, reversed(pair)):
+        flat, with_stacks = captures[path], captures[other]
+        # If their totals differ, one is left from another run.
+        if flat and with_stacks and flat.is_flat and other in flat.origin.twins and flat.total == with_stacks.total:
+            return [other]
+    return pair
 
 
 def _has_a_header(path: Path, plugins: Plugins, context: Context) -> bool:

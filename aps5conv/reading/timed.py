@@ -96,26 +96,28 @@ def _extent_of(capture: Capture, whole: Capture) -> Extent:
     is_a_part = capture is not whole or bool(whole.origin.share_left_out)
     if whole.clock and capture.clock:
         whole_seconds = whole.clock.end_s - whole.clock.sampler_start_s if whole.clock.is_continuous else None
-        recorded = whole.clock.end_s - whole.clock.start_s if _may_begin_at_any_time(whole, whole.clock) else None
+        recorded = whole.clock.end_s - whole.clock.start_s if _may_begin_at_any_time(whole) else None
         return Extent(clock=capture.clock, whole_seconds=whole_seconds, recorded_seconds=recorded, is_a_part=is_a_part)
     share_in_the_file = (1 - whole.origin.share_left_out) or 1
     stated_interval = whole.sampling.interval_ms
     whole_seconds = ticks_of(whole) * stated_interval / 1000 / share_in_the_file if stated_interval else None
     return Extent(
         whole_seconds=whole_seconds,
-        recorded_seconds=whole_seconds if whole.origin.is_on_demand else None,
+        recorded_seconds=whole_seconds if _may_begin_at_any_time(whole) else None,
         least_seconds=(whole.sampling.attempts or 0) * _SHORTEST_INTERVAL_S / share_in_the_file,
         share_left_out=capture.origin.share_left_out,
         is_a_part=is_a_part,
     )
 
 
-def _may_begin_at_any_time(capture: Capture, clock: Clock) -> bool:
+def _may_begin_at_any_time(capture: Capture) -> bool:
     """A recorder is started apart from the game, and a sampler with a gate dates its samples from the first."""
-    if clock.start_s > clock.sampler_start_s:  # A saved window does not say how long its recording was.
-        return False
-    has_a_gate = not clock.is_continuous and clock.steady_zero_s is not None
-    return has_a_gate or capture.origin.is_on_demand or any(thread.never_waits for thread in capture.threads)
+    if clock := capture.clock:
+        if clock.start_s > clock.sampler_start_s:  # A saved window does not say how long its recording was.
+            return False
+        if not clock.is_continuous and clock.steady_zero_s is not None:
+            return True
+    return capture.origin.is_on_demand or any(thread.never_waits for thread in capture.threads)
 
 
 def _extent_in(

@@ -20,7 +20,7 @@ class ModuleFinding:
     """`given` is a module whose frames came as names, and which was not looked for."""
     own: int
     inclusive: int
-    """Without stacks it is only an upper bound: a sample counts for each of its frames that lie in the module."""
+    """Without stacks a sample counts for each of its frames that lie in the module."""
     named_percent: float
     """Of its self samples, or of its addresses if it has no self samples."""
     report: ModuleReport

@@ -2,7 +2,9 @@
 
 import pytest
 
+from aps5conv.api import CaptureBuilder, Input, Sampling
 from tests.support.corpus import ROOT
+from tests.support.plugins import plugin
 from tests.support.runs import summary_lines, traced_line, write_snapshots
 
 SUMMARY = "run/aps5-summary.jsonl"
@@ -47,6 +49,18 @@ def test_a_capture_on_demand_may_be_from_anywhere_in_its_run(run, write, text, s
         capture = "saved"
     result = run(capture, "--frame-times", write(LOADING_AND_PLAYING, SUMMARY), "--json")
     assert (result.json["frame_ms"], "nothing says in which 5.0 s" in result.warnings[0]) == (WHOLE_RUNS_MEAN, True)
+
+
+def test_so_may_a_recording_without_times(load, write, said):
+    def read(source, context):
+        builder = CaptureBuilder()
+        thread = builder.thread()
+        thread.stacks, thread.never_waits = {(builder.label("f"),): 500}, True
+        return builder.build(Sampling(interval_ms=10))
+
+    recorder = plugin(Input(name="mine", help="", detect=lambda source: True, read=read))
+    profile = load(write("f"), plugins=recorder, input_format="mine", frame_times=write(LOADING_AND_PLAYING, SUMMARY))
+    assert (profile.frame_ms, "nothing says in which 5.0 s" in said[0]) == (WHOLE_RUNS_MEAN, True)
 
 
 def test_that_it_was_on_demand_opens_from_version_3(load):

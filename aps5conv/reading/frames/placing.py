@@ -5,7 +5,7 @@
 | the steady clock, as they do | that clock                                                           |
 | marks that `watch` took      | how far the file had got at each snapshot, to within one interval    |
 | another clock                | taking the first frame to be at the sampler's start                  |
-| no clock                     | taking the whole run, or with `--since` the later samples' share of it |
+| no clock                     | taking the whole run, or with `--since` the later part of it         |
 """
 
 import math
