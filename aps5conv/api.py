@@ -32,7 +32,7 @@ from aps5conv.writing.descriptors import Output
 
 # Every run imports this module, and most runs need none of these. They are imported on first use.
 _ON_FIRST_USE = {
-    "aps5conv.analysis.filters": ("matching",),
+    "aps5conv.analysis.patterns": ("matching",),
     "aps5conv.model.names.nids": ("nid_of",),
     "aps5conv.pipeline.code": ("disassemblies",),
     "aps5conv.reports.annotation": ("chosen_functions",),
@@ -55,7 +55,7 @@ _ON_FIRST_USE = {
     "aps5conv.reports.waits": ("waits",),
 }
 if TYPE_CHECKING:
-    from aps5conv.analysis.filters import matching
+    from aps5conv.analysis.patterns import matching
     from aps5conv.model.names.nids import nid_of
     from aps5conv.naming.cache import CacheEntry
     from aps5conv.pipeline.code import disassemblies

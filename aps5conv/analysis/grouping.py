@@ -54,11 +54,16 @@ def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profi
     """In these modules, given in lower case, each row of `--by address` becomes the function that it names."""
 
     def function_of(row: Function) -> Function:
-        if row.kind != "group" or row.start is None or not row.module or row.module.name.lower() not in modules:
-            return row
-        return function_spelled(_name_in(row))._replace(module=row.module)
+        return function_named_in(row) if row.module and row.module.name.lower() in modules else row
 
     return rewrite_functions(profile, list(map(function_of, profile.functions)))
+
+
+def function_named_in(row: Function) -> Function:
+    """The function of a row of `--by address`. Any other row is its own."""
+    if row.kind != "group" or row.start is None:
+        return row
+    return function_spelled(_name_in(row))._replace(module=row.module)
 
 
 def one_address_row(rows: Sequence[Function]) -> str:

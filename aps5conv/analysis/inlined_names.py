@@ -21,22 +21,13 @@ _File = tuple[str, str]
 
 
 def with_bare_names(profiles: Sequence[Profile]) -> list[Profile]:
-    bare = _bare_functions(profiles)
+    bare = bare_functions(profiles)
     if not bare:
         return list(profiles)
     return [rewrite_functions(profile, [bare.get(each, each) for each in profile.functions]) for profile in profiles]
 
 
-def joined_spellings(profiles: Sequence[Profile]) -> dict[str, set[str]]:
-    """By spelling, those of all the functions that `with_bare_names` makes one with it."""
-    groups: dict[str, set[str]] = {}
-    for function, bare in _bare_functions(profiles).items():
-        group = groups[function.spelling] = groups.setdefault(bare.spelling, {bare.spelling})
-        group.add(function.spelling)
-    return groups
-
-
-def _bare_functions(profiles: Sequence[Profile]) -> dict[Function, Function]:
+def bare_functions(profiles: Sequence[Profile]) -> dict[Function, Function]:
     """Those that change. A lambda keeps its file, unless a side was saved by a release that gave it none."""
     every = [function for profile in profiles for function in profile.functions if function.module]
     keeps_lambdas = not any(function.symbol == _LAMBDA and function.start is None for function in every)

@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from aps5conv.analysis.grouping import one_address_row
-from aps5conv.analysis.inlined_names import with_bare_names
+from aps5conv.analysis.inlined_names import bare_functions, with_bare_names
 from aps5conv.analysis.merge import common_grouping
 from aps5conv.analysis.pairing import pair
 from aps5conv.analysis.rewrite import rewrite_functions
-from aps5conv.analysis.script_paths import with_equal_paths
+from aps5conv.analysis.script_paths import functions_with_equal_paths, with_equal_paths
 from aps5conv.analysis.text_profiles import note_unknown_builds, recognise_spellings
 from aps5conv.analysis.unequal_inlining import note_inlining_in_text, with_equal_inlining
 from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequally
@@ -22,6 +23,9 @@ from aps5conv.model.names.labels import split_native
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 
+# The rows that hold functions which cannot be paired.
+WHOLE_MODULE, UNNAMED_CODE = "[all]", "[unnamed]"
+
 _PERHAPS_COLD = re.compile(r"(?!.*\.\d)[\w./]+\.cold")
 _GENERATED_CODE = r"perf-\d+\.map|jit-\d+(?:\.dump)?|jitted-\d+-\d+\.so"
 
@@ -30,24 +34,44 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
     """The profiles with functions that are told apart by module name and function name alone."""
     common_grouping(profiles, context.settings.by)  # Raises if they differ.
     profiles = with_bare_names(with_equal_paths(recognise_spellings(profiles, context.settings.by)))
+    _say_what_is_named_unequally(profiles, context)
+    note_unknown_builds(profiles, context)
+    note_inlining_in_text(profiles, context)
+    profiles = with_equal_inlining(profiles, context)
+    return [rewrite_functions(profile, rows) for profile, rows in zip(profiles, _rows(profiles, context), strict=True)]
+
+
+def rows_to_be(profiles: Sequence[Profile], context: Context) -> list[list[Function]]:
+    """For each function of profiles that are `evened_out`, the row that `join` would count it in."""
+    bare = bare_functions(profiles)
+    renamed = [
+        replace(profile, functions=[bare.get(function, function) for function in functions])
+        for profile, functions in zip(profiles, functions_with_equal_paths(profiles), strict=True)
+    ]
+    return _rows(renamed, context._silenced())
+
+
+def _say_what_is_named_unequally(profiles: Sequence[Profile], context: Context) -> None:
+    name_of = {module.name.lower(): module.name for profile in profiles for module in profile.modules}
+    one_sided = named_unequally(profiles)
+    if one_sided and profiles[0].grouping != "module":
+        names = listed(sorted(name_of[name] for name in one_sided))
+        context.warn(
+            f"{names}: the file, or its symbols or PDB, was found for one side only, so it is compared as a whole; "
+            "pass --before-libs and --after-libs, or save the baseline again with those files at hand"
+        )
+    if perhaps := seem_named_unequally(profiles) - one_sided:
+        names = listed(sorted(name_of[name] for name in perhaps))
+        context.note(f"{names}: one side may have more symbols, so functions that come and go may only have new names")
+
+
+def _rows(profiles: Sequence[Profile], context: Context) -> list[list[Function]]:
     every_module = [module for profile in profiles for module in profile.modules]
     generated = _generated_anew(profiles)
     modules = {module.name.lower(): Module(module.name) for module in every_module}
     modules |= dict.fromkeys(generated, Module("[jit]"))
     moved = rebuilt(every_module) | generated | {NO_MODULE}
     one_sided = named_unequally(profiles)
-    if one_sided and profiles[0].grouping != "module":
-        names = listed(sorted(modules[name].name for name in one_sided))
-        context.warn(
-            f"{names}: the file, or its symbols or PDB, was found for one side only, so it is compared as a whole; "
-            "pass --before-libs and --after-libs, or save the baseline again with those files at hand"
-        )
-    if perhaps := seem_named_unequally(profiles) - one_sided:
-        names = listed(sorted(modules[name].name for name in perhaps))
-        context.note(f"{names}: one side may have more symbols, so functions that come and go may only have new names")
-    note_unknown_builds(profiles, context)
-    note_inlining_in_text(profiles, context)
-    profiles = with_equal_inlining(profiles, context)
     style = context.settings.names or "full"
     folded = _folded_groups(profiles, style)
     labels = _address_labels(profiles)
@@ -59,20 +83,19 @@ def join(profiles: Sequence[Profile], context: Context) -> list[Profile]:
         if module and function.kind == "group" and function.start is None:
             return Function(module.name, module, kind="group")
         if name in one_sided:
-            return Function("[all]", module)
+            return Function(WHOLE_MODULE, module)
         if function._has_a_name and not _is_a_guessed_start(function):
             lasting = _lasting_name(function, style)
             group = folded.get((name, lasting), (lasting,))
             return Function(group[0], module, kind=function.kind).with_aliases(group[1:])
         if name in moved:
-            return Function("[unnamed]", module)
+            return Function(UNNAMED_CODE, module)
         symbol = labels[name, function.start] if function.kind == "group" and module else function.symbol
         return Function(symbol, module, function.start, function.kind)
 
     sides = [list(map(joined, profile.functions)) for profile in profiles]
     same_build = {module.name.lower() for module in every_module if module.is_recorded} - moved
-    sides = _paired(sides, same_build, context)
-    return [rewrite_functions(profile, side) for profile, side in zip(profiles, sides, strict=True)]
+    return _paired(sides, same_build, context)
 
 
 def evened_out(profiles: Sequence[Profile], context: Context) -> list[Profile]:

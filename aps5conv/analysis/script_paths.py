@@ -22,9 +22,13 @@ Folders = tuple[str, ...]
 
 def with_equal_paths(profiles: Sequence[Profile]) -> list[Profile]:
     """For profiles that may come from different checkouts."""
-    paths = _paths_in_names(profiles)
-    renamed = [(profile, _lengthened(profile, paths)) for profile in profiles]
+    renamed = zip(profiles, functions_with_equal_paths(profiles), strict=True)
     return [old if functions == old.functions else rewrite_functions(old, functions) for old, functions in renamed]
+
+
+def functions_with_equal_paths(profiles: Sequence[Profile]) -> list[list[Function]]:
+    paths = _paths_in_names(profiles)
+    return [_lengthened(profile, paths) for profile in profiles]
 
 
 def paths_for_merging(captures: Sequence[Capture], *, are_repeats: bool) -> list[Capture]:

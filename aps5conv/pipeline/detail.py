@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from aps5conv.analysis.filters import matching
+from aps5conv.analysis.patterns import matching
 from aps5conv.model.function import Function
 from aps5conv.model.names import without_place
 from aps5conv.model.profile import Profile
@@ -101,8 +101,7 @@ def _missing_lines(profile: Profile, context: Context) -> tuple[Lines, bool]:
 
 
 def _most_wanted_first(profile: Profile, context: Context) -> list[int]:
-    patterns, inclusive = context.settings.function, profile.totals().inclusive
-    asked_for = matching(profile.functions, patterns) if patterns else set()
+    asked_for, inclusive = matching(profile, context.settings.function), profile.totals().inclusive
     return sorted(range(len(inclusive)), key=lambda index: (index not in asked_for, -inclusive[index]))
 
 

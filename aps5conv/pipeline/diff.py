@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from aps5conv.analysis.filters import as_diff_rows, matching
+from aps5conv.analysis.filters import filtered
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
 from aps5conv.analysis.joining import evened_out
+from aps5conv.analysis.patterns import OtherSpellings, by_spelling
+from aps5conv.analysis.row_spellings import other_spellings
 from aps5conv.analysis.text_profiles import recognise_spellings, spelled_alike
 from aps5conv.analysis.true_names import with_true_names
 from aps5conv.analysis.unequal_names import named_unequally
@@ -18,7 +19,7 @@ from aps5conv.base.text import printable
 from aps5conv.model import libraries
 from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
-from aps5conv.pipeline.stages import filtered, grouping_for, read_and_name, reuse
+from aps5conv.pipeline.stages import grouping_for, read_and_name, reuse
 from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
 from aps5conv.reading.content import STANDARD_STREAM
 from aps5conv.reports.comparison import Comparison, compare
@@ -71,12 +72,13 @@ def diff(
     protect(targets, sides, registry, context)
     by_line = any(grouping_for(side, context.settings) == "line" for side in sides)
     sides = _ready_for_filters(sides, context, by_line=by_line)
-    if doubt := _doubt_about_filters(sides, context.settings):
+    others = other_spellings(sides, context)
+    if doubt := _doubt_about_filters(sides, others, context.settings):
         context.warn(f"{doubt}; pass --before-libs and --after-libs")
     elif doubt := _doubt_about_addresses(sides, context.settings):
         context.warn(f"{doubt}; leave out --by address, or save the baseline as pprof")
     _warn_of_one_sided_filters(sides, context)
-    old, new = filtered(sides, context)
+    old, new = filtered(sides, others, context)
     if not by_line:  # Lines move between builds, so they are never rows.
         old, new = grouped(old, context.settings.by), grouped(new, context.settings.by)
     comparison = replace(compare(old, new, context, by_line=by_line), _doubt=doubt)
@@ -97,7 +99,7 @@ def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: b
     return evened_out(sides, context) if settings._patterns else recognise_spellings(sides, settings.by)
 
 
-def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
+def _doubt_about_filters(sides: Sequence[Profile], others: OtherSpellings, settings: Settings) -> str:
     """Where a module has names on one side only, a pattern finds the same code in both only if it finds all or none."""
     patterns = settings._patterns
     if not patterns and not settings.busy:
@@ -105,9 +107,8 @@ def _doubt_about_filters(sides: Sequence[Profile], settings: Settings) -> str:
     for name in sorted(named_unequally(sides)):
         if settings.busy and libraries.enters_the_kernel(name):
             return f"--busy knows waits by their names in {name}, and only one side has those"
-        by_side = [[each for each in side.functions if _module_name(each).lower() == name] for side in sides]
-        functions, as_rows = list(chain(*by_side)), chain(*as_diff_rows(by_side, settings.names or "full"))
-        if 0 < len(matching(functions, patterns) | matching(as_rows, patterns)) < len(functions):
+        functions = [each for side in sides for each in side.functions if _module_name(each).lower() == name]
+        if 0 < len(set().union(*by_spelling(functions, patterns, others).values())) < len(functions):
             return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
     return ""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from aps5conv.analysis.filters import apply_filters
+from aps5conv.analysis.filters import filtered
 from aps5conv.analysis.grouping import grouped, without_line_rows
 from aps5conv.analysis.rewrite import rewrite_functions, without_unused
 from aps5conv.analysis.threads import select_process, select_thread
@@ -179,19 +179,8 @@ def answer_questions(profile: Profile, context: Context) -> Profile:
     """Filter and group the profile."""
     if context.settings.by == "line" and profile.grouping in ("module", "address"):
         context.note(f"{profile.title} was saved --by {profile.grouping}, and stays so; convert the capture itself")
-    (left,) = filtered([profile], context)
+    (left,) = filtered([without_line_rows(profile)], {}, context)
     return grouped(left, grouping_for(profile, context.settings))
-
-
-def filtered(profiles: Sequence[Profile], context: Context) -> list[Profile]:
-    """Filters see functions, not rows of `--by line`. A pattern need match in only one of the profiles."""
-    sides = list(map(without_line_rows, profiles))
-    results = [apply_filters(side, [other for other in sides if other is not side], context) for side in sides]
-    unmatched_in_each = [unmatched for _, unmatched in results]
-    for flag in unmatched_in_each[0]:
-        if all(flag in unmatched for unmatched in unmatched_in_each):
-            context.warn(f"{flag} matches no frame; patterns are matched against frames as the summary spells them")
-    return [profile for profile, _ in results]
 
 
 def grouping_for(profile: Profile, settings: Settings) -> Grouping:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from aps5conv.analysis.filters import functions_at, matching
 from aps5conv.analysis.grouping import without_line_rows
+from aps5conv.analysis.patterns import matching
 from aps5conv.model.clock import Stack
 from aps5conv.model.function import TRUNCATED, Function
 from aps5conv.model.profile import Profile
@@ -116,8 +116,7 @@ def chosen_functions(profile: Profile, context: Context, most: int = 5) -> list[
         return list(islice(chosen, min(most, len(ranked))))
     matched: set[int] = set()
     for pattern in context.settings.function:
-        at_a_place = [functions.index(function) for function in functions_at(profile, pattern)]
-        found = with_code(at_a_place or matching(functions, [pattern]))
+        found = with_code(matching(profile, [pattern]))
         if not found:
             context.warn(f"--function {pattern} matches no function that has samples, as the summary spells them")
         matched.update(found)

@@ -19,7 +19,7 @@ def write_tree(profile: Profile, context: Context) -> Iterator[str]:
 
 
 def write_callers(profile: Profile, context: Context) -> Iterator[str]:
-    total, unit, focus = profile.total, profile.unit, matching(profile.functions, context.settings.focus)
+    total, unit, focus = profile.total, profile.unit, matching(profile, context.settings.focus)
     yield f"{unit.amount(total)}, {'matching' if focus else 'hottest'} functions above their callers\n"
     yield f"{count_heading(unit):>{count_width(unit, 10)}} {'total':>6}\n"
     for branch in caller_tree(profile, context.options["min"], context.settings.top, focus):

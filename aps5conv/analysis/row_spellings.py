@@ -1,0 +1,44 @@
+"""Lets a pattern find the same code on both sides of a diff, however each spells it.
+
+| before            | after             | row           | the pattern   | finds                         |
+|-------------------|-------------------|---------------|---------------|-------------------------------|
+| bind, bind.cold   | bind.isra.0       | bind          | `bind$`       | all three                     |
+| bind, bind.cold   | bind.isra.0       | bind          | `cold`        | that clone alone              |
+| run.func1         | run.func2         | run.func*     | `func1`       | both                          |
+| m!sub_10          | m!sub_18          | m![unnamed]   | `m![unnamed]` | both                          |
+| m!sub_10          | m!sub_18          | m![unnamed]   | `sub_10`      | that one: nothing pairs them  |
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from aps5conv.analysis.grouping import function_named_in
+from aps5conv.analysis.joining import UNNAMED_CODE, WHOLE_MODULE, rows_to_be
+from aps5conv.analysis.patterns import OtherSpellings
+from aps5conv.model.function import Function, in_one_style
+from aps5conv.model.names import without_clones
+from aps5conv.model.profile import Profile
+from aps5conv.run.context import Context
+
+
+def other_spellings(sides: Sequence[Profile], context: Context) -> OtherSpellings:
+    if not context.settings._patterns:
+        return {}
+    members: dict[Function, list[Function]] = defaultdict(list)
+    for side, rows in zip(sides, rows_to_be(sides, context), strict=True):
+        for function, row in zip(side.functions, rows, strict=True):
+            members[row].append(function)
+    style = context.settings.names or "full"
+    found: dict[Function, set[str]] = defaultdict(set)
+    for row, functions in members.items():
+        shared = _shared_spellings(row, functions, context.settings._patterns)
+        for function, restyled in zip(functions, in_one_style(functions, style), strict=True):
+            found[function] |= {*shared, function_named_in(restyled).spelling}
+    return dict(found)
+
+
+def _shared_spellings(row: Function, functions: Sequence[Function], patterns: Sequence[str]) -> set[str]:
+    if row.symbol in (WHOLE_MODULE, UNNAMED_CODE):  # A pattern such as `name` is not meant for such a row.
+        is_asked_for = any(row.symbol in pattern.replace("\\", "") for pattern in patterns)
+        return {row.spelling} if is_asked_for else set()
+    return {row.spelling, *(without_clones(function.spelling) for function in functions)}
