@@ -5,11 +5,14 @@ from dataclasses import replace
 
 from aps5conv.analysis.patterns import OtherSpellings, find, is_a_source_line
 from aps5conv.analysis.rewrite import rewrite_stacks, without_unused
+from aps5conv.base.text import printable
 from aps5conv.model import samples
 from aps5conv.model.clock import Stack
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
 from aps5conv.run.settings import Settings
+
+BUSY = "--busy"
 
 
 def filtered(profiles: Sequence[Profile], others: OtherSpellings, context: Context) -> list[Profile]:
@@ -25,11 +28,26 @@ def filtered(profiles: Sequence[Profile], others: OtherSpellings, context: Conte
     return [profile for profile, _ in results]
 
 
+def filters_in(settings: Settings) -> set[str]:
+    """As `Origin.filters` has them. A second pattern widens --focus and --root, so each of those is one filter."""
+    filters = {_spelled("--focus", settings.focus), _spelled("--root", settings.root)} - {""}
+    filters |= {_spelled("--ignore", [pattern]) for pattern in settings.ignore}
+    filters |= {_spelled("--hide", [pattern]) for pattern in settings.hide}
+    return filters | {BUSY} if settings.busy else filters
+
+
+def _spelled(flag: str, patterns: Sequence[str]) -> str:
+    return " ".join(f"{flag} {printable(pattern)}" for pattern in sorted(set(patterns)))
+
+
 def _apply_filters(profile: Profile, others: OtherSpellings, context: Context) -> tuple[Profile, set[str]]:
     """The filtered profile, and the patterns that match nothing."""
-    settings = context.settings
-    if not settings._patterns and not settings.busy:
+    filters, earlier = filters_in(context.settings), profile.origin.filters
+    if not filters:
         return profile, set()
+    settings = _without_repeats(context.settings, earlier or ())
+    if earlier is not None:
+        profile = replace(profile, origin=replace(profile.origin, filters=tuple(sorted(filters.union(earlier)))))
     for flag, patterns in _patterns_by_flag(settings).items():
         if patterns:
             profile.require_stacks(flag)
@@ -53,6 +71,15 @@ def _apply_filters(profile: Profile, others: OtherSpellings, context: Context) -
     if settings.root:
         profile = _start_at(profile, found_by(settings.root))
     return without_unused(profile), {pattern for pattern, indexes in found.items() if not indexes}
+
+
+def _without_repeats(settings: Settings, earlier: Sequence[str]) -> Settings:
+    """What --focus or --root kept a stack for may be gone since, by --hide or --by module."""
+    if _spelled("--focus", settings.focus) in earlier:
+        settings = replace(settings, focus=())
+    if _spelled("--root", settings.root) in earlier:
+        settings = replace(settings, root=())
+    return settings
 
 
 def _patterns_by_flag(settings: Settings) -> dict[str, Sequence[str]]:

@@ -205,7 +205,13 @@ def _merged_origin(captures: Sequence[Capture]) -> Origin:
         lacks_frames=any(capture.origin.lacks_frames for capture in captures),
         is_on_demand=any(capture.origin.is_on_demand for capture in captures),
         is_saved=any(capture.origin.is_saved for capture in captures),
+        filters=_common_filters(captures),
     )
+
+
+def _common_filters(captures: Sequence[Capture]) -> tuple[str, ...] | None:
+    known = [set(capture.origin.filters) for capture in captures if capture.origin.filters is not None]
+    return tuple(sorted(set.intersection(*known))) if len(known) == len(captures) else None
 
 
 def _merged_clock(captures: Sequence[Capture]) -> Clock | None:

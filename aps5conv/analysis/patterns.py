@@ -32,7 +32,7 @@ def matching(functions: Iterable[Function] | Profile, patterns: Sequence[str]) -
     if not patterns:
         return set()
     if not isinstance(functions, Profile):
-        return set().union(*by_spelling(list(functions), patterns, {}).values())
+        return set().union(*_by_spelling(list(functions), patterns, {}).values())
     with_copies, found = find(functions, patterns, {})
     matched = {with_copies.functions[index] for indexes in found.values() for index in indexes}
     return {index for index, function in enumerate(functions.functions) if function in matched}
@@ -44,10 +44,10 @@ def find(profile: Profile, patterns: Sequence[str], others: OtherSpellings) -> t
     profile, at_line = _set_lines_apart(profile, patterns)
     at_a_place = {pattern: copies for pattern, copies in (at_address | at_line).items() if copies}
     the_rest = [pattern for pattern in patterns if pattern not in at_a_place]
-    return profile, at_a_place | by_spelling(profile.functions, the_rest, others)
+    return profile, at_a_place | _by_spelling(profile.functions, the_rest, others)
 
 
-def by_spelling(functions: Sequence[Function], patterns: Sequence[str], others: OtherSpellings) -> dict[str, set[int]]:
+def _by_spelling(functions: Sequence[Function], patterns: Sequence[str], others: OtherSpellings) -> dict[str, set[int]]:
     """For each pattern, the indexes of the functions that it finds. One that is pasted from any side is literal."""
     indexes: dict[str, list[int]] = {}
     for function, spellings in others.items():

@@ -12,6 +12,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from aps5conv.analysis.filters import BUSY, filters_in
 from aps5conv.analysis.grouping import function_named_in
 from aps5conv.analysis.joining import UNNAMED_CODE, WHOLE_MODULE, rows_to_be
 from aps5conv.analysis.patterns import OtherSpellings
@@ -19,6 +20,7 @@ from aps5conv.model.function import Function, in_one_style
 from aps5conv.model.names import without_clones
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
+from aps5conv.run.settings import Settings
 
 
 def other_spellings(sides: Sequence[Profile], context: Context) -> OtherSpellings:
@@ -29,12 +31,20 @@ def other_spellings(sides: Sequence[Profile], context: Context) -> OtherSpelling
         for function, row in zip(side.functions, rows, strict=True):
             members[row].append(function)
     style = context.settings.names or "full"
+    goes_by_rows = not any(_was_filtered_alone(side, context.settings) for side in sides)
     found: dict[Function, set[str]] = defaultdict(set)
     for row, functions in members.items():
-        shared = _shared_spellings(row, functions, context.settings._patterns)
+        shared = _shared_spellings(row, functions, context.settings._patterns) if goes_by_rows else set()
         for function, restyled in zip(functions, in_one_style(functions, style), strict=True):
             found[function] |= {*shared, function_named_in(restyled).spelling}
     return dict(found)
+
+
+def _was_filtered_alone(side: Profile, settings: Settings) -> bool:
+    """Whether these patterns met it before it had rows. They must then take no more of the other side either."""
+    if side.origin.filters is None:
+        return side.total < side.captured
+    return bool(filters_in(settings).intersection(side.origin.filters) - {BUSY})
 
 
 def _shared_spellings(row: Function, functions: Sequence[Function], patterns: Sequence[str]) -> set[str]:

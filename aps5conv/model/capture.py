@@ -126,6 +126,8 @@ class Origin:
     """Whether its threads' `frame_ms` is the mean of frames that it did not keep, and so fits no part of it."""
     is_on_demand: bool = False
     """Whether its recorder is started apart from the game, so that it may hold any part of the run."""
+    filters: tuple[str, ...] | None = ()
+    """Those that it has been through, such as `--hide std::`. None if it was saved and does not say."""
 
 
 @dataclass(kw_only=True, eq=False)

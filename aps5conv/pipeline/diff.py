@@ -9,15 +9,12 @@ from typing import Any
 from aps5conv.analysis.filters import filtered
 from aps5conv.analysis.grouping import grouped, with_spelled_lines, without_line_rows
 from aps5conv.analysis.joining import evened_out
-from aps5conv.analysis.patterns import OtherSpellings, by_spelling
 from aps5conv.analysis.row_spellings import other_spellings
 from aps5conv.analysis.text_profiles import recognise_spellings, spelled_alike
 from aps5conv.analysis.true_names import with_true_names
-from aps5conv.analysis.unequal_names import named_unequally
+from aps5conv.analysis.unequal_filters import Doubt, doubt_about_filters, warn_of_unknown_filters
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
-from aps5conv.model import libraries
-from aps5conv.model.function import Function
 from aps5conv.model.profile import Profile
 from aps5conv.pipeline.stages import grouping_for, read_and_name, reuse
 from aps5conv.pipeline.start import Paths, StrPath, as_outputs_need, paths_of, start
@@ -73,15 +70,16 @@ def diff(
     by_line = any(grouping_for(side, context.settings) == "line" for side in sides)
     sides = _ready_for_filters(sides, context, by_line=by_line)
     others = other_spellings(sides, context)
-    if doubt := _doubt_about_filters(sides, others, context.settings):
-        context.warn(f"{doubt}; pass --before-libs and --after-libs")
-    elif doubt := _doubt_about_addresses(sides, context.settings):
-        context.warn(f"{doubt}; leave out --by address, or save the baseline as pprof")
-    _warn_of_one_sided_filters(sides, context)
+    doubt = doubt_about_filters(sides, others, context.settings) or _doubt_about_addresses(sides, context.settings)
+    if doubt:
+        context.warn(str(doubt))
+    warn_of_unknown_filters(sides, context)
     old, new = filtered(sides, others, context)
     if not by_line:  # Lines move between builds, so they are never rows.
         old, new = grouped(old, context.settings.by), grouped(new, context.settings.by)
-    comparison = replace(compare(old, new, context, by_line=by_line), _doubt=doubt)
+    comparison = compare(old, new, context, by_line=by_line)
+    if doubt:
+        comparison = replace(comparison, _doubt=doubt.problem)
 
     def write(output: Output, context: Context) -> Content:
         assert output.write_diff
@@ -99,29 +97,16 @@ def _ready_for_filters(sides: Sequence[Profile], context: Context, *, by_line: b
     return evened_out(sides, context) if settings._patterns else recognise_spellings(sides, settings.by)
 
 
-def _doubt_about_filters(sides: Sequence[Profile], others: OtherSpellings, settings: Settings) -> str:
-    """Where a module has names on one side only, a pattern finds the same code in both only if it finds all or none."""
-    patterns = settings._patterns
-    if not patterns and not settings.busy:
-        return ""
-    for name in sorted(named_unequally(sides)):
-        if settings.busy and libraries.enters_the_kernel(name):
-            return f"--busy knows waits by their names in {name}, and only one side has those"
-        functions = [each for side in sides for each in side.functions if _module_name(each).lower() == name]
-        if 0 < len(set().union(*by_spelling(functions, patterns, others).values())) < len(functions):
-            return f"the filters pick among the functions of {_module_name(functions[0])}, and only one side has names"
-    return ""
-
-
-def _doubt_about_addresses(sides: Sequence[Profile], settings: Settings) -> str:
+def _doubt_about_addresses(sides: Sequence[Profile], settings: Settings) -> Doubt | None:
     """A viewer's file or folded text keeps names alone, which `--by address` leaves as they are."""
     if settings.by != "address":
-        return ""
+        return None
     for side, other in (sides, sides[::-1]):
         without_addresses = _named_modules(side, by_address=False) - _named_modules(side, by_address=True)
         if without_addresses & _named_modules(other, by_address=True):
-            return f"{side.title} has names without their addresses, so no row of it matches"
-    return ""
+            problem = f"{side.title} has names without their addresses, so no row of it matches"
+            return Doubt(problem, "leave out --by address, or save the baseline as pprof")
+    return None
 
 
 def _named_modules(profile: Profile, *, by_address: bool) -> set[str]:
@@ -129,21 +114,6 @@ def _named_modules(profile: Profile, *, by_address: bool) -> set[str]:
     locations = (at for at in profile.used_locations() if (profile.locations[at].rva is not None) == by_address)
     functions = (profile.functions[profile.frames[at][0].function] for at in locations)
     return {function.module.name.lower() for function in functions if function.module and function.kind != "address"}
-
-
-def _warn_of_one_sided_filters(sides: Sequence[Profile], context: Context) -> None:
-    """Whoever gives filters here is taken to know those of a saved side. Two saved sides may have had the same."""
-    if context.settings._patterns or context.settings.busy:
-        return
-    for side, other in (sides, sides[::-1]):
-        if side.total < side.captured and other.total == other.captured and not other.origin.is_saved:
-            context.warn(
-                f"filters left samples out of {side.title} alone, and those show as changes; give them here too"
-            )
-
-
-def _module_name(function: Function) -> str:
-    return function.module.name if function.module else ""
 
 
 def _for_one_side(context: Context, libs: Paths, since: Paths, window: object, frame_ms: float | None) -> Context:

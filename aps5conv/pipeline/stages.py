@@ -177,10 +177,12 @@ def refuse_unused(
 
 def answer_questions(profile: Profile, context: Context) -> Profile:
     """Filter and group the profile."""
-    if context.settings.by == "line" and profile.grouping in ("module", "address"):
+    settings = context.settings
+    is_asked_for = settings._by_was_given or settings.by != "function"
+    if is_asked_for and profile.grouping in ("module", "address") and settings.by not in (profile.grouping, "module"):
         context.note(f"{profile.title} was saved --by {profile.grouping}, and stays so; convert the capture itself")
     (left,) = filtered([without_line_rows(profile)], {}, context)
-    return grouped(left, grouping_for(profile, context.settings))
+    return grouped(left, grouping_for(profile, settings))
 
 
 def grouping_for(profile: Profile, settings: Settings) -> Grouping:

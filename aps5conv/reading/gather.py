@@ -60,9 +60,12 @@ def gather(paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture
 
 def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins, context: Context) -> Capture:
     from aps5conv.analysis.merge import merge  # Most runs have one capture.
+    from aps5conv.analysis.unequal_filters import saved_with_other_filters
     from aps5conv.reading.copies import warn_of_copies
 
     warn_of_copies(captures, paths, plugins, context)
+    if doubt := saved_with_other_filters(captures, context.settings):
+        context.warn(str(doubt))
     has_frames = [all(thread.frame_ms for thread in capture.threads) for capture in captures]
     if any(has_frames) and not all(has_frames) and not context.settings.frame_ms:
         context.warn(f"{paths[has_frames.index(False)]} has no frame times, so the merge has no milliseconds a frame")

@@ -57,7 +57,7 @@ class Comparison:
     _unjoined: Sequence[Profile] = ()
     """The two sides with the functions of their own builds."""
     _doubt: str = ""
-    """Why the filters may have left different code of each side."""
+    """Why the sides may not be comparable, as where the filters have left different code of each."""
 
     @property
     def is_by_line(self) -> bool:
@@ -100,6 +100,7 @@ def compare(before: Profile, after: Profile, context: Context, *, by_line: bool 
     if any(thread.is_partial for side in sides for thread in side.threads):
         context.warn("a file lists only some addresses, so one that enters or leaves its list shows as a change")
     has_time = sides[1].unit.is_samples and _both_have_time(sides[0], sides[1], context)
+    doubt = _doubt_about_own_frames(sides, context) if has_time else ""
     by_line = by_line and all(side.grouping == "function" for side in sides)
     unjoined = _without_what_moves(sides, context)
     old, new = join(unjoined, context)
@@ -111,6 +112,7 @@ def compare(before: Profile, after: Profile, context: Context, *, by_line: bool 
         after=new,
         _changes=changes,
         _unjoined=unjoined,
+        _doubt=doubt,
         tests=tests,
         method=_method(new.unit, has_repeats=repeats is not None),
         time=compare_time(old, new, tested) if has_time else None,
@@ -221,7 +223,6 @@ def _both_have_time(before: Profile, after: Profile, context: Context) -> bool:
         misleading = "this compares shares, which mislead on a capped game: code that gets faster makes the rest rise"
         context.note(f"{reason} {misleading}; for milliseconds a frame, {HOW_TO_GET_TIME}")
         return False
-    _check_own_frames([before, after], context)
     if not context.settings.ignore and all(map(_cannot_show_waits, (before, after))):
         fix = "--ignore the functions that wait"
         context.note(
@@ -241,17 +242,18 @@ def _has_time(profile: Profile) -> bool:
     return all(profile.frame_ms_a_sample(thread) for thread in profile.threads if thread.total)
 
 
-def _check_own_frames(sides: Sequence[Profile], context: Context) -> None:
+def _doubt_about_own_frames(sides: Sequence[Profile], context: Context) -> str:
     """Two captures in one folder find one file, and the same run in it."""
     old, new = (side.frame_times for side in sides)
     if not (old and new and old.path and new.path) or old.run != new.run or not old.between(new.start_s, new.end_s):
-        return
+        return ""
     first, second = ({os.path.realpath(path) for path in side.paths} for side in sides)
     if os.path.realpath(old.path) != os.path.realpath(new.path) or not first.isdisjoint(second):
-        return
+        return ""
     problem = "both sides would get the frames of one run from this file"
     fix = "keep each run in a folder of its own, or give --before-frame-ms and --after-frame-ms"
     recorded = [module for side in sides for module in side.modules if module.is_recorded]
     if old.runs_in_file > 1 or rebuilt(recorded):
         raise Error(problem, fix, path=old.path)
     context.warn(f"{old.path}: both sides have the frames of one run; if they are two runs, {fix}")
+    return "both sides have the frames of one run"

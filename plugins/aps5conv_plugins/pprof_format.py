@@ -46,6 +46,8 @@ class Extras(TypedDict):
     """Only if true, and outside `origin` likewise."""
     is_on_demand: NotRequired[bool]
     """Likewise."""
+    filters: NotRequired[list[str]]
+    """Only if they are known, and outside `origin` likewise."""
 
 
 def as_comment(extras: Extras, samples: int, total: int, names: Sequence[str]) -> str:

@@ -59,6 +59,8 @@ def of_profile(profile: Profile, names: Sequence[str], **more: object) -> Notes:
         notes["share_left_out"] = profile.origin.share_left_out
     if profile.origin.is_on_demand:
         notes["is_on_demand"] = True
+    if profile.origin.filters is not None:
+        notes["filters"] = list(profile.origin.filters)
     # The functions are the bulk, and have no fractions.
     plain = _with_plain_numbers(notes | {"functions": None}) | {"functions": notes["functions"]}
     return notes | {"checksum": _checksum(plain, names)}

@@ -84,7 +84,7 @@ def test_hitches_that_lose_their_times_get_no_milliseconds_in_silence(run, write
 
 def test_a_filter_that_was_saved_with_one_side_is_a_warning(run):
     run(GOOD, "--focus", "Draw", "-o", "draw.pb.gz")
-    assert "filters left samples out of draw.pb.gz alone" in run("diff", "draw.pb.gz", GOOD).err
+    assert "draw.pb.gz has been through --focus Draw" in run("diff", "draw.pb.gz", GOOD).err
     assert "filters left samples out" not in run("diff", "draw.pb.gz", GOOD, "--focus", "Draw").err
     for side in (GOOD, BAD):  # Only the second has that function.
         run(side, "--ignore", "CompactCache", "-o", f"{side.name}.pb.gz")

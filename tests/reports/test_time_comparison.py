@@ -213,6 +213,12 @@ def test_two_runs_cannot_share_one_runs_frames(run, write):
     assert run("diff", *captures, "--per-frame", "--before-frame-ms", 16).out.startswith("16.0 to 33.0 ms")
 
 
+def test_sides_that_may_be_two_runs_with_one_runs_frames_are_skipped_by_bisect(run, write):
+    write(summary_lines([16]), "aps5-summary.jsonl")
+    result = run("diff", write("f 100\n", "old.txt"), write("f 90\n", "new.txt"), "--fail-above", "1ms", "--bisect")
+    assert (result.status, "cannot judge this for sure: both sides have the frames" in result.err) == (125, True)
+
+
 def test_the_flame_graph_shows_what_vanished(run, write):
     before = write("main;render 2000\nmain;audio 1200\nmain;shadow 800\n", "a.txt")
     run("diff", before, write("main;render 2500\nmain;audio 1500\n", "b.txt"), "--to", "flamegraph")

@@ -48,6 +48,7 @@ def finish(threads: Threads, thread_notes: Sequence[Notes], notes: Notes, clock:
         share_left_out=notes.get("share_left_out", 0.0),
         lacks_frames=has_a_mean,
         is_on_demand=bool(notes.get("is_on_demand")),
+        filters=tuple(map(str, notes["filters"])) if "filters" in notes else None,
     )
     return replace(capture, grouping=notes["grouping"], origin=origin)
 

@@ -42,6 +42,7 @@ def read_saved(source: Source, message: Any, extras: Extras, context: Context) -
         share_left_out=extras.get("share_left_out", 0.0),
         lacks_frames=bool(extras.get("lacks_frames")),
         is_on_demand=bool(extras.get("is_on_demand")),
+        filters=tuple(map(str, extras["filters"])) if "filters" in extras else None,
     )
     if origin.is_cut_off or origin.lacks_samples:
         cause = "is cut off" if origin.is_cut_off else "is cut off, or whose walks failed"

@@ -52,6 +52,8 @@ def comment_for(profile: Profile, written: Written) -> str:
         extras["lacks_frames"] = True
     if profile.origin.is_on_demand:
         extras["is_on_demand"] = True
+    if profile.origin.filters is not None:
+        extras["filters"] = list(profile.origin.filters)
     names = [name for _, name in written.functions] + [module.name for module in modules]
     own_total = sum(sum(thread.stacks.values()) for thread in profile.threads)
     return pprof_format.as_comment(extras, written.sample_count, own_total, names)
