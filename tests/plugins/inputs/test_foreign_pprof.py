@@ -206,6 +206,11 @@ def test_pprof_shows_our_copy_as_it_shows_the_file(run, path):
         ("goroutine profile: total 4\n4 @ 0x10 0x20\n", "pprof -proto"),
         ("# callgrind format\nevents: Ir\n\nfn=main\n16 20\n", "callgrind"),
         ("version: 1\ncreator: x\npositions: line\nevents: Ir\nfn=main\n16 20\n", "KCachegrind"),
+        ("thread queue 0: 9 samples\n self:\n  a.prx+0x1380 3 3\n", "a macOS fork"),
+        ("7\tQueue0\t3\ta.prx+1380 b.exe+1659 \n7\t\t6\tb.exe+154b \n", "table of threads and stacks"),
+        ("7\t\t6\tb.exe+154b \n", "table of threads and stacks"),
+        ("[sample] 9 rounds over 10 s; threads (of all):\n[sample] thread 7 run 9 / 9\n", "`[sample]` report"),
+        ("6 a.prx:0x1380 a.prx:0x260b\n4 b.exe:0x154b\n", "`.stacks` file without a header"),
     ],
 )
 def test_formats_that_are_not_read_are_refused_by_name(run, write, text, words):

@@ -8,6 +8,13 @@ from aps5conv_plugins.inputs.sampler import grammar
 _TWO_COUNTS = re.compile(r" [0-9]+(?:\.[0-9]*)? +[0-9]+(?:\.[0-9]*)?$")
 _OLD_PPROF = r"heap profile: +\d|heap_v2/\d|--- (?:heap|contention|mutex|threadz|symbol)|\w+ profile: total \d+$"
 _CALLGRINDS_FIELDS = ("version:", "creator:", "cmd:", "pid:", "desc:", "positions:", "events:")
+# By their first lines. None says which build ran.
+_UNREAD_FORKS = {
+    "the report of a macOS fork": r"thread .{1,200}: [0-9]+ samples$",
+    "a fork's table of threads and stacks": r"[0-9]+ \S* [0-9]+ (?:\S+\+|0x)[0-9a-f]+(?: \S+\+[0-9a-f]+| 0x|$)",
+    "a fork's `[sample]` report": r"\[sample\] [0-9]+ rounds over ",
+    "a fork's `.stacks` file without a header": r"[0-9]+ \S+:0x[0-9a-f]+(?: \S+:0x|$)",
+}
 
 
 def refuse_look_alikes(source: Source) -> None:
@@ -28,6 +35,8 @@ def refuse_look_alikes(source: Source) -> None:
     if not source.header and re.match(_OLD_PPROF, first):
         fix = "convert it with `pprof -proto -output out.pb.gz PROGRAM FILE`"
         raise source.error(number, "this is one of pprof's old text formats, which aps5conv does not read", fix)
+    if not grammar.COUNT_AT_END.search(first):
+        _refuse_unread_forks(source, number, first)
 
     def has_two_counts(text: str) -> bool:
         return text[0] == "#" or bool(_TWO_COUNTS.search(text[-80:]))
@@ -38,3 +47,10 @@ def refuse_look_alikes(source: Source) -> None:
     if all(has_two_counts(text) for _, text in source.lines()):
         problem = "every line has two counts, as in a differential file"
         raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")
+
+
+def _refuse_unread_forks(source: Source, number: int, first: str) -> None:
+    for what, pattern in _UNREAD_FORKS.items():
+        if re.match(pattern, first):
+            fix = "give a file of another sampler, or add an input plugin for this one"
+            raise source.error(number, f"this is {what}, which aps5conv does not read", fix)
