@@ -307,6 +307,19 @@ def test_code_that_only_moved_passes_the_gate(diff, moved, status):
     assert (result.status, "to have moved" in result.err) == (status, not status)
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param({"x": 5}, {"x": 5, "KERNELBASE.dll!SleepEx": 5}, id="the frames got slower"),
+        pytest.param({"x": 8}, {"x": 4, "KERNELBASE.dll!SleepEx": 4}, id="another function fell"),
+        pytest.param(dict.fromkeys("abcd", 3), dict.fromkeys("abcd", 2.25) | {"h": 3}, id="more came than went"),
+    ],
+)
+def test_what_may_hide_new_work_keeps_a_rename_from_passing(diff, before, after):
+    assert diff(before | {"old": 4}, before | {"new": 4}, "--fail-above", "1ms").status == 0
+    assert diff(before | {"old": 4}, after | {"new": 4}, "--fail-above", "1ms").status == 1
+
+
 def test_a_rename_is_not_blamed_for_another_functions_rise(diff):
     result = diff(REST | {"main;physics": 3}, REST | {"main;simulate": 3, "main;mix": 4}, "--fail-above", "1ms")
     assert (result.status, "mix (self) rose by 2.0" in result.err) == (1, True)
