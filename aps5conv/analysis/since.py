@@ -51,7 +51,7 @@ def subtract(late: Capture, early: Capture, context: Context, *, if_fell: str = 
         threads.append(thread)
     for gone in before.values():
         context.warn(f"thread {gone.id} is in {_place(early)} and not in the later file, so it is left out")
-    _note_any_lost_frames(late, early, context)
+    _note_any_lost_frames(late, early, threads, context)
     clock = _clock_since(late.clock, early.clock, threads)
     if clock is None:
         threads = [replace(thread, times=None) for thread in threads]
@@ -139,11 +139,11 @@ def _on_one_table(late: Capture, early: Capture) -> tuple[Capture, list[Thread],
     return tables, late_threads, early_threads
 
 
-def _note_any_lost_frames(late: Capture, early: Capture, context: Context) -> None:
+def _note_any_lost_frames(late: Capture, early: Capture, gained: Sequence[Thread], context: Context) -> None:
     if context.settings.wants_frames:
         return
-    if any(thread.frame_times for thread in late.threads) and not any(thread.frame_times for thread in early.threads):
-        context.note(f"the frames of {_place(late)} are left out: {_place(early)} does not say which frames it covers")
+    if any(thread.frame_times for thread in late.threads) and not any(thread.frame_times for thread in gained):
+        context.note(f"the frames of {_place(late)} are left out: {_place(early)} does not say which of them it covers")
 
 
 def _unlisted_stack(tables: Capture) -> Stack:
@@ -157,9 +157,12 @@ def _unlisted_stack(tables: Capture) -> Stack:
 def _with_time_since(gained: Thread, late: Thread, early: Thread, early_clock: Clock | None) -> Thread:
     """Keep the times and the frames that lie after the earlier copy, if both copies tell which those are."""
     if late.times is not None and early_clock:
-        after = samples.between(late, early_clock.end_s, math.inf)
-        if after.stacks == gained.stacks:
-            gained = replace(gained, times=after.times)
+        # A sample at the very end of the earlier copy may be in it or not.
+        for start_s in (early_clock.end_s, math.nextafter(early_clock.end_s, math.inf)):
+            after = samples.between(late, start_s, math.inf)
+            if after.stacks == gained.stacks:
+                gained = replace(gained, times=after.times)
+                break
     frames = None
     if late.frame_times and early.frame_times and late.frame_times.run == early.frame_times.run:
         frames = late.frame_times.between(early.frame_times.end_s, late.frame_times.end_s)

@@ -61,9 +61,10 @@ class Thread:
     process: str = ""
     """The name of its process, where a recording can hold several."""
     never_waits: bool = False
-    """Whether it was sampled only while it ran on a processor, as perf and ETW do."""
+    """Whether it was sampled only while it ran on a processor, as perf and ETW do. No sample then counts as waiting."""
     ticks_a_second: float | None = None
-    """What its count would gain in a second of running. If None, the busiest thread is taken never to have paused."""
+    """What its count would gain in a second of running. If that is unknown, and follows from no interval or unit of
+    time either, the busiest thread is taken never to have paused."""
 
     @property
     def waiting_total(self) -> int:

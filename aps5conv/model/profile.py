@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from aps5conv.base.errors import Error
 from aps5conv.base.ranking import largest
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Thread
@@ -26,7 +27,9 @@ class Totals(NamedTuple):
     inclusive: list[int]
 
     def of(self, measure: Measure) -> list[int]:
-        return self.own if measure in ("self", "own") else self.inclusive
+        if measure not in ("self", "own", "inclusive"):
+            raise Error(f"the measure cannot be {measure!r}", 'give "self" or "inclusive"')
+        return self.inclusive if measure == "inclusive" else self.own
 
 
 class Row(NamedTuple):

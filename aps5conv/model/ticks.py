@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from aps5conv.model.capture import Thread
 from aps5conv.model.clock import Clock, Times
+from aps5conv.model.unit import Unit
 
 _NEARLY_ALL = 0.98
 
@@ -25,6 +26,15 @@ def with_baselines(threads: Sequence[Thread], clock: Clock | None) -> list[Threa
 def at_interval(thread: Thread, interval_ms: float) -> Thread:
     """A thread that was sampled only while it ran, at the rate that the user gave. Its ticks are to be counted anew."""
     return replace(thread, ticks_a_second=1000 / interval_ms, ticks=0) if thread.never_waits else thread
+
+
+def at_stated_rate(thread: Thread, interval_ms: float | None, unit: Unit) -> Thread:
+    """Likewise at the rate that its own capture implies, if its reader left that open."""
+    if not thread.never_waits or thread.ticks_a_second or thread.ticks:
+        return thread
+    if unit.name == "nanoseconds" and unit.is_time:
+        return replace(thread, ticks_a_second=unit.count(1e9))
+    return at_interval(thread, interval_ms) if interval_ms and unit.is_samples else thread
 
 
 def _ticks_in(clock: Clock | None, thread: Thread) -> int:

@@ -16,13 +16,13 @@ _SIZES = ((1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")
 class Unit:
     """Counts are always whole numbers. Show them through these methods.
 
-    | name        | of          | decimals | count   | `number` | `cell` | `amount`                  |
-    |-------------|-------------|----------|---------|----------|--------|---------------------------|
-    | samples     |             | 0        | 15      | 15       | 15     | 15 samples                |
-    | samples     |             | 1        | 15      | 1.5      | 1.5    | 1.5 samples               |
-    | samples     | page-faults | 0        | 15      | 15       | 15     | 15 samples of page-faults |
-    | nanoseconds | cpu         | 0        | 9000000 | 9000000  | 9.0 ms | 9.0 ms                    |
-    | bytes       | inuse_space | 0        | 2048    | 2048     | 2 KiB  | 2 KiB of inuse_space      |
+    | name        | of          | is_time | decimals | count   | `number` | `cell` | `amount`                  |
+    |-------------|-------------|---------|----------|---------|----------|--------|---------------------------|
+    | samples     |             | True    | 0        | 15      | 15       | 15     | 15 samples                |
+    | samples     |             | True    | 1        | 15      | 1.5      | 1.5    | 1.5 samples               |
+    | samples     | page-faults | False   | 0        | 15      | 15       | 15     | 15 samples of page-faults |
+    | nanoseconds | cpu         | True    | 0        | 9000000 | 9000000  | 9.0 ms | 9.0 ms                    |
+    | bytes       | inuse_space | False   | 0        | 2048    | 2048     | 2 KiB  | 2 KiB of inuse_space      |
     """
 
     name: str = "samples"
@@ -30,9 +30,13 @@ class Unit:
     of: str = ""
     """The file's name for what was measured, which `--value` picks."""
     is_time: bool = True
-    """Whether a count stands for time that the code took, however that was measured."""
+    """Whether a count stands for time that the code took, however that was measured. Bytes never do."""
     decimals: int = 0
     """For weights with fractions: each count is the weight times ten to this power."""
+
+    def __post_init__(self) -> None:
+        if self.name == "bytes":
+            object.__setattr__(self, "is_time", False)
 
     @classmethod
     def fitting(cls, weights: Iterable[float]) -> Self:

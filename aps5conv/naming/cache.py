@@ -40,8 +40,9 @@ _IMPORTED_AT = time.time()
 class CacheEntry:
     """The place of one JSON value in the table cache. A cache that is off, damaged or unwritable raises nothing.
 
-    `inputs` are all that the value depends on, files' contents above all. Under 1 MiB of them nothing is kept,
-    unless the work is `slow_at_any_size`, as starting a program is.
+    `inputs` are all that the value depends on, files' contents above all. They must differ for each value, so one
+    of them should say which this is. Under 1 MiB of them nothing is kept, unless the work is `slow_at_any_size`, as
+    starting a program is.
     `code` names the modules that work it out, whose text counts as input. For a package that is its `__init__.py`.
     """
 

@@ -244,8 +244,8 @@ def _runs(starts: Sequence[int], items: Sequence[T], addresses: Sequence[int]) -
 
 def _enclosing(sized: Sequence[Symbol], addresses: Sequence[int]) -> Iterator[tuple[Symbol, Sequence[int]]]:
     """The symbols that have another inside them, outermost first, each with its addresses."""
-    for symbol, following in pairwise(sorted(sized)):
-        if symbol.start < following.start < symbol.end:
+    for symbol, following in pairwise(sorted(sized, key=lambda symbol: (symbol.start, -symbol.end))):
+        if following.start < symbol.end:
             yield symbol, addresses[bisect_left(addresses, symbol.start) : bisect_left(addresses, symbol.end)]
 
 

@@ -73,6 +73,9 @@ def read_source(source: Source, plugins: Plugins, context: Context) -> Capture:
     if capture.total > limits.SAMPLES:
         raise source.error(None, f"the total count is over the limit of {limits.SAMPLES:,}", "scale the counts down")
     check_expansion(source, capture)
+    if capture.clock:
+        stated = capture.sampling.interval_ms
+        capture.threads = [ticks.at_stated_rate(thread, stated, capture.unit) for thread in capture.threads]
     if (interval_ms := context.settings.interval) and capture.clock and capture.unit.is_samples:
         capture.threads = [ticks.at_interval(thread, interval_ms) for thread in capture.threads]
     check_plausibility(source, capture, context)

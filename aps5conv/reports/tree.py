@@ -26,6 +26,7 @@ class Branch:
     """How many branches the line stands for."""
     samples: int
     own: int
+    """The samples whose stacks end here. In a tree of callers, that is at their root."""
     ms: float | None
     ms_per_frame: float | None
 

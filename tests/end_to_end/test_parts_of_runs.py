@@ -85,10 +85,10 @@ def test_hitches_that_lose_their_times_get_no_milliseconds_in_silence(run, write
 def test_a_filter_that_was_saved_with_one_side_is_a_warning(run):
     run(GOOD, "--focus", "Draw", "-o", "draw.pb.gz")
     assert "draw.pb.gz has been through --focus Draw" in run("diff", "draw.pb.gz", GOOD).err
-    assert "filters left samples out" not in run("diff", "draw.pb.gz", GOOD, "--focus", "Draw").err
+    assert "filters here" not in run("diff", "draw.pb.gz", GOOD, "--focus", "Draw").err
     for side in (GOOD, BAD):  # Only the second has that function.
         run(side, "--ignore", "CompactCache", "-o", f"{side.name}.pb.gz")
-    assert "filters left samples out" not in run("diff", "good-1.pb.gz", "bad-1.pb.gz").err
+    assert "filters here" not in run("diff", "good-1.pb.gz", "bad-1.pb.gz").err
 
 
 def test_a_recording_of_several_processes_equals_its_folded_file(run, write):

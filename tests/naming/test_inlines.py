@@ -102,3 +102,10 @@ def test_a_mangled_symbol_is_evidence_enough(load, capture):
     names = SymbolSource(name="names", help="", names=lambda *_: symbols)
     lines = source({ONE: [SourceLine("one", "a.c", 1), SourceLine("_Z5otherv", "a.h", 2)]})
     assert [row.samples for row in load(capture, inline=True, plugins=plugin(names, lines)).hottest()] == [7]
+
+
+@pytest.mark.parametrize(("order", "first"), [(1, "short"), (-1, "long")])
+def test_a_shorter_symbol_of_the_same_start_does_not_hide_a_longer_one(load, capture, order, first):
+    symbols = [Symbol(ONE, ONE + 4, "short"), Symbol(ONE, OTHER + 16, "long")][::order]
+    profile = load(capture, plugins=plugin(SymbolSource(name="names", help="", names=lambda *_: symbols)))
+    assert [profile.functions[frames[0].function].name for frames in profile.frames] == [first, "long"]
