@@ -117,6 +117,8 @@ class Function(NamedTuple):
         """Whether it is the system's or a language runtime's code, whose cost is its caller's doing."""
         if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
             return True
+        if self.kind == "group" and self.start is not None:  # A row of `--by address`: `m.dll+0x1a (memcpy)`.
+            return Function(self.symbol.partition(f"+{self.start:#x} (")[2][:-1], self.module).is_library
         if self.kind != "named":
             return False
         if self.module and libraries.is_c_library_symbol(self.symbol):

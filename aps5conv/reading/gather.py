@@ -72,7 +72,7 @@ def _merge(captures: Sequence[Capture], paths: Sequence[Path], plugins: Plugins,
         captures = list(map(_without_frames, captures))
     if context.settings.runs:
         _check_own_frames(captures, paths)
-    run_keys = [path if context.settings.runs or _is_a_run_folder(path) else None for path in paths]
+    run_keys = paths if context.settings.runs else _run_folders_of(captures, paths)
     merged = merge(captures, _labels(paths, plugins), run_keys, context)
     if all(has_frames) or context.settings.frame_ms:
         _warn_of_false_sums(merged, captures, paths, context)
@@ -96,6 +96,14 @@ def _warn_of_false_sums(merged: Capture, captures: Sequence[Capture], paths: Seq
     for capture, path in zip(captures, paths, strict=True):
         if capture.clock and not capture.clock.is_continuous and merged.clock is None:
             context.warn(f"{path} was sampled only at times, so its milliseconds a frame are too high; leave it out")
+
+
+def _run_folders_of(captures: Sequence[Capture], paths: Sequence[Path]) -> list[Path | None]:
+    """For each capture, the one among the paths that it is, or whose frames it has."""
+    folders = [path if _is_a_run_folder(path) else None for path in paths]
+    runs = [frames.run if (frames := capture.threads[0].frame_times) else None for capture in captures]
+    folder_of = {run: folder for run, folder in zip(runs, folders, strict=True) if run and folder}
+    return [folder or folder_of.get(run or "") for folder, run in zip(folders, runs, strict=True)]
 
 
 def _is_a_run_folder(path: Path) -> bool:

@@ -1,11 +1,13 @@
 """Cuts a timed profile into stretches, and counts what ran in each."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import chain, pairwise
+from statistics import median_high
 from typing import Any
 
 from aps5conv.model.capture import Thread
@@ -20,6 +22,9 @@ _STRETCHES_OF_INSTANTS = 60
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 6
 _ROUNDING_OF_HITCHES_S = 0.0002
 _OVERLAPPED = " and what overlaps it"
+_NEARLY_AS_LONG = 0.8
+
+_Span = tuple[float, float]
 
 
 def _counts() -> dict[Any, int]:
@@ -70,19 +75,60 @@ def stretches(profile: Profile, clock: Clock) -> list[Tally]:
         is_one_capture = len({thread.source for thread in profile.threads}) == 1
         each_alone = [Tally(*hitch) for hitch in sorted(clock.hitches)]
         return tallies(profile, _overlaps_joined(each_alone) if is_one_capture else each_alone)
-    own = own_stretches(profile)
-    return tallies(profile, _joined(own, clock) if own else _around_instants(profile, clock))
+    own = _own_stretches(profile)
+    if not own:
+        return tallies(profile, _around_instants(profile, clock))
+    if clock.is_continuous and profile.unit.is_samples and all(thread.ticks_a_second for thread in profile.threads):
+        own = _with_silences(own, clock, resolution_s(profile))
+    return tallies(profile, _joined(own, clock))
 
 
-def own_stretches(profile: Profile) -> list[tuple[float, float]]:
-    """Those of its rows, in order. Empty if all of its samples are instants."""
-    times = [thread.times for thread in profile.threads if thread.times]
-    if all(each._are_instants for each in times):
-        return []
-    return sorted({span for each in times for span in each._spans()})
+def resolution_s(profile: Profile) -> float:
+    """The usual length of its own stretches, in the coarsest of any merged captures. 0 for instants."""
+    return max(map(_usual_length, _spans_by_capture(profile)), default=0.0)
 
 
-def _joined(own: Sequence[tuple[float, float]], clock: Clock) -> list[Tally]:
+def _spans_by_capture(profile: Profile) -> list[set[_Span]]:
+    """Empty if all of its samples are instants."""
+    spans: dict[str, set[_Span]] = defaultdict(set)
+    if not all(thread.times._are_instants for thread in profile.threads if thread.times):
+        for thread in profile.threads:
+            if thread.times:
+                spans[thread.source].update(thread.times._spans())
+    return list(spans.values())
+
+
+def _usual_length(spans: Iterable[_Span]) -> float:
+    return median_high(end - start for start, end in spans)
+
+
+def _own_stretches(profile: Profile) -> list[_Span]:
+    """Those of its rows, in order. Where merged captures overlap, the longer stretches take in the shorter."""
+    by_capture = _spans_by_capture(profile)
+    least = max(map(_usual_length, by_capture), default=0.0) * _NEARLY_AS_LONG
+    coarse = sorted({span for spans in by_capture if _usual_length(spans) >= least for span in spans})
+    fine = {span for spans in by_capture if _usual_length(spans) < least for span in spans}
+
+    def lies_outside(span: _Span) -> bool:
+        middle = (span[0] + span[1]) / 2
+        following = bisect_right(coarse, (middle, math.inf))
+        return not following or coarse[following - 1][1] < middle
+
+    return sorted([*coarse, *filter(lies_outside, fine)])
+
+
+def _with_silences(own: Sequence[_Span], clock: Clock, usual_s: float) -> list[_Span]:
+    """The sampler also ran where these threads have no rows, as when `--thread` left out those that have."""
+    filled, reached = [], clock.start_s
+    for start, end in [*own, (clock.end_s, clock.end_s)]:
+        gap = start - reached
+        count = min(round(gap / usual_s), _MOST_STRETCHES) if usual_s else 0
+        filled += [(reached + gap * step / count, reached + gap * (step + 1) / count) for step in range(count)]
+        reached = max(reached, end)
+    return sorted([*own, *filled])
+
+
+def _joined(own: Sequence[_Span], clock: Clock) -> list[Tally]:
     shortest = (clock.end_s - clock.start_s) / _MOST_STRETCHES if len(own) > _MOST_STRETCHES else 0.0
     found: list[Tally] = []
     for start, end in own:
@@ -121,7 +167,7 @@ def _around_instants(profile: Profile, clock: Clock) -> list[Tally]:
 def growth_by_pauses(sampled: Sequence[Tally], profile: Profile) -> list[float]:
     """How many times as long each stretch is with the pause after it. Around instants, idle time has no stretch."""
     growth = [1.0] * len(sampled)
-    if not own_stretches(profile):
+    if not _spans_by_capture(profile):
         for index, (stretch, following) in enumerate(pairwise(sampled)):
             pause = (following.start_s - stretch.end_s) / (stretch.end_s - stretch.start_s)
             if _SHORTEST_PAUSE < pause < _LONGEST_PAUSE:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from aps5conv.analysis.rewrite import rewrite_stacks
 from aps5conv.base.ranking import largest
 from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import Function
@@ -95,6 +96,8 @@ class TimeComparison:
 
 def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -> TimeComparison:
     """The profiles' functions must be joined."""
+    if before.is_flat != after.is_flat:  # Or library code would seem to have moved to its callers.
+        before, after = (rewrite_stacks(side, lambda stack: stack[-1:]) for side in (before, after))
     sides = Sides(before, after)
     shifts: dict[Measure, dict[Function, FunctionShift]] = {"self": {}, "inclusive": {}}
     for measure in measures:

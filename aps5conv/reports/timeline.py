@@ -11,7 +11,7 @@ from aps5conv.model.frame_times import FrameTimes
 from aps5conv.model.function import UNLISTED
 from aps5conv.model.profile import Profile, Row
 from aps5conv.reports.onsets import Onset, onsets
-from aps5conv.reports.stretches import Tally, own_stretches, stretches, tallies
+from aps5conv.reports.stretches import Tally, resolution_s, stretches, tallies
 
 _SLOWEST = 10
 
@@ -46,12 +46,11 @@ def timeline(profile: Profile, top: int = 0) -> Timeline:
     if clock is None:
         raise Error(f"{profile.title} has no times", "give a folder of snapshots that aps5conv watch filled")
     tallied = stretches(profile, clock)
-    lengths = sorted(end - start for start, end in own_stretches(profile))
     slow = tallied if clock.hitches else tallies(profile, _slow_frames(profile), only_whole_rows=True)
     slowest = sorted(slow, key=lambda tally: tally.start_s - tally.end_s)[: top or None]
     return Timeline(
         stretches=_described(tallied, profile, top),
-        resolution_s=lengths[len(lengths) // 2] if lengths else 0.0,
+        resolution_s=resolution_s(profile),
         onsets=onsets(profile, tallied) if clock.is_continuous and profile.unit.is_samples else [],
         slowest=_described(slowest, profile, top),
     )

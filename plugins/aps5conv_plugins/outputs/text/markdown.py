@@ -28,11 +28,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
     if not profile.truncated and not profile.is_flat:
         said.append("truncated: 0.0%")
     yield from (f"- {remark}\n" for remark in said)
-    modules = [
-        [_share(own, total), _share(named, own) if own else "", code(module.name)]
-        for module, own, named in profile.module_rows()
-    ]
-    yield from table(["Self", "Named", "Module"], modules[: top or None])
+    yield from _modules(profile, top)
     if len(processes := profile.processes()) > 1:
         rows = [[unit.cell(process.samples), code(process.label)] for process in processes]
         yield from table([counts, "Process"], rows[: top or None])
@@ -50,6 +46,17 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         ]
         if hottest:
             yield from table([measure.title(), counts, *_times(hottest[0]), "Function"], rows)
+
+
+def _modules(profile: Profile, top: int) -> Iterator[str]:
+    modules = profile.module_rows()[: top or None]
+    if profile.grouping in ("module", "address"):  # Such rows do not say what had a name.
+        return table(["Self", "Module"], [[_share(own, profile.total), code(each.name)] for each, own, _ in modules])
+    rows = [
+        [_share(own, profile.total), _share(named, own) if own else "", code(module.name)]
+        for module, own, named in modules
+    ]
+    return table(["Self", "Named", "Module"], rows)
 
 
 def _share(part: int, whole: int) -> str:

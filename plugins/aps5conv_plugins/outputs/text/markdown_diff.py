@@ -67,9 +67,10 @@ def _causes(time: TimeComparison, top: int) -> Iterator[str]:
         name = cause_name(cause, _name)
         rows.append(_row(cause.busy, f"{name} {when(cause.onset)}" if cause.onset else name))
     named = {function for cause in time.causes for function in (cause.function, cause.called)}
+    in_library_calls = sum(abs(cause.busy.ms) for cause in time.causes if cause.called)
     for shift in time.shifts("self"):
-        # Library code is in its caller's row already.
-        if shift.busy.significant and shift.function not in named and not shift.function.is_library:
+        is_with_its_callers = shift.function.is_library and in_library_calls >= abs(shift.busy.ms) / 2
+        if shift.busy.significant and shift.function not in named and not is_with_its_callers:
             rows.append(_row(shift.busy, _name(shift.function)))
     return table(["Busy ms/frame", "Before", "After", "Function"], rows[: top or None])
 

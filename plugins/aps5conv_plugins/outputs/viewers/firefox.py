@@ -46,7 +46,8 @@ def write(profile: Profile, context: Context) -> str:
     def samples_of(track: _Track) -> dict[str, Any]:
         if profile.clock and track.stacks:
             own = [track.thread] if track.thread else profile.threads
-            return sample_tables.timed([row for thread in own for row in placed[thread].rows])
+            rate = track.thread.ticks_a_second if track.thread else None
+            return sample_tables.timed([row for thread in own for row in placed[thread].rows], rate)
         return sample_tables.untimed({tree.node_of[stack]: count for stack, count in track.stacks.items()})
 
     threads = []

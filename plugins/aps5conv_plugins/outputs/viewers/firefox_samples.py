@@ -36,14 +36,14 @@ class SampleTables:
         steps = [self._interval] * len(nodes) if self._row_per_sample else list(map(self._milliseconds, own))
         return table(stack=nodes, timeDeltas=[0, *steps][:-1]) | self._weights(own)
 
-    def timed(self, rows: list[tuple[float, int, int]]) -> dict[str, Any]:
-        """Each row is a time, a node and a count."""
+    def timed(self, rows: list[tuple[float, int, int]], ticks_a_second: float | None) -> dict[str, Any]:
+        """Each row is a time, a node and a count. Merged recordings may differ in their rates."""
         rows.sort()
         counts = [count for _, _, count in rows]
         times = [round(time, DECIMALS_OF_A_TIME) for time, _, _ in rows]
         columns = table(stack=[node for _, node, _ in rows], time=times) | self._weights(counts)
         if self._has_gaps:
-            microseconds = {count: max(1, round(1000 * self._milliseconds(count))) for count in set(counts)}
+            microseconds = {count: self._microseconds_run(count, ticks_a_second) for count in set(counts)}
             columns["threadCPUDelta"] = list(map(microseconds.__getitem__, counts))
         return columns
 
@@ -54,6 +54,10 @@ class SampleTables:
     def _weight(self, count: int) -> float:
         number = self._unit.number(count)
         return number / 1e6 if self._unit.name == "nanoseconds" else number
+
+    def _microseconds_run(self, count: int, ticks_a_second: float | None) -> int:
+        ms = 1000 * count / ticks_a_second if ticks_a_second else self._milliseconds(count)
+        return max(1, round(1000 * ms))
 
     def _milliseconds(self, count: int) -> float:
         """The room that a row takes on the timeline."""

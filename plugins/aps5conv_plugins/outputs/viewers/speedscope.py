@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from aps5conv.api import Context, Profile, Stack, Thread, project
+from aps5conv.api import Clock, Context, Profile, Stack, Thread, project
 from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.tables import sampled_lines
 
@@ -115,8 +115,17 @@ def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
     if thread.ticks_a_second:
         return 1000 / thread.ticks_a_second
     if clock.is_continuous and thread.ticks and not thread.never_waits:
-        return 1000 * (clock.end_s - clock.start_s) / thread.ticks
+        return 1000 * _seconds_of_capture(thread.source, profile, clock) / thread.ticks
     return None
+
+
+def _seconds_of_capture(source: str, profile: Profile, clock: Clock) -> float:
+    """The clock of a merge is as long as the longest of its captures."""
+    own = [thread for thread in profile.threads if thread.source == source]
+    if len(own) == len(profile.threads):
+        return clock.end_s - clock.start_s
+    rows = [row for thread in own for row in thread.times or ()]
+    return max(row.end_s for row in rows) - min(row.start_s for row in rows)
 
 
 def _sampled(
