@@ -14,7 +14,8 @@ from aps5conv.model.source_paths import parts_of, shared_ending
 
 _ADDRESS = re.compile(r"(.+?)\+0x([0-9a-fA-F]+)(?: \(.+\))?")  # With the name, it is a row of `--by address`.
 _LINE = re.compile(r"(?:([^!]+)!)?([^!]+?):([0-9]{1,10})(?: \((.+)\))?")  # With both, it is a row of `--by line`.
-_PLAIN_PLACE = r"[\w .+-]*\w\+0x[0-9a-fA-F]+|[\w .:/!-]+\.\w+:[0-9]+"  # Either of those, and no regular expression.
+# An address or a line that is surely not meant as a regular expression.
+_PLAIN_PLACE = r"[\w .+-]*\w\+0x[0-9a-fA-F]+|[\w .:/!-]+\.\w+:[0-9]+"
 # As a regular expression, each would match nearly every frame of a profile that lacks it.
 _BRACKETED_FRAMES = ("[truncated]", "[unlisted]", "[unknown]", "[unnamed]", "[jit]")
 
@@ -33,9 +34,10 @@ def matching(functions: Iterable[Function] | Profile, patterns: Sequence[str]) -
         return set()
     if not isinstance(functions, Profile):
         return set().union(*_by_spelling(list(functions), patterns, {}).values())
-    with_copies, found = find(functions, patterns, {})
+    profile = functions
+    with_copies, found = find(profile, patterns, {})
     matched = {with_copies.functions[index] for indexes in found.values() for index in indexes}
-    return {index for index, function in enumerate(functions.functions) if function in matched}
+    return {index for index, function in enumerate(profile.functions) if function in matched}
 
 
 def find(profile: Profile, patterns: Sequence[str], others: OtherSpellings) -> tuple[Profile, dict[str, set[int]]]:
@@ -64,15 +66,19 @@ def _by_spelling(functions: Sequence[Function], patterns: Sequence[str], others:
     return found
 
 
+def is_an_address(pattern: str) -> bool:
+    return bool(_ADDRESS.fullmatch(pattern))
+
+
 def is_a_source_line(pattern: str) -> bool:
     return bool(_LINE.fullmatch(pattern) and re.fullmatch(_PLAIN_PLACE, pattern))
 
 
 def _matches(spellings: Collection[str], pattern: str) -> list[str]:
     containing = [spelling for spelling in spellings if pattern in spelling]
-    if re.fullmatch(_PLAIN_PLACE, pattern):  # `m.dll+0x12` is no part of `m.dll+0x123`, nor of `xm.dll+0x12`.
-        return list(filter(re.compile(rf"(?<!\w){re.escape(pattern)}(?![0-9a-fA-F])").search, containing))
-    is_pasted = bool(containing) or pattern.endswith(_BRACKETED_FRAMES)
+    if re.fullmatch(_PLAIN_PLACE, pattern):  # `m.dll+0x12` is no part of `m.dll+0x123`.
+        return list(filter(re.compile(rf"{re.escape(pattern)}(?![0-9a-fA-F])").search, containing))
+    is_pasted = bool(containing) or pattern.rpartition("!")[2] in _BRACKETED_FRAMES
     try:
         with warnings.catch_warnings(action="ignore"):
             expression = re.compile(_with_empty_arguments(pattern))
@@ -87,8 +93,8 @@ def _matches(spellings: Collection[str], pattern: str) -> list[str]:
 
 
 def _with_empty_arguments(pattern: str) -> str:
-    """As an empty group, the end of `Draw()` would let it find `DrawText`. It may find the short name `Draw`."""
-    return re.sub(r"(?<!\\)\(\)$", r"(?=$| \\[)", pattern)
+    """As an empty group, the end of `Draw()` would let it find `DrawText`."""
+    return re.sub(r"(?<!\\)\(\)$", r"(?!\\w)", pattern)
 
 
 def _set_addresses_apart(profile: Profile, patterns: Sequence[str]) -> tuple[Profile, dict[str, set[int]]]:

@@ -12,10 +12,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from aps5conv.analysis.filters import BUSY, filters_in
 from aps5conv.analysis.grouping import function_named_in
 from aps5conv.analysis.joining import UNNAMED_CODE, WHOLE_MODULE, rows_to_be
-from aps5conv.analysis.patterns import OtherSpellings
+from aps5conv.analysis.patterns import OtherSpellings, matching
+from aps5conv.analysis.text_profiles import is_mere_text
 from aps5conv.model.function import Function, in_one_style
 from aps5conv.model.names import without_clones
 from aps5conv.model.profile import Profile
@@ -31,20 +31,28 @@ def other_spellings(sides: Sequence[Profile], context: Context) -> OtherSpelling
         for function, row in zip(side.functions, rows, strict=True):
             members[row].append(function)
     style = context.settings.names or "full"
-    goes_by_rows = not any(_was_filtered_alone(side, context.settings) for side in sides)
+    takes_clones = not any(_may_have_lost_clones(side, context.settings) for side in sides)
     found: dict[Function, set[str]] = defaultdict(set)
     for row, functions in members.items():
-        shared = _shared_spellings(row, functions, context.settings._patterns) if goes_by_rows else set()
+        shared = _shared_spellings(row, functions, context.settings._patterns)
         for function, restyled in zip(functions, in_one_style(functions, style), strict=True):
-            found[function] |= {*shared, function_named_in(restyled).spelling}
+            found[function].add(function_named_in(restyled).spelling)
+            if takes_clones or without_clones(function.spelling) == function.spelling:
+                found[function] |= shared
     return dict(found)
 
 
-def _was_filtered_alone(side: Profile, settings: Settings) -> bool:
-    """Whether these patterns met it before it had rows. They must then take no more of the other side either."""
-    if side.origin.filters is None:
-        return side.total < side.captured
-    return bool(filters_in(settings).intersection(side.origin.filters) - {BUSY})
+def _may_have_lost_clones(side: Profile, settings: Settings) -> bool:
+    """Whether --focus or --root met it before it had rows. They must then keep no more of the other side."""
+    patterns = (*settings.focus, *settings.root)
+    if not patterns:
+        return False
+    if any(each.startswith(("--focus", "--root")) for each in side.origin.filters or ()):
+        return True
+    if side.origin.filters is not None and not is_mere_text(side):
+        return False
+    kept = matching(side, patterns)  # Its file does not say, but then they would drop nothing now.
+    return not any(map(kept.isdisjoint, side.function_stacks()))
 
 
 def _shared_spellings(row: Function, functions: Sequence[Function], patterns: Sequence[str]) -> set[str]:

@@ -1,11 +1,11 @@
 """Finds where filters have left, or would leave, different code of profiles that are compared or merged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
-from aps5conv.analysis.filters import filters_in
-from aps5conv.analysis.patterns import OtherSpellings, find
+from aps5conv.analysis.filters import BUSY, filters_in
+from aps5conv.analysis.patterns import OtherSpellings, find, is_an_address
 from aps5conv.analysis.unequal_names import named_unequally
 from aps5conv.model import libraries
 from aps5conv.model.capture import Capture
@@ -32,24 +32,44 @@ def doubt_about_filters(sides: Sequence[Profile], others: OtherSpellings, settin
 
 
 def saved_with_other_filters(captures: Sequence[Capture], settings: Settings) -> Doubt | None:
-    by_filters = {capture.origin.filters: capture for capture in captures}
-    for (own, capture), (others, other) in permutations(by_filters.items(), 2):
-        if own and others is not None and (lacking := set(own) - {*others, *filters_in(settings)}):
-            problem = f"{capture.title} has been through {' '.join(sorted(lacking))}, and {other.title} has not"
+    """A flag that is given again is taken to stand for the saved one, since two patterns may mean the same."""
+    given = set(map(_flag_of, filters_in(settings)))
+    for capture, other, alone in _one_sided_filters(captures):
+        if lacking := [each for each in alone if _flag_of(each) not in given]:
+            problem = f"{capture.title} has been through {' '.join(lacking)}, and {other.title} has not"
             return Doubt(problem, "give the same filters here, or save it without them")
     return None
 
 
-def warn_of_unknown_filters(sides: Sequence[Profile], context: Context) -> None:
-    """For a file that does not say which it had. Whoever gives filters here is taken to know them."""
-    if filters_in(context.settings):
+def remark_on_saved_filters(sides: Sequence[Profile], context: Context) -> None:
+    """For what may be harmless: other patterns than the saved ones, --busy, and filters that a file does not name."""
+    given = filters_in(context.settings)
+    if given:
+        for side, _, alone in _one_sided_filters(sides):
+            if unrepeated := [each for each in alone if each not in given]:
+                context.note(f"{side.title} was saved with {' '.join(unrepeated)}; the filters here must do as much")
         return
     for side, other in permutations(sides):
         is_whole = other.total == other.captured and not other.origin.is_saved
-        if side.total < side.captured and not side.origin.filters and is_whole:
+        if side.total < side.captured and is_whole and side.origin.filters in (None, (), (BUSY,)):
             context.warn(
                 f"filters left samples out of {side.title} alone, and those show as changes; give them here too"
             )
+
+
+def _one_sided_filters(captures: Sequence[Capture]) -> Iterator[tuple[Capture, Capture, list[str]]]:
+    """Pairs of captures, each with the patterns that may have changed the first and that the second has not met."""
+    by_filters = {capture.origin.filters: capture for capture in captures}
+    for (own, capture), (others, other) in permutations(by_filters.items(), 2):
+        if own and others is not None:
+            flags = {"--hide", "--root"}
+            if capture.total < capture.captured:
+                flags |= {"--focus", "--ignore"}
+            yield capture, other, [each for each in own if _flag_of(each) in flags and each not in others]
+
+
+def _flag_of(spelled: str) -> str:
+    return spelled.partition(" ")[0]
 
 
 def _with_names_on_one_side(sides: Sequence[Profile], others: OtherSpellings, settings: Settings) -> Doubt | None:
@@ -58,19 +78,21 @@ def _with_names_on_one_side(sides: Sequence[Profile], others: OtherSpellings, se
     modules, fix = named_unequally(sides), "pass --before-libs and --after-libs"
     if settings.busy and (with_waits := sorted(filter(libraries.enters_the_kernel, modules))):
         return Doubt(f"--busy knows waits by their names in {with_waits[0]}, and only one side has those", fix)
-    if modules and (name := _picked_among(modules, sides, others, settings)):
+    if modules and (name := _picked_among(modules, sides, others, settings._patterns)):
         return Doubt(f"the filters pick among the functions of {name}, and only one side has names", fix)
     return None
 
 
 def _with_one_side_in_groups(sides: Sequence[Profile], others: OtherSpellings, settings: Settings) -> Doubt | None:
-    """A row of `--by address` names its function, but not those into which that is inlined."""
     for side, other in permutations(sides):
-        lacks_functions = side.grouping == "module" or (side.grouping == "address" and side.has_lines)
-        if not lacks_functions or side.grouping == other.grouping or _may_have_had_them(side, settings):
+        if side.grouping in ("function", other.grouping) or _may_have_had_them(side, settings):
             continue
-        modules = {_module_name(function).lower() for function in side.functions if function.module}
-        if name := _picked_among(modules, sides, others, settings):
+        functions, patterns = side.functions, settings._patterns
+        if side.grouping == "address":  # Such a row names its function, but not those into which that is inlined.
+            functions = [functions[frame.function] for frames in set(side.frames) for frame in frames if frame.line]
+            patterns = tuple(pattern for pattern in patterns if not is_an_address(pattern))
+        modules = {_module_name(function).lower() for function in functions if function.module}
+        if name := _picked_among(modules, sides, others, patterns):
             problem = f"the filters pick among the functions of {name}, and {side.title} was saved --by {side.grouping}"
             return Doubt(problem, "save it without --by, or with these filters")
     return None
@@ -82,12 +104,12 @@ def _may_have_had_them(profile: Profile, settings: Settings) -> bool:
     return filters_in(settings).issubset(profile.origin.filters)
 
 
-def _picked_among(modules: set[str], sides: Sequence[Profile], others: OtherSpellings, settings: Settings) -> str:
+def _picked_among(modules: set[str], sides: Sequence[Profile], others: OtherSpellings, patterns: Sequence[str]) -> str:
     """One of these modules, given in lower case, of whose functions the patterns find some and not all."""
     picked: set[str] = set()
     left: set[str] = set()
     for side in sides:
-        with_copies, found = find(side, settings._patterns, others)
+        with_copies, found = find(side, patterns, others)
         matched = set().union(*found.values())
         for index, function in enumerate(with_copies.functions):
             if index in matched:

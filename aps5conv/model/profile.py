@@ -1,12 +1,13 @@
 """A named capture, and the views of it that writers need."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from aps5conv.base.errors import Error
+from aps5conv.base.errors import ProfileWarning
 from aps5conv.base.ranking import largest
 from aps5conv.model import samples
 from aps5conv.model.capture import Capture, Thread
@@ -28,8 +29,8 @@ class Totals(NamedTuple):
 
     def of(self, measure: Measure) -> list[int]:
         if measure not in ("self", "own", "inclusive"):
-            raise Error(f"the measure cannot be {measure!r}", 'give "self" or "inclusive"')
-        return self.inclusive if measure == "inclusive" else self.own
+            warnings.warn(f'the measure {measure!r} is not "self", so it is taken for "inclusive"', ProfileWarning, 2)
+        return self.own if measure in ("self", "own") else self.inclusive
 
 
 class Row(NamedTuple):

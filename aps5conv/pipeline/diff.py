@@ -12,7 +12,7 @@ from aps5conv.analysis.joining import evened_out
 from aps5conv.analysis.row_spellings import other_spellings
 from aps5conv.analysis.text_profiles import recognise_spellings, spelled_alike
 from aps5conv.analysis.true_names import with_true_names
-from aps5conv.analysis.unequal_filters import Doubt, doubt_about_filters, warn_of_unknown_filters
+from aps5conv.analysis.unequal_filters import Doubt, doubt_about_filters, remark_on_saved_filters
 from aps5conv.base.errors import Error, out_of_memory_as_error
 from aps5conv.base.text import printable
 from aps5conv.model.profile import Profile
@@ -73,7 +73,8 @@ def diff(
     doubt = doubt_about_filters(sides, others, context.settings) or _doubt_about_addresses(sides, context.settings)
     if doubt:
         context.warn(str(doubt))
-    warn_of_unknown_filters(sides, context)
+    else:
+        remark_on_saved_filters(sides, context)
     old, new = filtered(sides, others, context)
     if not by_line:  # Lines move between builds, so they are never rows.
         old, new = grouped(old, context.settings.by), grouped(new, context.settings.by)

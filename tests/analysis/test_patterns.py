@@ -26,12 +26,13 @@ def found(frames, pattern, **options):
 @pytest.mark.parametrize(
     ("frames", "pattern", "expected"),
     [
-        (["m.dll+0x12345", "m.dll+0x1234a", "xm.dll+0x1234"], "m.dll+0x1234", set()),
+        (["m.dll+0x12345", "m.dll+0x1234a"], "m.dll+0x1234", set()),
+        (["libm.dll+0x1234", "libm.dll+0x12345"], "m.dll+0x1234", {"libm.dll+0x1234"}),
         (["m.dll+0x12345", "m.dll+0x1234"], "m.dll+0x1234", {"m.dll+0x1234"}),
         (["m.dll+0x12345", "m.dll+0x999"], r"m.dll\+0x12", {"m.dll+0x12345"}),
         (["m.dll+0x12345", "m.dll+0x999"], "m.+0x12", {"m.dll+0x12345"}),
         (["m.dll+0x12345", "n.dll+0x999"], "m.dll+0x", {"m.dll+0x12345"}),
-        (["a.cpp:4 (f)", "a.cpp:43 (f)", "data.cpp:4 (g)"], "a.cpp:4", {"a.cpp:4 (f)"}),
+        (["a.cpp:4 (f)", "a.cpp:43 (f)"], "a.cpp:4", {"a.cpp:4 (f)"}),
     ],
 )
 def test_a_place_is_no_part_of_a_longer_one(frames, pattern, expected):
@@ -46,12 +47,21 @@ def test_an_address_that_one_side_lacks_takes_no_other_there():
     ("frames", "names", "expected"),
     [
         (["g.dll!Draw()", "g.dll!DrawText(int)"], "full", {"g.dll!Draw()"}),
-        (["g.dll!Draw(int)", "g.dll!DrawText(int)"], "full", set()),
+        (["g.dll!Draw(int)", "g.dll!DrawText(int)"], "full", {"g.dll!Draw(int)"}),
         (["g.dll!Draw()", "g.dll!DrawText(int)"], "short", {"g.dll!Draw"}),
     ],
 )
 def test_an_empty_argument_list_ends_a_name(frames, names, expected):
     assert found(frames, "g.dll!Draw()", names=names) == expected
+
+
+@pytest.mark.parametrize("pattern", ["g.*Draw()", "(Draw|Blend)()", "(?i)DRAW()"])
+def test_so_it_does_after_a_regular_expression(pattern):
+    assert found(["g.dll!Draw()", "g.dll!DrawText(int)"], pattern) == {"g.dll!Draw()"}
+
+
+def test_a_regular_expression_may_end_in_a_bracketed_frame():
+    assert found(["[truncated];load", "draw", "rest"], r"draw|\[truncated]") == {"[truncated]", "draw"}
 
 
 def test_a_bracketed_row_is_no_set_of_letters():

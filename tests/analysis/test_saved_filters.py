@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.support.corpus import ROOT
+import aps5conv
+from aps5conv.api import SourceLine, SymbolSource
+from tests.support.corpus import LIBS, ROOT, SMALL
+from tests.support.plugins import plugin
 
 BEFORE = "g.exe!main;g.exe!load 1000\ng.exe!main;g.exe!draw 500\ng.exe!main;g.exe!draw;lib.dll!copy 500\n"
 AFTER = BEFORE.replace("draw 500", "draw 1500")
@@ -36,9 +39,34 @@ def test_two_saved_sides_are_in_doubt_only_if_their_filters_differ(run, save):
     assert run("diff", hidden, whole, "--fail-above", "1ms", "--bisect").status == SKIP
 
 
-def test_a_second_pattern_is_another_focus_but_only_one_more_to_ignore(run, save):
-    assert run("diff", save("--focus=draw"), "after.txt", "--focus=draw", "--focus=load").warnings != []
-    assert run("diff", save("--ignore=load"), "after.txt", "--ignore=load", "--ignore=copy").warnings == []
+def test_other_patterns_for_a_saved_flag_cost_only_a_note(run, save):
+    result = run("diff", save("--focus=draw", "--focus=copy"), "after.txt", "--focus=draw", *GATE)
+    assert (result.status, result.warnings) == (1, [])
+    assert "saved.pb.gz was saved with --focus copy --focus draw; the filters here must do as much" in result.err
+
+
+def test_a_saved_filter_that_left_nothing_out_puts_nothing_in_doubt(run, save):
+    result = run("diff", save("--ignore=nothing"), "after.txt", *GATE)
+    assert (result.status, result.warnings) == (1, [])
+
+
+def test_a_baseline_without_its_waits_can_still_be_judged_by_busy_time(run, save):
+    saved = save("--busy", text=f"{BEFORE}KERNELBASE.dll!SleepEx 500\n")
+    result = run("diff", saved, "after.txt", *GATE)
+    assert (result.status, "filters left samples out" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(("pattern", "is_in_doubt"), [("libDriver.prx+0x1bc4", False), ("blit8888", True)])
+def test_a_baseline_of_addresses_with_lines_can_be_filtered_only_by_address(write, pattern, is_in_doubt):
+    def inlines(binary, addresses, context):
+        return {address: [SourceLine("", "a.c", 1)] for address in addresses}
+
+    capture, said = write(SMALL["stacks"]), []
+    options = {"libs": LIBS, "by": "address", "inline": True, "on_message": lambda _, text: said.append(text)}
+    options["plugins"] = plugin(SymbolSource(name="lines", help="", priority=0, inlines=inlines))
+    (saved,) = aps5conv.convert(capture, "pprof", **options)
+    aps5conv.diff(saved, capture, ignore=pattern, **options)
+    assert any("was saved --by address" in text for text in said) == is_in_doubt
 
 
 def test_a_merge_warns_too_and_keeps_the_filters_that_all_have_had(run, load, save):
@@ -55,9 +83,17 @@ def test_a_focus_whose_frame_is_gone_since_can_be_given_again(run, save, options
     assert result.warnings == []
 
 
-def test_a_pattern_that_one_side_met_alone_takes_no_more_of_the_other(run, save):
-    saved = save("--focus", "draw$", text="g.exe!draw 10\ng.exe!draw.cold 5\n")
+@pytest.mark.parametrize("name", ["saved.pb.gz", "saved.folded"])
+def test_a_focus_that_one_side_met_alone_keeps_no_more_clones_of_the_other(run, save, name):
+    saved = save("--focus", "draw$", name=name, text="g.exe!draw 10\ng.exe!draw.cold 5\n")
     result = run("diff", saved, "before.txt", "--focus", "draw$", "--json")
+    assert [(row["before"], row["after"]) for row in result.json["self"]] == [(10, 10)]
+
+
+@pytest.mark.parametrize("saved_with", ["--focus=func1", "--ignore=rest"])
+def test_a_filtered_baseline_still_lends_its_names_to_the_other_side(run, write, save, saved_with):
+    saved = save(saved_with, text="run.func1 10\nrest 5\n")
+    result = run("diff", saved, write("run.func2 10\nrest 5\n"), saved_with, "--focus=func1", "--json")
     assert [(row["before"], row["after"]) for row in result.json["self"]] == [(10, 10)]
 
 

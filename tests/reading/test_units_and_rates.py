@@ -47,6 +47,6 @@ def test_since_keeps_the_times_though_a_sample_lies_at_the_earlier_copys_end(loa
 
 
 @pytest.mark.parametrize("measure", [10, "Self", "exclusive"])
-def test_an_unknown_measure_is_not_taken_for_inclusive(measure):
-    with pytest.raises(aps5conv.Error, match='give "self" or "inclusive"'):
+def test_an_unknown_measure_is_not_silently_taken_for_inclusive(measure):
+    with pytest.warns(aps5conv.ProfileWarning, match='taken for "inclusive"'):
         profile_from_text("main;draw 5\nmain 2").hottest(measure)

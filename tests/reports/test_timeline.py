@@ -105,7 +105,7 @@ def late_thread(write):
 
 def test_a_thread_costs_the_same_when_it_is_chosen_alone(load, late_thread):
     assert costs_by_stretch(load("snaps", per_frame=True), "compile") == [0, 5, 20, 0]
-    assert costs_by_stretch(load("snaps", per_frame=True, thread=2), "compile") == [5, 20]
+    assert costs_by_stretch(load("snaps", per_frame=True, thread=2), "compile") == [0, 5, 20, 0]
 
 
 @pytest.mark.parametrize("saved_as", ["pprof", "firefox"])

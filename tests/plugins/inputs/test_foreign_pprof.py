@@ -217,6 +217,10 @@ def test_formats_that_are_not_read_are_refused_by_name(run, write, text, words):
     assert run(write(text), "--skip-bad-lines").failed_with(words)
 
 
+def test_a_title_alone_makes_no_forks_file(run, write):
+    assert run(write("thread main: 30 samples\na 10\nb 20\n"), "--skip-bad-lines", "--json").json["samples"] == 30
+
+
 def test_a_modules_name_ignores_case(load, write):
     strings = ["", "samples", "count", "C:\\game\\Core.dll", "c:\\game\\core.dll"]
     message = profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])

@@ -10,7 +10,7 @@ _OLD_PPROF = r"heap profile: +\d|heap_v2/\d|--- (?:heap|contention|mutex|threadz
 _CALLGRINDS_FIELDS = ("version:", "creator:", "cmd:", "pid:", "desc:", "positions:", "events:")
 # By their first lines. None says which build ran.
 _UNREAD_FORKS = {
-    "the report of a macOS fork": r"thread .{1,200}: [0-9]+ samples$",
+    "the report of a macOS fork": r"thread .{1,200}: [0-9]+ samples\n(?:inclusive|self)\b.*:$",
     "a fork's table of threads and stacks": r"[0-9]+ \S* [0-9]+ (?:\S+\+|0x)[0-9a-f]+(?: \S+\+[0-9a-f]+| 0x|$)",
     "a fork's `[sample]` report": r"\[sample\] [0-9]+ rounds over ",
     "a fork's `.stacks` file without a header": r"[0-9]+ \S+:0x[0-9a-f]+(?: \S+:0x|$)",
@@ -36,7 +36,7 @@ def refuse_look_alikes(source: Source) -> None:
         fix = "convert it with `pprof -proto -output out.pb.gz PROGRAM FILE`"
         raise source.error(number, "this is one of pprof's old text formats, which aps5conv does not read", fix)
     if not grammar.COUNT_AT_END.search(first):
-        _refuse_unread_forks(source, number, first)
+        _refuse_unread_forks(source, number, "\n".join(text for _, text in lines[:2]))
 
     def has_two_counts(text: str) -> bool:
         return text[0] == "#" or bool(_TWO_COUNTS.search(text[-80:]))
@@ -49,8 +49,8 @@ def refuse_look_alikes(source: Source) -> None:
         raise source.error(number, problem, "give the two captures to aps5conv diff BEFORE AFTER")
 
 
-def _refuse_unread_forks(source: Source, number: int, first: str) -> None:
+def _refuse_unread_forks(source: Source, number: int, first_lines: str) -> None:
     for what, pattern in _UNREAD_FORKS.items():
-        if re.match(pattern, first):
+        if re.match(pattern, first_lines, re.MULTILINE):
             fix = "give a file of another sampler, or add an input plugin for this one"
             raise source.error(number, f"this is {what}, which aps5conv does not read", fix)
