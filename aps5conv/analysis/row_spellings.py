@@ -31,28 +31,36 @@ def other_spellings(sides: Sequence[Profile], context: Context) -> OtherSpelling
         for function, row in zip(side.functions, rows, strict=True):
             members[row].append(function)
     style = context.settings.names or "full"
-    takes_clones = not any(_may_have_lost_clones(side, context.settings) for side in sides)
+    kept_apart: set[Function] = set()
+    if any(_may_have_lost_clones(side, context.settings) for side in sides):
+        kept_apart.update(*map(_clones_beside_their_functions, sides))
     found: dict[Function, set[str]] = defaultdict(set)
     for row, functions in members.items():
         shared = _shared_spellings(row, functions, context.settings._patterns)
         for function, restyled in zip(functions, in_one_style(functions, style), strict=True):
             found[function].add(function_named_in(restyled).spelling)
-            if takes_clones or without_clones(function.spelling) == function.spelling:
+            if function not in kept_apart:
                 found[function] |= shared
     return dict(found)
 
 
 def _may_have_lost_clones(side: Profile, settings: Settings) -> bool:
     """Whether --focus or --root met it before it had rows. They must then keep no more of the other side."""
-    patterns = (*settings.focus, *settings.root)
-    if not patterns:
+    given = [patterns for patterns in (settings.focus, settings.root) if patterns]
+    if not given:
         return False
     if any(each.startswith(("--focus", "--root")) for each in side.origin.filters or ()):
         return True
     if side.origin.filters is not None and not is_mere_text(side):
         return False
-    kept = matching(side, patterns)  # Its file does not say, but then they would drop nothing now.
-    return not any(map(kept.isdisjoint, side.function_stacks()))
+    stacks = side.function_stacks()  # Its file does not say, but then they would drop none of these.
+    return not any(any(map(matching(side, patterns).isdisjoint, stacks)) for patterns in given)
+
+
+def _clones_beside_their_functions(side: Profile) -> set[Function]:
+    spellings = {function.spelling for function in side.functions}
+    clones = (function for function in side.functions if without_clones(function.spelling) != function.spelling)
+    return {clone for clone in clones if without_clones(clone.spelling) in spellings}
 
 
 def _shared_spellings(row: Function, functions: Sequence[Function], patterns: Sequence[str]) -> set[str]:

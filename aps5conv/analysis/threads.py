@@ -40,7 +40,8 @@ def select_thread(capture: C, wanted: str) -> C:
         if has_that_id or (wanted and wanted in (thread.name, thread.source, label)):
             kept.append(thread)
     if kept:
-        return replace(capture, threads=kept)
+        left_out = (*capture._threads_left_out, *set(capture.threads).difference(kept))
+        return replace(capture, threads=kept, _threads_left_out=left_out)
     known = list(map(_how_to_choose, capture.threads))
     fix = f"choose from {listed(known, 500)}" if any(known) else "this capture has no threads, so leave out --thread"
     raise Error(f"there is no thread {wanted}", fix, path=capture.paths[0] if capture.paths else None)

@@ -156,6 +156,8 @@ class Capture:
     unit: Unit = field(default_factory=Unit)
     """What its counts are. Names and docs here say "samples" for any of them."""
     _guessed: frozenset[int] = field(default=frozenset(), repr=False)
+    _threads_left_out: tuple[Thread, ...] = field(default=(), repr=False)
+    """By `--thread`. Only their stretches still count: the sampler ran in those too."""
     _used_locations: set[int] | None = field(default=None, init=False, repr=False)
     """Kept from the validity check to spare naming a pass over every stack. `replace` forgets it."""
 

@@ -61,6 +61,15 @@ def look_like_repeats(captures: Sequence[Capture], paths: Sequence[Path]) -> boo
     return any(_in_common(one, other) > _LEAST_SHARE_IN_COMMON for one, other in combinations(shares, 2))
 
 
+def are_other_threads_of_one_run(pair: Sequence[Capture], paths: Sequence[Path]) -> bool:
+    """Whether two captures have the frames of one run, and nothing suggests that they have a thread in common."""
+    one, other = (capture.threads[0].frame_times for capture in pair)
+    if not one or not other or one.run != other.run:
+        return False
+    ids, other_ids = ({thread.id for thread in capture.threads} - {None} for capture in pair)
+    return ids.isdisjoint(other_ids) and not look_like_repeats(pair, paths)
+
+
 def _shares_in_own_code(thread: Thread, capture: Capture) -> dict[object, float]:
     """By address, or by name in a saved file that has none. All threads wait in the same few places of the system's."""
     own: Counter[object] = Counter()

@@ -99,11 +99,20 @@ def _warn_of_false_sums(merged: Capture, captures: Sequence[Capture], paths: Seq
 
 
 def _run_folders_of(captures: Sequence[Capture], paths: Sequence[Path]) -> list[Path | None]:
-    """For each capture, the one among the paths that it is, or whose frames it has."""
-    folders = [path if _is_a_run_folder(path) else None for path in paths]
-    runs = [frames.run if (frames := capture.threads[0].frame_times) else None for capture in captures]
-    folder_of = {run: folder for run, folder in zip(runs, folders, strict=True) if run and folder}
-    return [folder or folder_of.get(run or "") for folder, run in zip(folders, runs, strict=True)]
+    """For each capture, the run folder among the paths that it is, or of whose run it is another thread."""
+    from aps5conv.reading.copies import are_other_threads_of_one_run
+
+    folders = {path: capture for capture, path in zip(captures, paths, strict=True) if _is_a_run_folder(path)}
+
+    def folder_of(capture: Capture, path: Path) -> Path | None:
+        if path in folders:
+            return path
+        for folder, own in folders.items():
+            if are_other_threads_of_one_run([own, capture], [folder, path]):
+                return folder
+        return None
+
+    return list(map(folder_of, captures, paths))
 
 
 def _is_a_run_folder(path: Path) -> bool:

@@ -76,11 +76,7 @@ def stretches(profile: Profile, clock: Clock) -> list[Tally]:
         each_alone = [Tally(*hitch) for hitch in sorted(clock.hitches)]
         return tallies(profile, _overlaps_joined(each_alone) if is_one_capture else each_alone)
     own = _own_stretches(profile)
-    if not own:
-        return tallies(profile, _around_instants(profile, clock))
-    if clock.is_continuous and profile.unit.is_samples and all(thread.ticks_a_second for thread in profile.threads):
-        own = _with_silences(own, clock, resolution_s(profile))
-    return tallies(profile, _joined(own, clock))
+    return tallies(profile, _joined(own, clock) if own else _around_instants(profile, clock))
 
 
 def resolution_s(profile: Profile) -> float:
@@ -95,6 +91,11 @@ def _spans_by_capture(profile: Profile) -> list[set[_Span]]:
         for thread in profile.threads:
             if thread.times:
                 spans[thread.source].update(thread.times._spans())
+    if profile.clock and profile.unit.is_samples:
+        start_s, end_s = profile.clock.start_s, profile.clock.end_s  # A window may have been taken since.
+        for thread in profile._threads_left_out:
+            if thread.times and thread.source in spans:
+                spans[thread.source].update(span for span in thread.times._spans() if start_s <= span[0] < end_s)
     return list(spans.values())
 
 
@@ -115,17 +116,6 @@ def _own_stretches(profile: Profile) -> list[_Span]:
         return not following or coarse[following - 1][1] < middle
 
     return sorted([*coarse, *filter(lies_outside, fine)])
-
-
-def _with_silences(own: Sequence[_Span], clock: Clock, usual_s: float) -> list[_Span]:
-    """The sampler also ran where these threads have no rows, as when `--thread` left out those that have."""
-    filled, reached = [], clock.start_s
-    for start, end in [*own, (clock.end_s, clock.end_s)]:
-        gap = start - reached
-        count = min(round(gap / usual_s), _MOST_STRETCHES) if usual_s else 0
-        filled += [(reached + gap * step / count, reached + gap * (step + 1) / count) for step in range(count)]
-        reached = max(reached, end)
-    return sorted([*own, *filled])
 
 
 def _joined(own: Sequence[_Span], clock: Clock) -> list[Tally]:

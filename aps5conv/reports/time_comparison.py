@@ -96,7 +96,8 @@ class TimeComparison:
 
 def compare_time(before: Profile, after: Profile, measures: Sequence[Measure]) -> TimeComparison:
     """The profiles' functions must be joined."""
-    if before.is_flat != after.is_flat:  # Or library code would seem to have moved to its callers.
+    has_stacks = [not all(thread.is_flat for thread in side.threads) for side in (before, after)]
+    if any(has_stacks) and not all(has_stacks):  # Or library code would seem to have moved to its callers.
         before, after = (rewrite_stacks(side, lambda stack: stack[-1:]) for side in (before, after))
     sides = Sides(before, after)
     shifts: dict[Measure, dict[Function, FunctionShift]] = {"self": {}, "inclusive": {}}

@@ -90,6 +90,14 @@ def test_a_pattern_takes_the_clones_in_its_row_unless_it_names_one(pattern, left
     assert kept(before, after, ignore=pattern) == left
 
 
+@pytest.mark.parametrize(
+    ("filters", "left"), [({"focus": ["bind$", "other"]}, 10), ({"focus": "main", "root": "bind$"}, 4)]
+)
+def test_a_clone_in_its_functions_place_is_taken_though_a_focus_keeps_all(filters, left):
+    before, after = (f"main;m.dll!{name} 4\nmain;m.dll!other 6" for name in ("bind", "bind.isra.0"))
+    assert kept(before, after, **filters) == (left, left)
+
+
 def test_a_rise_in_cold_code_fails_a_gate_that_is_focused_on_its_function(run, write):
     write("main;g.dll!blend 1000\nmain;g.dll!x 1000\n", "a.txt")
     write("main;g.dll!blend 1000\nmain;g.dll!blend.cold 1000\nmain;g.dll!x 1000\n", "b.txt")

@@ -9,7 +9,7 @@ import pytest
 import aps5conv
 from aps5conv.api import timeline, waits
 from tests.support.corpus import ADDRESSES, LIBS, STACKS
-from tests.support.runs import GOOD, summary_lines, write_snapshots
+from tests.support.runs import GOOD, stopwatch, summary_lines, write_snapshots
 
 QUIET = {"on_message": lambda level, text: None}
 
@@ -20,6 +20,19 @@ def test_another_thread_of_a_run_folders_run_adds_up_with_it(load, write):
     profile = load(["run", write("mix 200\ndecode 800\n", "run/audio.folded")], per_frame=True)
     found = {row.function.name: row.ms_per_frame for row in profile.hottest()}
     assert found == pytest.approx({"draw": 5, "rest": 5, "mix": 2, "decode": 8})
+
+
+def test_a_saved_window_of_a_run_folder_does_not_add_up_with_it(load):
+    (saved,) = aps5conv.convert(load(GOOD, window=(10, 30)), "pprof")
+    merged = load([GOOD, saved])
+    assert merged.hottest()[0].ms_per_frame == pytest.approx(stopwatch("good-1")["Agc::Draw(unsigned int)"], abs=1)
+
+
+def test_one_flat_thread_leaves_the_others_their_callers(write):
+    old = [write("load;msvcrt.dll!memcpy 1000\nrest 9000\n", "a/main.txt"), write("w.dll+0x1 500\n", "a/w.txt")]
+    new = [write("load;msvcrt.dll!memcpy 4000\nrest 9000\n", "b/main.txt"), write("# 500 samples\nw.dll 0x1 500 500\n")]
+    time = aps5conv.diff(old, new, before_frame_ms=10, after_frame_ms=13, **QUIET).time
+    assert ("load", "memcpy") in [(cause.function.name, cause.called.name) for cause in time.causes if cause.called]
 
 
 def test_a_flat_capture_and_the_same_samples_with_stacks_show_no_cause():
@@ -42,6 +55,12 @@ def test_a_thread_alone_keeps_the_stretches_in_which_it_was_silent(load):
     found = timeline(load("snaps", thread=2))
     assert [stretch.samples for stretch in found.stretches] == [0, 0, 1000, 1000, 0, 0]
     assert [(onset.earliest_s, onset.end_s) for onset in found.onsets] == [(20, 40)]
+
+
+def test_a_thread_alone_has_no_onset_where_the_sampler_took_nothing(load):
+    steady = {"thread-1;draw": 1000, "thread-2;mix": 400}
+    write_snapshots("snaps", [steady] * 10 + [{}] * 3 + [steady] * 2, seconds=2)
+    assert timeline(load("snaps", thread=2)).onsets == []
 
 
 def test_speedscope_gives_each_merged_capture_its_own_length(load):
