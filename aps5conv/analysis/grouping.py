@@ -61,23 +61,19 @@ def without_moved_addresses(profile: Profile, modules: Collection[str]) -> Profi
 
 def function_named_in(row: Function) -> Function:
     """The function of a row of `--by address`. Any other row is its own."""
-    if row.kind != "group" or row.start is None:
+    if not row._is_an_address_row:
         return row
-    return function_spelled(_name_in(row))._replace(module=row.module)
+    return function_spelled(row._name_in_row)._replace(module=row.module)
 
 
 def one_address_row(rows: Sequence[Function]) -> str:
     """The text for several rows of `--by address` at one address: `m.dll+0x1a2b4 (draw or sub_1a2b0)`."""
-    names = sorted(set(map(_name_in, rows)))
+    names = sorted({row._name_in_row for row in rows})
     return f"{_address_of(rows[0])} ({' or '.join(names)})"
 
 
 def _address_of(row: Function) -> str:
     return Function("", row.module, row.start, "address").name
-
-
-def _name_in(row: Function) -> str:
-    return row.symbol.removeprefix(f"{_address_of(row)} (").removesuffix(")")
 
 
 def _by_module(profile: Profile) -> Profile:

@@ -16,15 +16,12 @@ from aps5conv.analysis.text_profiles import note_unknown_builds, recognise_spell
 from aps5conv.analysis.unequal_inlining import note_inlining_in_text, with_equal_inlining
 from aps5conv.analysis.unequal_names import named_unequally, seem_named_unequally
 from aps5conv.base.text import listed, printable
-from aps5conv.model.function import Function, in_one_style
+from aps5conv.model.function import UNNAMED_CODE, WHOLE_MODULE, Function, in_one_style
 from aps5conv.model.module import NO_MODULE, Module, rebuilt
 from aps5conv.model.names import NameStyle, rust, without_clones
 from aps5conv.model.names.labels import split_native
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context
-
-# The rows that hold functions which cannot be paired.
-WHOLE_MODULE, UNNAMED_CODE = "[all]", "[unnamed]"
 
 _PERHAPS_COLD = re.compile(r"(?!.*\.\d)[\w./]+\.cold")
 _GENERATED_CODE = r"perf-\d+\.map|jit-\d+(?:\.dump)?|jitted-\d+-\d+\.so"

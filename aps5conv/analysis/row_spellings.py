@@ -13,10 +13,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from aps5conv.analysis.grouping import function_named_in
-from aps5conv.analysis.joining import UNNAMED_CODE, WHOLE_MODULE, rows_to_be
+from aps5conv.analysis.joining import rows_to_be
 from aps5conv.analysis.patterns import OtherSpellings, matching
 from aps5conv.analysis.text_profiles import is_mere_text
-from aps5conv.model.function import Function, in_one_style
+from aps5conv.model.function import UNNAMED_CODE, WHOLE_MODULE, Function, in_one_style
 from aps5conv.model.names import without_clones
 from aps5conv.model.profile import Profile
 from aps5conv.run.context import Context

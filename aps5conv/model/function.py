@@ -65,6 +65,17 @@ class Function(NamedTuple):
         return self.kind in ("named", "guess")
 
     @property
+    def _is_an_address_row(self) -> bool:
+        """Whether it is a row of `--by address`: `m.dll+0x1a (memcpy)`."""
+        return self.kind == "group" and self.start is not None
+
+    @property
+    def _name_in_row(self) -> str:
+        """For such a row, the name in its brackets."""
+        address = self._replace(kind="address").name
+        return self.symbol.removeprefix(f"{address} (").removesuffix(")")
+
+    @property
     def _is_styled(self) -> bool:
         """Whether its name is made from its symbol, in a way that `--names` chooses."""
         symbol, given_name = self.symbol, self.given_name
@@ -117,8 +128,8 @@ class Function(NamedTuple):
         """Whether it is the system's or a language runtime's code, whose cost is its caller's doing."""
         if self.module and (self.module.is_system or libraries.is_runtime(self.module.name)):
             return True
-        if self.kind == "group" and self.start is not None:  # A row of `--by address`: `m.dll+0x1a (memcpy)`.
-            return Function(self.symbol.partition(f"+{self.start:#x} (")[2][:-1], self.module).is_library
+        if self._is_an_address_row:
+            return Function(self._name_in_row, self.module).is_library
         if self.kind != "named":
             return False
         if self.module and libraries.is_c_library_symbol(self.symbol):
@@ -217,3 +228,6 @@ TRUNCATED = Function("[truncated]")
 
 UNLISTED = Function("[unlisted]", kind="group")
 """Holds the samples that a flat capture counts in its total and has no row for."""
+
+WHOLE_MODULE, UNNAMED_CODE = "[all]", "[unnamed]"
+"""The symbols of a diff's rows for a module's functions that cannot be paired."""

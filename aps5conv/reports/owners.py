@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from aps5conv.model.clock import Stack
-from aps5conv.model.function import TRUNCATED, Function
+from aps5conv.model.function import TRUNCATED, UNNAMED_CODE, WHOLE_MODULE, Function
 from aps5conv.model.module import NO_MODULE
 
 
@@ -38,6 +38,6 @@ class Owners:
         if depth == len(stack) - 1:
             return owner, None
         called = self._functions[stack[depth + 1]]
-        if called.module and (called.kind == "address" or called.symbol in ("[unnamed]", "[all]")):
+        if called.module and (called.kind == "address" or called.symbol in (UNNAMED_CODE, WHOLE_MODULE)):
             called = Function(called.module.name, called.module, kind="group")  # Its many addresses are one call.
         return owner, called

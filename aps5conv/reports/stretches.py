@@ -84,13 +84,17 @@ def resolution_s(profile: Profile) -> float:
     return max(map(_usual_length, _spans_by_capture(profile)), default=0.0)
 
 
+def _has_only_instants(profile: Profile) -> bool:
+    return all(thread.times._are_instants for thread in profile.threads if thread.times)
+
+
 def _spans_by_capture(profile: Profile) -> list[set[_Span]]:
-    """Empty if all of its samples are instants."""
+    if _has_only_instants(profile):
+        return []
     spans: dict[str, set[_Span]] = defaultdict(set)
-    if not all(thread.times._are_instants for thread in profile.threads if thread.times):
-        for thread in profile.threads:
-            if thread.times:
-                spans[thread.source].update(thread.times._spans())
+    for thread in profile.threads:
+        if thread.times:
+            spans[thread.source].update(thread.times._spans())
     if profile.clock and profile.unit.is_samples:
         start_s, end_s = profile.clock.start_s, profile.clock.end_s  # A window may have been taken since.
         for thread in profile._threads_left_out:
@@ -106,9 +110,14 @@ def _usual_length(spans: Iterable[_Span]) -> float:
 def _own_stretches(profile: Profile) -> list[_Span]:
     """Those of its rows, in order. Where merged captures overlap, the longer stretches take in the shorter."""
     by_capture = _spans_by_capture(profile)
-    least = max(map(_usual_length, by_capture), default=0.0) * _NEARLY_AS_LONG
-    coarse = sorted({span for spans in by_capture if _usual_length(spans) >= least for span in spans})
-    fine = {span for spans in by_capture if _usual_length(spans) < least for span in spans}
+    if len(by_capture) < 2:
+        return sorted(chain.from_iterable(by_capture))
+    lengths = list(map(_usual_length, by_capture))
+    least = max(lengths) * _NEARLY_AS_LONG
+    coarse = sorted(
+        {span for spans, usual in zip(by_capture, lengths, strict=True) if usual >= least for span in spans}
+    )
+    fine = set().union(*by_capture).difference(coarse)
 
     def lies_outside(span: _Span) -> bool:
         middle = (span[0] + span[1]) / 2
@@ -157,7 +166,7 @@ def _around_instants(profile: Profile, clock: Clock) -> list[Tally]:
 def growth_by_pauses(sampled: Sequence[Tally], profile: Profile) -> list[float]:
     """How many times as long each stretch is with the pause after it. Around instants, idle time has no stretch."""
     growth = [1.0] * len(sampled)
-    if not _spans_by_capture(profile):
+    if _has_only_instants(profile):
         for index, (stretch, following) in enumerate(pairwise(sampled)):
             pause = (following.start_s - stretch.end_s) / (stretch.end_s - stretch.start_s)
             if _SHORTEST_PAUSE < pause < _LONGEST_PAUSE:

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from aps5conv.api import Clock, Context, Profile, Stack, Thread, project
+from aps5conv.api import Context, Profile, Stack, Thread, project
 from aps5conv_plugins import viewer_notes
 from aps5conv_plugins.outputs.tables import sampled_lines
 
@@ -59,6 +59,7 @@ def _profiles(profile: Profile) -> Iterator[Iterator[str]]:
     ms_a_count = profile.sampling.interval_ms
     table = profile.function_table
     functions_of = cache(lambda stack: tuple([function for location in stack for function in table[location]]))
+    seconds_of = _seconds_by_capture(profile)
     if len(threads) != 1:
         yield _sampled(viewer_notes.ALL_THREADS, _by_stack(profile.function_stacks(), {}), profile, ms_a_count)
     for label, thread in threads:
@@ -66,7 +67,7 @@ def _profiles(profile: Profile) -> Iterator[Iterator[str]]:
             waiting = project(thread.waiting or {}, table)
             yield _sampled(label, _by_stack(profile.function_stacks(thread), waiting), profile, ms_a_count, thread)
         else:
-            yield _in_time_order(label, thread, profile, functions_of)
+            yield _in_time_order(label, thread, profile, functions_of, seconds_of[thread.source])
     for label, thread in threads:
         if cost := profile.frame_ms_a_sample(thread):
             rows = _by_stack(profile.function_stacks(thread), {})
@@ -85,7 +86,7 @@ def _by_stack(counts: Mapping[Stack, int], waiting: Mapping[Stack, int]) -> list
 
 
 def _in_time_order(
-    name: str, thread: Thread, profile: Profile, functions_of: Callable[[Stack], Stack]
+    name: str, thread: Thread, profile: Profile, functions_of: Callable[[Stack], Stack], seconds: float
 ) -> Iterator[str]:
     """Within a stretch the order is not known, so equal stacks stand together there."""
 
@@ -103,11 +104,11 @@ def _in_time_order(
         name = f"{name}, with what the filters dropped cut out"
     elif thread.never_waits:
         name = f"{name}, while it ran"
-    return _sampled(name, rows, profile, _ms_a_count(thread, profile), thread)
+    return _sampled(name, rows, profile, _ms_a_count(thread, profile, seconds), thread)
 
 
-def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
-    """For a thread with times."""
+def _ms_a_count(thread: Thread, profile: Profile, seconds: float) -> float | None:
+    """For a thread with times, whose capture lasts `seconds`."""
     clock, unit = profile.clock, profile.unit
     assert clock
     if profile.sampling.interval_ms or unit.name == "nanoseconds" or not unit.is_time:
@@ -115,17 +116,23 @@ def _ms_a_count(thread: Thread, profile: Profile) -> float | None:
     if thread.ticks_a_second:
         return 1000 / thread.ticks_a_second
     if clock.is_continuous and thread.ticks and not thread.never_waits:
-        return 1000 * _seconds_of_capture(thread.source, profile, clock) / thread.ticks
+        return 1000 * seconds / thread.ticks
     return None
 
 
-def _seconds_of_capture(source: str, profile: Profile, clock: Clock) -> float:
-    """The clock of a merge is as long as the longest of its captures."""
-    own = [thread for thread in profile.threads if thread.source == source]
-    if len(own) == len(profile.threads):
-        return clock.end_s - clock.start_s
-    rows = [row for thread in own for row in thread.times or ()]
-    return max(row.end_s for row in rows) - min(row.start_s for row in rows)
+def _seconds_by_capture(profile: Profile) -> dict[str, float]:
+    """By source, for those with times. The clock of a merge is as long as the longest of its captures."""
+    sources, clock = {thread.source for thread in profile.threads}, profile.clock
+    if clock is None:
+        return {}
+    if len(sources) == 1:
+        return dict.fromkeys(sources, clock.end_s - clock.start_s)
+    extents: dict[str, tuple[float, float]] = {}
+    for thread in profile.threads:
+        for row in thread.times or ():
+            start, end = extents.get(thread.source, (row.start_s, row.end_s))
+            extents[thread.source] = min(start, row.start_s), max(end, row.end_s)
+    return {source: end - start for source, (start, end) in extents.items()}
 
 
 def _sampled(
