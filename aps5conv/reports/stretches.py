@@ -72,9 +72,7 @@ class Tally:
 def stretches(profile: Profile, clock: Clock) -> list[Tally]:
     """As fine as the capture's own, unless there would be too many. Hitches, if it has those, are the stretches."""
     if clock.hitches:
-        is_one_capture = len({thread.source for thread in profile.threads}) == 1
-        each_alone = [Tally(*hitch) for hitch in sorted(clock.hitches)]
-        return tallies(profile, _overlaps_joined(each_alone) if is_one_capture else each_alone)
+        return tallies(profile, _overlaps_joined([Tally(*hitch) for hitch in sorted(clock.hitches)]))
     own = _own_stretches(profile)
     return tallies(profile, _joined(own, clock) if own else _around_instants(profile, clock))
 
@@ -140,7 +138,7 @@ def _joined(own: Sequence[_Span], clock: Clock) -> list[Tally]:
 
 
 def _overlaps_joined(hitches: Sequence[Tally]) -> list[Tally]:
-    """Hitches overlap when a thread is slow because it waits for another that is."""
+    """Hitches overlap where a thread waits for a slow one, or in a merge. No sample says which of them it is of."""
     found: list[Tally] = []
     for hitch in hitches:
         if found and hitch.start_s < found[-1].end_s - _ROUNDING_OF_HITCHES_S:

@@ -218,6 +218,17 @@ def test_the_samples_that_two_hitches_share_count_once(load, write):
     assert (hitch.end_s - hitch.start_s, hitch.samples) == pytest.approx((0.08, 6))
 
 
+def test_a_hitch_never_gets_the_samples_of_a_merged_runs(load, write):
+    long = write(f"hitch 1 packet 0x15 40.00 ms at 9000.0 ms, 3 samples\n  1.0 {A}\n  20.0 {A}\n  35.0 {A}\n", "a.txt")
+    within = f"hitch 1 flip 0x0 10.00 ms at 9005.0 ms, 1 samples\n  1.0 {B}\n"
+    apart = f"hitch 2 commit 0x0 20.00 ms at 9500.0 ms, 1 samples\n  1.0 {B}\n"
+    found = timeline(load([long, write(within + apart, "b.txt")])).slowest
+    assert [(each.label, each.samples) for each in found] == [
+        ("packet 0x15 and what overlaps it", 4),
+        ("commit 0x0", 1),
+    ]
+
+
 @pytest.mark.parametrize(("age", "is_named"), [(20, True), (200, True), (2000, False)])
 def test_the_last_hitch_may_be_as_old_as_the_run_and_no_older(load, write, said, age, is_named):
     hitches = write("hitch 1 flip 0x0 9.00 ms at 5.0 ms, 1 samples\n  1.0 libDriver.prx+0x1bc4\n", "cpu.hitches.txt")
