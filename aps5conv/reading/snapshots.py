@@ -1,7 +1,7 @@
 """Reads a folder of snapshots, which are copies of one capture, as samples with times."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -22,6 +22,7 @@ _ALREADY_RUNNING = 1.0
 # How far the sampler's start may lie from where its rate puts it, as a share of the time since.
 _RATE_TOLERANCE = 0.35
 _SHARE_OF_A_GUESS_TO_NOTE = 0.25
+_LONGEST_GAP_IN_PERIODS = 1.5
 _RESTARTED = "the game was started again in between: choose a window within one run"
 
 
@@ -182,16 +183,35 @@ def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins:
     times = [time for time in snapshots if time <= end]
     rewrites = [time for time in times if time > _ALREADY_RUNNING]
     first = rewrites[0] if len(rewrites) > 1 else times[0]
-    ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context)) if first < end else ticks_at_end
-    if not 0 < ticks_at_first < ticks_at_end:
+    steady = _without_a_pause(rewrites) if len(rewrites) > 1 else [first, end]
+    since, until = steady[0], steady[-1]
+    ticks = {time: ticks_of(read_path(snapshots[time], plugins, context)) for time in {first, since, until} - {end}}
+    ticks[end] = ticks_at_end
+    if not 0 < ticks[first] <= ticks[since] < ticks[until]:
         return 0.0
-    ran_for = ticks_at_first * (end - first) / (ticks_at_end - ticks_at_first)
-    if gaps := sorted(later - earlier for earlier, later in pairwise(rewrites)):
-        period = gaps[len(gaps) // 2]
+    ran_for = ticks[first] * (until - since) / (ticks[until] - ticks[since])
+    if len(rewrites) > 1:
+        period = _usual_gap(steady)
         whole_periods = max(1, round(ran_for / period)) * period
         if abs(whole_periods - ran_for) < _RATE_TOLERANCE * ran_for:
             ran_for = whole_periods
     return min(round(first - ran_for, 3), times[0])
+
+
+def _without_a_pause(rewrites: Sequence[float]) -> list[float]:
+    """The most that follow each other in time. A debugger, or a machine that sleeps, stops the sampler too."""
+    longest_gap = _LONGEST_GAP_IN_PERIODS * _usual_gap(rewrites)
+    series = [[rewrites[0]]]
+    for earlier, later in pairwise(rewrites):
+        if later - earlier > longest_gap:
+            series.append([])
+        series[-1].append(later)
+    return max(series, key=len)
+
+
+def _usual_gap(times: Sequence[float]) -> float:
+    gaps = sorted(later - earlier for earlier, later in pairwise(times))
+    return gaps[len(gaps) // 2]
 
 
 def _since_any_restart(snapshots: Snapshots, start: float, ticks_at_start: int, ticks_a_second: float) -> Snapshots:

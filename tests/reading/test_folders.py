@@ -37,6 +37,14 @@ def test_a_run_goes_on_after_its_watch(run, write):
     assert (last["start_s"], last["end_s"], last["self"]) == (30, 35, [{"symbol": "late", "count": 50}])
 
 
+@pytest.mark.parametrize("times", [(20, 40, 60, 680, 700), (20, 640, 660, 680, 700), (20, 40, 60, 80, 700)])
+def test_a_pause_of_the_whole_process_does_not_move_the_samplers_start(run, write, times):
+    for rewrites, seconds in enumerate(times, 1):
+        write(f"main;f {1000 * rewrites}\n", f"snaps/{seconds:07.1f}.txt")
+    first = run("snaps", "--json").json["timeline"][0]
+    assert (first["start_s"], first["end_s"]) == (0, 20)
+
+
 BROKEN = {"empty": "", "zeros": "\0" * 20, "cut off": "main;f 400\nmain;"}
 
 
