@@ -36,7 +36,7 @@ def merge(captures: Sequence[Capture], labels: Sequence[str], run_keys: Sequence
     except Error as mismatch:
         context.warn(f"rows are of different kinds, because {mismatch}")
         grouping = "function"
-    clock = _merged_clock(captures)
+    clock = _merged_clock(captures, context)
     builder = CaptureBuilder()
     modules = _Modules(builder)
     runs = _Runs()
@@ -214,16 +214,20 @@ def _common_filters(captures: Sequence[Capture]) -> tuple[str, ...] | None:
     return tuple(sorted(set.intersection(*known))) if len(known) == len(captures) else None
 
 
-def _merged_clock(captures: Sequence[Capture]) -> Clock | None:
+def _merged_clock(captures: Sequence[Capture], context: Context) -> Clock | None:
     """Each capture keeps its own seconds. If one has no times, the merge has none."""
     clocks = [capture.clock for capture in captures if capture.clock]
     if len(clocks) < len(captures):
         return None
+    hitches = {hitch for clock in clocks for hitch in clock.hitches}
+    if hitches and not all(clock.hitches for clock in clocks):  # Views take every sample to lie in one of them.
+        context.note("the hitches' samples count, but the hitches are listed only if all the captures are of hitches")
+        hitches = set()
     return Clock(
         start_s=min(clock.start_s for clock in clocks),
         end_s=max(clock.end_s for clock in clocks),
         is_continuous=all(clock.is_continuous for clock in clocks),
-        hitches=tuple(sorted({hitch for clock in clocks for hitch in clock.hitches})),
+        hitches=tuple(sorted(hitches)),
     )
 
 

@@ -229,6 +229,12 @@ def test_a_hitch_never_gets_the_samples_of_a_merged_runs(load, write):
     ]
 
 
+def test_hitches_get_no_samples_of_a_merged_capture_that_ran_all_the_time(run):
+    result = run(FOLDER / "worker-q0-t700.txt", FOLDER / "cpu.hitches.txt", "--json")
+    assert [(each["start_s"], each["end_s"]) for each in result.json["timeline"]][:2] == [(0, 10), (10, 20)]
+    assert "hitches are listed only" in result.err
+
+
 @pytest.mark.parametrize(("age", "is_named"), [(20, True), (200, True), (2000, False)])
 def test_the_last_hitch_may_be_as_old_as_the_run_and_no_older(load, write, said, age, is_named):
     hitches = write("hitch 1 flip 0x0 9.00 ms at 5.0 ms, 1 samples\n  1.0 libDriver.prx+0x1bc4\n", "cpu.hitches.txt")
