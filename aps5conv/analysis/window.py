@@ -1,6 +1,5 @@
 """`--window` on a capture whose samples have times."""
 
-import math
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
@@ -44,7 +43,7 @@ def select_window(capture: C, window: tuple[float, float], context: Context) -> 
         if not (context.settings.frame_ms or context.settings.frame_times):
             context.note(f"{capture.title} keeps only its mean frame, which is not the window's; use its run's folder")
         threads = [thread if thread.frame_times else replace(thread, frame_ms=None) for thread in threads]
-    sampling = Sampling(interval_ms=_interval_in(clock, threads, capture))
+    sampling = Sampling(interval_ms=_interval_in(clock, threads, replace(capture, threads=uncut)))
     return replace(capture, threads=threads, clock=clock, sampling=sampling)
 
 
@@ -96,13 +95,10 @@ def _between_the_others(every: list[Times], start_s: float, end_s: float) -> tup
 
 
 def _interval_in(clock: Clock, threads: list[Thread], whole: Capture) -> float | None:
-    """An interval that is only the capture's length over its ticks is measured again, since a sampler's rate drifts."""
-    interval_ms, ticks_in_window = whole.sampling.interval_ms, max(thread.ticks for thread in threads)
-    if not (interval_ms and whole.clock and ticks_in_window) or any(thread.ticks_a_second for thread in threads):
-        return interval_ms
-    whole_ms = interval_ms * max(thread.ticks for thread in whole.threads)
-    was_measured = math.isclose(whole_ms, 1000 * (whole.clock.end_s - whole.clock.start_s), rel_tol=1e-6)
-    return 1000 * (clock.end_s - clock.start_s) / ticks_in_window if was_measured else interval_ms
+    ticks_in_window = max(thread.ticks for thread in threads)
+    if ticks_in_window and ticks.has_a_measured_interval(whole):
+        return 1000 * (clock.end_s - clock.start_s) / ticks_in_window
+    return whole.sampling.interval_ms
 
 
 def _busiest(threads: list[Thread]) -> Counter[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from aps5conv.model.capture import Thread
+from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.clock import Clock, Times
 from aps5conv.model.unit import Unit
 
@@ -66,15 +66,26 @@ def with_even_rates(threads: Sequence[Thread], clock: Clock | None) -> list[Thre
 
 
 def ticks_between(thread: Thread, stretches: Sequence[tuple[float, float]]) -> list[int]:
-    """What a thread would gain by running all through each stretch, if its rate is known. Else 0.
-
-    In a merge, a stretch may lie outside the thread's own recording, which holds its samples and lasts for its ticks.
-    """
+    """What a thread would gain by running all through each stretch, if its rate is known. Else 0."""
     rate = thread.ticks_a_second
     if rate is None:
         return [0] * len(stretches)
-    earliest, latest = -math.inf, math.inf
-    if thread.times and (sampled := thread.times._extent()):
-        length = (thread.ticks + 1) / rate
-        earliest, latest = sampled[1] - length, sampled[0] + length
+    earliest, latest = recorded_within(thread) or (-math.inf, math.inf)
     return [max(0, round((min(end, latest) - max(start, earliest)) * rate)) for start, end in stretches]
+
+
+def recorded_within(thread: Thread) -> tuple[float, float] | None:
+    """Its own recording holds its samples and lasts for its ticks. In a merge, the clock may go on for longer."""
+    if not (thread.ticks_a_second and thread.times and (sampled := thread.times._extent())):
+        return None
+    length = (thread.ticks + 1) / thread.ticks_a_second
+    return sampled[1] - length, sampled[0] + length
+
+
+def has_a_measured_interval(capture: Capture) -> bool:
+    """Whether its interval is only its length over its ticks. A sampler's rate drifts, so a window has another."""
+    interval_ms, clock, threads = capture.sampling.interval_ms, capture.clock, capture.threads
+    if not (interval_ms and clock) or any(thread.ticks_a_second for thread in threads):
+        return False
+    sampled_ms = interval_ms * max(thread.ticks for thread in threads)
+    return math.isclose(sampled_ms, 1000 * (clock.end_s - clock.start_s), rel_tol=1e-6)

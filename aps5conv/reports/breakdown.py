@@ -8,6 +8,7 @@ from functools import cache
 from itertools import chain, pairwise
 from typing import Literal
 
+from aps5conv.model import ticks
 from aps5conv.model.capture import Thread
 from aps5conv.model.clock import Clock, Stack, Times
 from aps5conv.model.frame_times import FrameTimes
@@ -60,6 +61,10 @@ class Breakdown:
     captured: list[list[int]]
     """For each thread and slice, its samples with those that the filters dropped."""
     timeline: Timeline | None
+    recorded_within: Sequence[tuple[float, float] | None] = ()
+    """For each thread with a `ticks_a_second`, the seconds outside which that rate does not hold."""
+    has_a_measured_interval: bool = False
+    """If so, a window's interval is its own length over the samples of its busiest thread."""
 
 
 def breakdown(profile: Profile, with_lines: Profile) -> Breakdown:
@@ -82,6 +87,8 @@ def breakdown(profile: Profile, with_lines: Profile) -> Breakdown:
         slices=slices,
         captured=captured,
         timeline=found,
+        recorded_within=list(map(ticks.recorded_within, profile.threads)),
+        has_a_measured_interval=ticks.has_a_measured_interval(profile),
     )
 
 

@@ -13,13 +13,13 @@ from tests.support import viewers
 in_a_browser = pytest.mark.needs("chromium", "npm:playwright-core")
 
 
-def _sample(command, ids, seconds, leaf):
+def perf_sample(command, ids, seconds, leaf):
     return f"{command} {ids} {seconds:.6f}: 1000000 cpu-clock:\n\t10 {leaf} (/game)\n\t20 main (/game)\n\n"
 
 
 # The text of `perf script`. In each of ten seconds `game` draws three times and mixes once, and `shell` reads once.
 PROCESSES = "".join(
-    _sample(command, ids, 100 + second + offset, leaf)
+    perf_sample(command, ids, 100 + second + offset, leaf)
     for second in range(10)
     for command, ids, offset, leaf in (
         ("game", "10/10", 0.0, "draw"),

@@ -7,8 +7,8 @@ import pytest
 
 import aps5conv
 from aps5conv.api import Unit
-from tests.support.corpus import LIBS, STACKS, THREADS
-from tests.support.pages import PROCESSES, in_a_browser, rows, use
+from tests.support.corpus import LIBS, ROOT, STACKS, THREADS
+from tests.support.pages import PROCESSES, in_a_browser, perf_sample, rows, use
 from tests.support.runs import BAD, DRAW, GOOD, write_snapshots
 
 pytestmark = in_a_browser
@@ -94,12 +94,58 @@ def test_processes_whose_samples_have_their_own_times(check, write):
     *_, last = check(
         [write(PROCESSES), "--frame-ms", 20],
         ([], []),
-        ([["thread", "game (10)"]], ["--process", 10]),
+        ([["thread", "All of game (10)"]], ["--process", 10]),
         ([["open", "window=80-139"]], ["--window", "4:7"]),
         ([["click", "#thread-table >> text=audio"]], ["--window", "4:7", "--thread", 11]),
     )
     assert last["text"]["window"] == "4.00 to 7.00 s"
     assert "each sample has its own time; the page keeps it to 0.05 s" in last["text"]["time-note"]
+
+
+def test_a_main_thread_is_not_its_whole_process(run, write):
+    samples = [("10/10", "draw"), ("10/11", "mix"), ("10/10", "draw")]
+    text = "".join(perf_sample("game", ids, second, leaf) for second, (ids, leaf) in enumerate(samples))
+    run(write(text), "--to", "html")
+    _, seen = use("in.html", ["click", "#thread-table >> text=game (10)"])
+    assert (seen["text"]["shown"], sorted(rows(seen))) == ("2 samples", ["game!draw", "game!main"])
+
+
+def test_a_window_has_its_own_interval_if_the_samplers_rate_changed(run, write):
+    text = ""
+    for number, (rounds, so_far) in enumerate([(10_000, 10_000), (1_280, 11_280)], 1):
+        run_ids = f"pid=88 run=3600000000000 sequence={number}"
+        text += f"# interval startMs={20_000 * (number - 1)} endMs={20_000 * number} "
+        text += f"cumulativeRounds={so_far} intervalRounds={rounds} {run_ids}\n"
+        text += f'thread 700 created 1 name "worker" samples {rounds} empty 0 failedContext 0\n'
+        text += f"  a.dll 0x1100 {rounds} {rounds}\n# complete {run_ids}\n"
+    run(write(text), "--to", "html")
+    _, *windows = use("in.html", ["open", "window=0-0"], ["open", "window=1-1"])
+    assert [rows(seen)["a.dll+0x1100"][1:3] for seen in windows] == [["10,000", "20.00 s"], ["1,280", "20.00 s"]]
+
+
+def test_a_window_costs_a_short_recording_what_it_cost_while_it_lived(run, write):
+    for leaf, pid, samples in (("long", 10, 1000), ("short", 20, 100)):
+        write("".join(perf_sample("game", f"{pid}/{pid}", 5 + ms / 1000, leaf) for ms in range(samples)), f"{leaf}.txt")
+    run("long.txt", "short.txt", "--frame-ms", 16, "-o", "p.html")
+    _, seen = use("p.html", ["open", "window=0-99"])
+    assert [float(rows(seen)[name][2]) for name in ("game!long", "game!short")] == pytest.approx([16, 16], rel=0.03)
+
+
+def test_the_mean_frame_that_a_viewers_file_keeps_is_not_a_windows(run):
+    run(BAD, "--to", "firefox", "-o", "saved.json.gz")
+    run("saved.json.gz", "-o", "kept.html")
+    run("saved.json.gz", "--frame-ms", 20, "-o", "given.html")
+    (whole, kept), (_, given) = (use(page, ["open", "window=0-1"]) for page in ("kept.html", "given.html"))
+    assert whole["text"]["headline"].startswith("27.0 ms a frame")
+    assert (kept["text"]["shown"].endswith("samples"), "ms/frame" in kept["text"]["function-table"]) == (True, False)
+    assert given["text"]["shown"].endswith("20.0 ms a frame")
+
+
+def test_a_window_that_frames_hardly_cover_has_no_milliseconds(run):
+    result = run(ROOT / "tests" / "data" / "v1-marks", "--per-frame", "-o", "p.html")
+    whole, early, late = use("p.html", ["open", "window=0-2"], ["open", "window=3-3"])
+    assert ("cover" in result.warnings[0], "not all of them" in whole["text"]["caveats"]) == (True, True)
+    assert (early["text"]["shown"], late["text"]["shown"].endswith("ms a frame")) == ("3,000 samples", True)
 
 
 def test_halves_round_as_they_do_in_text(check, write):
@@ -155,6 +201,14 @@ def test_a_diff(run, sides, heading):
     if "time" in heading:
         assert seen["text"]["headline"] == text.splitlines()[0]
         assert rows(seen, "callers") == {"libAgc.prx!drv_frame": [shown[DRAW][0].rstrip("*"), *shown[DRAW][1:3]]}
+
+
+@pytest.mark.needs("llvm-symbolizer-19")
+def test_a_functions_own_change_in_the_graph_has_that_of_its_inlined_code(run):
+    run("diff", GOOD, BAD, "--to", "html")
+    _, seen = use("diff.html", ["box", 0.1, 7])
+    assert seen["text"]["cursor"].endswith(DRAW)
+    assert f", {rows(seen)[DRAW][0].rstrip('*')} its own (" in seen["text"]["cursor"]
 
 
 def test_a_side_of_a_diff_in_a_window(run):

@@ -61,7 +61,7 @@ def test_a_search_ignores_case_and_counts_within_the_zoom(page):
 
 def test_the_address_keeps_the_view(page):
     steps = [
-        ["thread", "game (10)"],
+        ["thread", "All of game (10)"],
         ["drag", 0.5, 0.9],
         ["box", 0.1, 2],
         ["box", 0.1, 2],

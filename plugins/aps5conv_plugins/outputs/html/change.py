@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from aps5conv.api import Comparison, Detail, Function, Measure, diff_tree
+from aps5conv.api import Comparison, Detail, DiffTree, Function, Measure, diff_tree
 from aps5conv_plugins.outputs.flamegraph import colours
 from aps5conv_plugins.outputs.flamegraph.inlined import inlined_in_diff
 from aps5conv_plugins.outputs.html.code import line_remarks
@@ -52,6 +52,7 @@ def _graph(comparison: Comparison, functions: FunctionList) -> Json:
     order, depths = tree.widest_first()
     roots = [node for node in order if tree.parent[node] < 0]
     index_of, is_inlined = [functions[function] for function in found.functions], inlined_in_diff(comparison, found)
+    inlined_blame = _blame_of_inlined_code(found, order, is_inlined)
 
     def summed(values: Sequence[float]) -> list[float]:
         column = [sum(values[root] for root in roots), *(values[node] for node in order)]
@@ -70,7 +71,18 @@ def _graph(comparison: Comparison, functions: FunctionList) -> Json:
             "after": summed(found.after),
             "afterCount": summed(found.after_samples),
             "blame": [0, *(round(found.blame[node], _DIGITS) for node in order)],
+            "inlinedBlame": [0, *(round(inlined_blame[node], _DIGITS) for node in order)],
             "strength": [0, *(round(colours.strength(found.blame[node] / full), 2) for node in order)],
             "isWaiting": [0, *(int(found.is_waiting[node]) for node in order)],
         },
     }
+
+
+def _blame_of_inlined_code(found: DiffTree, callers_first: Sequence[int], is_inlined: Sequence[bool]) -> list[float]:
+    """For each node, that of all the functions that are inlined in it. Library code's is in its caller's already."""
+    sums = [0.0] * len(is_inlined)
+    for node in reversed(callers_first):
+        if is_inlined[node]:
+            is_library = found.functions[found.tree.item[node]].is_library
+            sums[found.tree.parent[node]] += sums[node] + (0 if is_library else found.blame[node])
+    return sums

@@ -34,7 +34,7 @@ def run_data(detail: Detail, functions: FunctionList, context: Context, changed:
         },
         "parts": _parts(found),
         "threads": _threads(profile, found),
-        "timeline": timeline_data(profile, found),
+        "timeline": timeline_data(profile, found, context.settings),
         "modules": _modules(detail.named),
         "code": code_data(detail, functions, context, changed),
     }
@@ -55,6 +55,7 @@ def _parts(found: Breakdown) -> Json:
 
 
 def _threads(profile: Profile, found: Breakdown) -> list[Json]:
+    rows = zip(profile.threads, profile.thread_labels(), found.captured, found.recorded_within, strict=True)
     return [
         {
             "label": label,
@@ -63,10 +64,11 @@ def _threads(profile: Profile, found: Breakdown) -> list[Json]:
             "neverWaits": thread.never_waits,
             "run": thread.run,
             "ticksASecond": thread.ticks_a_second,
+            "recordedWithin": recorded_within,
             "frameMsASample": profile.frame_ms_a_sample(thread),
             "captured": captured,
         }
-        for thread, label, captured in zip(profile.threads, profile.thread_labels(), found.captured, strict=True)
+        for thread, label, captured, recorded_within in rows
     ]
 
 

@@ -33,7 +33,7 @@ def run_summary(profile: Profile, found: Breakdown, functions: FunctionList) -> 
     return {
         "headline": "; ".join(parts),
         "figures": list(_run_figures(profile)),
-        "caveats": [filtered(profile)] if profile.total < profile.captured else [],
+        "caveats": list(_caveats(profile)),
         "findings": [*findings, *_slowest(profile, found)],
         "firstChoice": functions[hottest.function] if hottest else -1,
     }
@@ -63,6 +63,14 @@ def change_summary(comparison: Comparison, functions: FunctionList) -> Json:
         "findings": findings,
         "firstChoice": functions[largest[0]] if largest else -1,
     }
+
+
+def _caveats(profile: Profile) -> Iterator[str]:
+    """The page travels without the warnings of the run that wrote it."""
+    if profile.total < profile.captured:
+        yield filtered(profile)
+    if profile.frame_times and profile.frame_times.is_in_doubt:
+        yield "the frames may not be those in which the samples were taken, or not all of them"
 
 
 def _hottest_own_code(profile: Profile) -> Row | None:

@@ -2,13 +2,13 @@
 
 import statistics
 
-from aps5conv.api import Breakdown, Clock, FrameTimes, Profile
+from aps5conv.api import Breakdown, Clock, FrameTimes, Profile, Settings
 from aps5conv_plugins.outputs.html.functions import Json
 
 _MOST_FRAME_BARS = 1200
 
 
-def timeline_data(profile: Profile, found: Breakdown) -> Json | None:
+def timeline_data(profile: Profile, found: Breakdown, settings: Settings) -> Json | None:
     clock = profile.clock
     if clock is None or found.timeline is None or not found.slices:
         return None
@@ -20,7 +20,8 @@ def timeline_data(profile: Profile, found: Breakdown) -> Json | None:
         "isContinuous": clock.is_continuous,
         "hasHitches": bool(clock.hitches),
         "fineness": _fineness(clock, found, found.timeline.resolution_s),
-        "givenFrameMs": None if profile.frame_times else profile.frame_ms,
+        "hasAMeasuredInterval": found.has_a_measured_interval,
+        "givenFrameMs": _frame_of_any_window(profile, settings),
         "runs": profile.runs,
         "slices": [
             {
@@ -34,6 +35,13 @@ def timeline_data(profile: Profile, found: Breakdown) -> Json | None:
         ],
         "longestFrames": _longest_frames(placed) if placed else [],
     }
+
+
+def _frame_of_any_window(profile: Profile, settings: Settings) -> float | None:
+    """One that the user gave. The mean that a viewer's file keeps is the whole run's alone."""
+    if profile.frame_times or (profile.origin.lacks_frames and not settings.frame_ms):
+        return None
+    return profile.frame_ms
 
 
 def _fineness(clock: Clock, found: Breakdown, resolution_s: float) -> str:

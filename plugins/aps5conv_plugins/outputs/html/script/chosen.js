@@ -73,7 +73,7 @@ function absence(tallies, fn) {
  * @param {number} fn
  * @returns {Figure[]}
  */
-function runFigures(data, { run, counts, ms, total }, fn) {
+function runFigures(data, { run, scope, counts, ms, total }, fn) {
   /**
    * @param {string} label
    * @param {"functionOwn" | "functionInclusive"} measure
@@ -82,7 +82,7 @@ function runFigures(data, { run, counts, ms, total }, fn) {
     const count = counts[measure][fn];
     const details = [amount(count, data.unit)];
     if (ms) details.push(`${fixed(ms[measure][fn], 2)} ms/frame`);
-    else if (run.data.intervalMs) details.push(duration(count * run.data.intervalMs));
+    else if (scope.intervalMs) details.push(duration(count * scope.intervalMs));
     return { label, value: percent(count, total), change: details.join(", ") };
   }
   const own = figure("self", "functionOwn");

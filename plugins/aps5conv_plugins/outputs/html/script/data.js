@@ -55,8 +55,10 @@ import { byId } from "./dom.js";
  * @property {ChangeRow[]} inclusive
  * @property {number} fullChange The change that is drawn in full colour.
  * @property {Tree} tree
- * @property {Record<"width" | "before" | "after" | "afterCount" | "blame" | "strength" | "isWaiting", number[]>} nodes
+ * @property {Record<"width" | "before" | "after" | "afterCount" | Judged, number[]>} nodes
  */
+
+/** @typedef {"blame" | "inlinedBlame" | "strength" | "isWaiting"} Judged */
 
 /** @typedef {[fn: number, before: number, after: number, isSignificant: boolean]} ChangeRow */
 
@@ -89,6 +91,7 @@ import { byId } from "./dom.js";
  * @property {boolean} neverWaits
  * @property {number} run
  * @property {number | null} ticksASecond
+ * @property {[start: number, end: number] | null} recordedWithin Outside these seconds that rate does not hold.
  * @property {number | null} frameMsASample In the whole run.
  * @property {number[]} captured By slice, its count before any filter.
  */
@@ -100,6 +103,7 @@ import { byId } from "./dom.js";
  * @property {boolean} isContinuous
  * @property {boolean} hasHitches Whether each slice is one.
  * @property {string} fineness
+ * @property {boolean} hasAMeasuredInterval If so, each window has its own.
  * @property {number | null} givenFrameMs
  * @property {number} runs
  * @property {Slice[]} slices

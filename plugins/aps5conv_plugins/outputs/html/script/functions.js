@@ -56,8 +56,8 @@ export function functionTable({ data, choose, keyOf }) {
  * @param {Tally} tally
  * @returns {Contents}
  */
-function runContents(data, { run, counts, ms, total }) {
-  const { intervalMs } = run.data;
+function runContents(data, { run, scope, counts, ms, total }) {
+  const { intervalMs } = scope;
 
   /**
    * @param {string} key

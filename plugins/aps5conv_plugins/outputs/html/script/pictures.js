@@ -31,7 +31,8 @@ const MOST_MODULES_IN_A_LEGEND = 10;
  */
 export function runPicture(data, tally) {
   const { run, counts, waiting, ms } = tally;
-  const { tree, intervalMs } = run.data;
+  const { tree } = run.data;
+  const { intervalMs } = tally.scope;
   const isWaiting = (/** @type {number} */ node) => waiting[node] * 2 > counts.total[node];
 
   /** @param {number} node */
@@ -69,11 +70,19 @@ export function changePicture(data, change) {
   const { tree, nodes } = change;
   const shape = shapeOf(tree.depth);
   const [unit, mark] = change.isTime ? ["ms/frame", " ms"] : ["points", "%"];
+  const countsInlined = data.runs.some((run) => run.countsInlined);
+
+  /** @param {number} node */
+  function ownChange(node) {
+    const inlined = countsInlined || tree.inlined[node] ? 0 : nodes.inlinedBlame[node];
+    const text = `, ${signed(nodes.blame[node] + inlined, 2)} its own`;
+    return inlined ? `${text} (${signed(inlined, 2)} in inlined code)` : text;
+  }
 
   /** @param {number} node */
   function facts(node) {
     const [before, after] = [nodes.before[node], nodes.after[node]];
-    const own = node === ROOT ? "" : `, ${signed(nodes.blame[node], 2)} its own`;
+    const own = node === ROOT ? "" : ownChange(node);
     const now = nodes.afterCount[node] ? `${fixed(after, 2)}${mark} after` : "gone after";
     return `${signed(after - before, 2)} ${unit}${own}: ${fixed(before, 2)}${mark} before, ${now}`;
   }
@@ -88,7 +97,6 @@ export function changePicture(data, change) {
   if (nodes.isWaiting.includes(1)) legend.push({ label: "waiting, not judged", colour: "var(--waiting)" });
   if (nodes.afterCount.includes(0)) legend.push({ label: "gone", colour: "transparent", mark: "gone" });
   if (tree.inlined.includes(1)) legend.push({ label: "inlined", colour: "var(--unchanged)", mark: "inlined" });
-  const countsInlined = data.runs.some((run) => run.countsInlined);
   return {
     isChange: true,
     tree,

@@ -1,9 +1,11 @@
 // Which of a run's samples are shown: some threads, in a window of time.
 
-/** @import { RunData, Slice, Timeline } from "./data.js" */
+/** @import { RunData, Slice, Thread, Timeline } from "./data.js" */
 /** @import { Part } from "./run.js" */
 
 /** @typedef {{first: number, last: number}} Window Slices, with both ends. */
+
+const LEAST_COVER = 0.8;
 
 export class Scope {
   /**
@@ -13,14 +15,18 @@ export class Scope {
    * @param {string} window
    */
   constructor(run, thread, window) {
-    const isChosen = run.threads.map(({ label, process }) => thread !== "" && [label, process].includes(thread));
+    const isChosen = run.threads.map(({ label, process }) => [label, allOf(process)].includes(thread));
     this.thread = isChosen.includes(true) ? thread : "";
     this.hasThread = this.thread ? isChosen : isChosen.fill(true);
     this.window = parseWindow(window, run.timeline);
-    this.slices = this.window && run.timeline ? run.timeline.slices.slice(this.window.first, this.window.last + 1) : [];
-    this.frameMs = run.timeline ? meanFrameMs(run.timeline, this.slices) : null;
+    /** @type {Slice[]} */
+    this.slices = [];
+    /** @type {number | null} The window's mean frame. */
+    this.frameMs = null;
+    this.intervalMs = run.intervalMs;
     /** By thread, what one of its samples adds to the mean frame, or 0 if that is not known. */
-    this.frameMsASample = this.window ? this.#costsInWindow(run) : this.#costsInAll(run);
+    this.frameMsASample = this.#costsInAll(run);
+    if (this.window && run.timeline) this.#narrow(run, run.timeline, this.window);
   }
 
   get isWhole() {
@@ -45,21 +51,66 @@ export class Scope {
   /**
    * As `--window` has it: a thread's share of its sampler's ticks is that share of the window's own mean frame.
    * @param {RunData} run
+   * @param {Timeline} timeline
+   * @param {Window} window
    */
-  #costsInWindow({ threads, timeline }) {
-    const { first, last } = /** @type {Window} */ (this.window);
-    const captured = threads.map((thread) => sum(thread.captured.slice(first, last + 1)));
-    /** @type {Map<string, number>} */
-    const ticksOf = new Map();
-    for (const [index, { source }] of threads.entries()) {
-      ticksOf.set(source, Math.max(ticksOf.get(source) ?? 0, captured[index]));
-    }
-    const seconds = this.slices[this.slices.length - 1].end - this.slices[0].start;
-    return threads.map(({ source, ticksASecond, frameMsASample }, index) => {
-      const ticks = ticksASecond ? Math.max(Math.round(seconds * ticksASecond), captured[index]) : ticksOf.get(source);
-      return frameMsASample && this.frameMs && ticks && timeline?.runs === 1 ? this.frameMs / ticks : 0;
-    });
+  #narrow({ threads }, timeline, window) {
+    this.slices = timeline.slices.slice(window.first, window.last + 1);
+    this.frameMs = frameOfWindow(timeline, this.slices);
+    const ticks = ticksIn(threads, window, this.slices);
+    const frameMs = timeline.runs === 1 ? this.frameMs : null;
+    this.frameMsASample = threads.map(({ frameMsASample }, index) =>
+      frameMsASample && frameMs && ticks[index] ? frameMs / ticks[index] : 0,
+    );
+    const mostTicks = ticks.reduce((most, each) => Math.max(most, each), 0);
+    if (timeline.hasAMeasuredInterval && mostTicks) this.intervalMs = (1000 * secondsOf(this.slices)) / mostTicks;
   }
+}
+
+/**
+ * The choice of all the threads of a process. Its main thread may have the process's own label.
+ * @param {string} process
+ */
+export function allOf(process) {
+  return `All of ${process}`;
+}
+
+/**
+ * By thread, how often its sampler ran in a window.
+ * @param {Thread[]} threads
+ * @param {Window} window
+ * @param {Slice[]} slices
+ */
+function ticksIn(threads, { first, last }, slices) {
+  const captured = threads.map((thread) => sum(thread.captured.slice(first, last + 1)));
+  /** @type {Map<string, number>} */
+  const busiestOf = new Map();
+  for (const [index, { source }] of threads.entries()) {
+    busiestOf.set(source, Math.max(busiestOf.get(source) ?? 0, captured[index]));
+  }
+  return threads.map(({ source, ticksASecond, recordedWithin }, index) => {
+    if (!ticksASecond) return busiestOf.get(source) ?? 0;
+    return Math.max(Math.round(secondsOf(slices, recordedWithin) * ticksASecond), captured[index]);
+  });
+}
+
+/**
+ * @param {Slice[]} slices
+ * @param {[number, number] | null} [within]
+ */
+function secondsOf(slices, within) {
+  const [earliest, latest] = within ?? [-Infinity, Infinity];
+  return Math.min(slices[slices.length - 1].end, latest) - Math.max(slices[0].start, earliest);
+}
+
+/**
+ * The mean frame, unless the frames are too few to stand for the window, as during a loading screen.
+ * @param {Timeline} timeline
+ * @param {Slice[]} slices
+ */
+function frameOfWindow(timeline, slices) {
+  const cover = sum(slices.map((slice) => slice.frameSeconds)) / secondsOf(slices);
+  return timeline.isContinuous && cover < LEAST_COVER ? timeline.givenFrameMs : meanFrameMs(timeline, slices);
 }
 
 /**

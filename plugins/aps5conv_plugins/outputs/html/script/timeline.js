@@ -210,6 +210,7 @@ class Strip {
     const lines = [`${spanText(slices)} ${slices.length === 1 ? slices[0].label : ""}`];
     const frameMs = slices.some((slice) => slice.frames) && meanFrameMs(this.#timeline, slices);
     if (frameMs) lines.push(`${fixed(frameMs, 1)} ms a frame`);
-    return [...lines, `${amount(total, this.#page.data.unit)}, ${percent(chosen, total)} in the chosen function`];
+    const where = this.#page.data.runs[this.#side].isFlat ? "the chosen function itself" : "the chosen function";
+    return [...lines, `${amount(total, this.#page.data.unit)}, ${percent(chosen, total)} in ${where}`];
   }
 }

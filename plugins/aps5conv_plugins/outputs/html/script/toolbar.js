@@ -2,7 +2,7 @@
 import { amount, fixed } from "../../flamegraph/script/numbers.js";
 import { byId, element, segments } from "./dom.js";
 import { memo } from "./memo.js";
-import { spanText } from "./scope.js";
+import { allOf, spanText } from "./scope.js";
 
 /** @import { Data, RunData } from "./data.js" */
 /** @import { Graph } from "./graph.js" */
@@ -86,7 +86,7 @@ function threadOptions({ threads }) {
   for (const { label, process } of threads) byProcess.get(process)?.push(new Option(label, label));
   const groups = Array.from(byProcess).flatMap(([process, options]) => {
     if (!process || byProcess.size === 1) return /** @type {HTMLElement[]} */ (options);
-    const group = element("optgroup", "", new Option(`All of ${process}`, process), ...options);
+    const group = element("optgroup", "", new Option(allOf(process)), ...options);
     group.label = process;
     return [group];
   });

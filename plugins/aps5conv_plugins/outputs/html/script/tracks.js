@@ -92,7 +92,7 @@ export function sampleTrack(timeline, counts, unit) {
   const highest = highestOf(all);
   const narrowest = isContinuous ? 0 : NARROWEST_BAR;
   const path = (/** @type {Bar[]} */ each) => bars(timeline, each, highest || 1, narrowest);
-  return track(`${unit.name}, up to ${cell(Math.round(highest), unit)}${isContinuous ? " a second" : ""}`, {
+  return track(`${unit.name}, up to ${cell(Math.ceil(highest), unit)}${isContinuous ? " a second" : ""}`, {
     waiting: path(all),
     working: path(layer(({ total, waiting }) => total - waiting)),
     chosen: path(layer(({ chosen }) => chosen)),
