@@ -185,12 +185,13 @@ class ModuleReport:
     """How many bytes of a guest's code differ from its original's."""
     calls_checked: int = 0
     calls_missed: int = 0
-    """Without a timestamp, or after BOLT: the return addresses in it, and those that follow no call in the file."""
+    """The return addresses in it, and those that follow no call in the file.
+
+    Beside a timestamp or a build id, they are given only after BOLT or if they speak against the file.
+    """
     sampled_checked: int = 0
     sampled_missed: int = 0
     """Likewise the sampled addresses, if any were checked, and those that start no instruction."""
-    _calls_disagree: bool = field(default=False, repr=False)
-    """With a timestamp: whether so many follow no call that a file without one would have been refused."""
     _has_message_on_lines: bool = field(default=False, repr=False, compare=False, kw_only=True)
     """Whether a symbol source had something to say while it read the lines."""
     sources: dict[str, int] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.base.text import listed, percent
-from aps5conv.model.module import AMBIGUOUS, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
+from aps5conv.model.module import AMBIGUOUS, NO_MODULE, Module, ModuleReport, Rejection, Status, most_telling, rebuilt
 from aps5conv.model.profile import Profile
 from aps5conv.naming.next_steps import NAMED_ONCE, VDSO, for_a_file, for_a_saved_module
 from aps5conv.run.context import Level
@@ -36,7 +36,8 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
         yield "note", "no source lines were found; they need a full PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
     yield from _about_weak_matches(saved, searched)
-    if modules := [module for module, report in searched.items() if report.accepted and report._calls_disagree]:
+    doubted = [module for module, report in (saved | searched).items() if report.accepted and report._is_doubted]
+    if modules := list(filter(_is_known_by_its_timestamp, doubted)):
         doubt = "the timestamp fits, but return addresses follow no call; if builds share it, this may be another"
         yield "note", f"{_names(modules)}: {doubt}"
     if modules := _with_status(saved | searched, "unverified"):
@@ -63,19 +64,25 @@ def _about_saved_modules(
     if modules := [module for module, report in reports.items() if report.failures]:
         yield "warning", f"{_names(modules)}: names may be missing, because a source failed; {NAMED_ONCE}"
     for module, report in reports.items():
-        if doubt := _doubt_about_the_build(report):
+        if doubt := _doubt_about_the_build(module, report):
             yield "warning", f"{module.name}: {doubt}"
     if settings.nids and (guests := [m for m, report in reports.items() if report.is_guest and report.accepted]):
         yield "note", f"{_names(guests)}: --nids is not used; {NAMED_ONCE}"
-    if reports and settings.inline and not profile.has_lines:
+    if reports and settings.inline and not _any_has_lines(reports, profile):
         yield "note", f"{profile.title} was saved without --inline; {NAMED_ONCE}"
+
+
+def _any_has_lines(saved: Mapping[Module, ModuleReport], profile: Profile) -> bool:
+    """Modules that were named only now have theirs, however the profile was saved."""
+    with_lines = {frame.function for frames in profile.frames for frame in frames if frame.line or len(frames) > 1}
+    return any(profile.functions[index].module in saved for index in with_lines)
 
 
 def _about_spelled_addresses(profile: Profile, settings: Settings) -> Iterator[Message]:
     """Their modules have no report, since no file is looked for."""
     if not (profile.origin.is_saved and (settings.libs or settings.symbol_servers)):
         return
-    used = {function.module for function in profile.functions if function.module}
+    used = {function.module for function in profile.functions if function.module and function.module.name != NO_MODULE}
     named = {function.module for function in profile.functions if function.kind != "address"}
     if modules := sorted(used.difference(named, profile.reports), key=str):
         problem = "not named, because a viewer's file keeps an address only as text"
@@ -161,7 +168,7 @@ def _about_missing_files(
         yield "warning", f"{_names(modules)}: addresses are not named, because {cause}; {fix}"
     if modules := _with_status(reports, "not found"):
         names, share = _by_share(modules, profile)
-        yield "warning", f"not found: {names}, {share}; {for_a_file('not found', settings)}"
+        yield "warning", f"not found: {names}, {share}; {for_a_file('not found', modules, settings)}"
 
 
 def _by_share(modules: Sequence[Module], profile: Profile) -> tuple[str, str]:
@@ -172,20 +179,18 @@ def _by_share(modules: Sequence[Module], profile: Profile) -> tuple[str, str]:
 
 
 def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | None:
+    fix = for_a_file(report.status, [module], settings)
     if report.status == "shared name":
         records = "; ".join(map(str, module.records))
-        return (
-            f"not named, because two loaded modules share this name ({records}); {for_a_file(report.status, settings)}"
-        )
+        return f"not named, because two loaded modules share this name ({records}); {fix}"
     if report.status == "ambiguous":
         paths = listed([str(rejection.path) for rejection in report.rejected if rejection.reason == AMBIGUOUS])
-        fix = for_a_file(report.status, settings)
         return f"not named: it is ambiguous which of these different files ran: {paths}; {fix}"
     if report.status == "rejected":
         evidence = f"build id {module.build_id}" if module.build_id else module.identity
         recorded = f"the capture has {evidence}, but " if evidence else ""
-        return f"not named: {recorded}{_why_refused(report.rejected)}; {for_a_file(report.status, settings)}"
-    if doubt := _doubt_about_the_build(report):
+        return f"not named: {recorded}{_why_refused(report.rejected)}; {fix}"
+    if doubt := _doubt_about_the_build(module, report):
         return doubt
     if report.pdb_path or report.companion_path:
         return None
@@ -200,9 +205,13 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
     return None
 
 
-def _doubt_about_the_build(report: ModuleReport) -> str | None:
-    """The gate lets a file pass in which only a part of the code has moved."""
-    if not report._calls.raises_a_doubt:
+def _is_known_by_its_timestamp(module: Module) -> bool:
+    return module.is_identified and not module.build_id
+
+
+def _doubt_about_the_build(module: Module, report: ModuleReport) -> str | None:
+    """The gate lets a file pass in which only a part of the code has moved. A packed module gets only a note."""
+    if not report._calls.raises_a_doubt or _is_known_by_its_timestamp(module):
         return None
     checked, missed = report._calls
     return _may_be_another_build(f"{missed} of its {checked} return addresses follow no call", report)

@@ -83,6 +83,11 @@ def is_told_by_its_code(wanted: Wanted, binary: Binary) -> bool:
     return not _has_a_timestamp(wanted)
 
 
+def disagrees_despite_its_timestamp(wanted: Wanted, binary: Binary) -> bool:
+    """Whether the calls would refuse this module, if it had none. Builds may share one, as from SOURCE_DATE_EPOCH."""
+    return _has_a_timestamp(wanted) and not wanted._build_id and calls.weigh(binary, wanted).refutes
+
+
 def shares_its_build_id(binary: Binary) -> bool:
     """BOLT only flips a bit of its input's id, however it lays the code out."""
     return binary.section_named(".note.bolt_info", ".bolt.org.text") is not None
@@ -179,11 +184,19 @@ def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejec
             return rejection
     elif path.name.lower() != wanted.name.lower() and (reason := _why_not_renamed(wanted, binary)):
         return Rejection(path, "other", reason)
+    if _is_a_debug_file(binary):
+        return Rejection(path, "other", "its debug file, which has no code")
     if wanted._checksum is not None and wanted._checksum != zlib.crc32(binary.data):
         return Rejection(path, "mismatch", "another build: its checksum differs")
     if is_told_by_its_code(wanted, binary) and (strays := _why_its_code_does_not_fit(wanted, binary)):
         return Rejection(path, "mismatch", f"another build: {strays}")
     return binary
+
+
+def _is_a_debug_file(binary: Binary) -> bool:
+    """It keeps its module's identity, and the headers of its code. A packed module lacks only some of the code."""
+    stored = [section.file_size for section in binary.sections if section.is_code and section.size]
+    return bool(stored) and not any(stored)
 
 
 def _why_its_code_does_not_fit(wanted: Wanted, binary: Binary) -> str | None:
@@ -200,8 +213,6 @@ def _check_build_id(recorded: str, binary: Binary) -> Rejection | None:
     found = (binary.build_id or b"").hex()
     if not found or recorded not in (found, found[:_PERFS_DIGITS].ljust(_PERFS_DIGITS, "0")):
         return Rejection(binary.path, "mismatch", f"another build: build id {found or 'none'}")
-    if any(section.is_code and section.size and not section.file_size for section in binary.sections):
-        return Rejection(binary.path, "other", "its debug file, which has no code")
     return None
 
 
@@ -259,7 +270,9 @@ def _judge_breakpad_file(identity: BreakpadIdentity, path: Path, data: bytes) ->
     if first_line is None:
         return Rejection(path, "other", "not a Breakpad symbol file")
     found = first_line[1].decode().upper()
-    return data if found == identity.debug_id else Rejection(path, "mismatch", f"another build's: id {found}")
+    if found != identity.debug_id:
+        return Rejection(path, "mismatch", f"another build's: id {found}")
+    return data if data.endswith(b"\n") else Rejection(path, "damaged", "damaged: it is cut off")
 
 
 def _judge_original(image: Binary, path: Path, data: bytes) -> Binary | Rejection | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from aps5conv.base.files import real_path
 from aps5conv.model.capture import Capture
 from aps5conv.model.module import Module, ModuleReport, Rejection, Status
-from aps5conv.naming import calls, companions, originals
+from aps5conv.naming import companions, originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.footprints import Footprints
 from aps5conv.naming.gate import admit, with_companion, with_embedded_symbols
@@ -53,8 +53,6 @@ def binaries_of(
         if search.fit:
             report.calls_checked, report.calls_missed = search.fit.calls
             report.sampled_checked, report.sampled_missed = search.fit.sampled
-        elif not search.wanted.build_id:
-            report._calls_disagree = calls.weigh(binary, search.wanted).refutes
         near = (binary.path.parent, *search.wanted.near)
         binary = _with_original(binary, near, report, finder)
         if not binary.debug and (wanted := _companions_of(binary, near, context)):

@@ -1,6 +1,7 @@
 """The next thing to try for a module that lacks names, or sure ones."""
 
 import os
+from collections.abc import Sequence
 
 from aps5conv.model.capture import Grouping
 from aps5conv.model.module import Module, ModuleReport, Status
@@ -24,7 +25,7 @@ def next_step(
             return "check that it was saved with the file that ran; if not, convert the capture itself with that one"
         return None if is_fully_named else NAMED_ONCE
     if not report.accepted:
-        return for_a_file(report.status, settings)
+        return for_a_file(report.status, [module], settings)
     if report.failures:
         return "replace the damaged file with a whole copy, or mend the plugin that failed"
     if report._is_doubted:
@@ -49,6 +50,8 @@ def next_step(
         debug_file = f"this build's debug file or unstripped twin beside it or in --libs, as {report._debug_name}"
         return f"it has no symbol table: put {debug_file}"
     twin = "put its unstripped twin in --libs, which fits if strip kept its size"
+    if module.identity and module.identity.is_strong:
+        twin += " and, as with -p, its timestamp"
     return f"it has no symbol table: {twin}; or link it with --build-id, by which a debug file is known"
 
 
@@ -65,12 +68,15 @@ def _has_servers(settings: Settings) -> bool:
     return bool(settings.symbol_servers) or any("://" in path for path in symbol_paths)
 
 
-def for_a_file(status: Status, settings: Settings) -> str:
-    """Advice for a module that no file has named."""
+def for_a_file(status: Status, modules: Sequence[Module], settings: Settings) -> str:
+    """Advice for modules that no file has named. A server cannot be asked for one that is known only by its size."""
+    fetchable = [module for module in modules if module.is_identified]
     pass_libs = "add to --libs" if settings.libs else "pass --libs with"
     match status:
         case "rejected":
-            return f"{pass_libs} a folder that holds the build that ran"
+            advice = f"{pass_libs} a folder that holds the build that ran"
+            may_have_been_updated = any(module.is_system for module in fetchable) and not _has_servers(settings)
+            return f"{advice}, or pass --symbol-server URL" if may_have_been_updated else advice
         case "ambiguous":
             return "let --libs hold only the one that ran"
         case "no record":
@@ -80,9 +86,9 @@ def for_a_file(status: Status, settings: Settings) -> str:
     untried = []
     if not settings.system_root:
         untried.append("--system-root DIR")
-    if not _has_servers(settings):
+    if fetchable and not _has_servers(settings):
         untried.append("--symbol-server URL")
-    elif settings.offline:
+    elif fetchable and settings.offline:
         untried.append("no --offline")
     advice = "add their folder to --libs" if settings.libs else "pass --libs DIR"
     return f"{advice}, or for system DLLs {' or '.join(untried)}" if untried else advice

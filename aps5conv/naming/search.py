@@ -1,6 +1,7 @@
 """Asks each locator in turn for the files that are still wanted, and puts what it suggests to the gate."""
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +14,10 @@ from aps5conv.naming import originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.descriptors import Locator
 from aps5conv.naming.fit import Fit, Standing, fit_of
-from aps5conv.naming.gate import admit, is_told_by_its_code, shares_its_build_id
+from aps5conv.naming.gate import admit, disagrees_despite_its_timestamp, is_told_by_its_code, shares_its_build_id
 from aps5conv.naming.headers import pdb
 from aps5conv.naming.twins import is_same_build, wealth_of_names
-from aps5conv.naming.wanted import OriginalIdentity, Wanted
+from aps5conv.naming.wanted import DebugIdentity, OriginalIdentity, Wanted
 from aps5conv.run.context import Context
 from aps5conv.run.plugins import context_for
 
@@ -29,7 +30,7 @@ class _Choice(NamedTuple):
     """Only for a module that nothing but its code tells from other builds."""
     as_good: Sequence[Path]
     """The other builds there that fit about as well."""
-    is_stripped_pdb: bool = False
+    is_second_best: bool = False
 
 
 @dataclass(eq=False)
@@ -44,8 +45,8 @@ class Search:
 
     @property
     def is_open(self) -> bool:
-        """A doubted file must not hide the right one in a later place, nor a stripped PDB the full one."""
-        return self.choice is None or self.choice.is_stripped_pdb or bool(self.fit and self.fit.is_doubted)
+        """A doubted file must not hide the right one in a later place, nor a second-best companion the best."""
+        return self.choice is None or self.choice.is_second_best or bool(self.fit and self.fit.is_doubted)
 
     @property
     def is_ambiguous(self) -> bool:
@@ -60,12 +61,12 @@ class Search:
         return self.choice.fit if self.choice else None
 
     def consider(self, new: _Choice) -> None:
-        """An earlier place wins, unless this one's file fits clearly better, or is the full PDB."""
+        """An earlier place wins, unless this one's file fits clearly better, or is the best companion."""
         old = self.choice
         if old is None:
             self.choice = new
-        elif old.is_stripped_pdb:
-            self.choice = old if new.is_stripped_pdb else new
+        elif old.is_second_best:
+            self.choice = old if new.is_second_best else new
         elif old.fit and new.fit and not new.fit.standing.clearly_beats(old.fit.standing):
             self.reject([new.path, *new.as_good], f"not clearly a better fit than {old.path}")
         else:
@@ -122,25 +123,36 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     path, file = next(passing, (None, None))
     if path is None:
         return None
-    as_good: list[Path] = []
-    if _is_a_stripped_pdb(file, wanted):
-        whole = ((each, data) for each, data in passing if not _is_a_stripped_pdb(data, wanted))
-        path, file = next(whole, (path, file))
-    elif isinstance(file, Binary) and not _needs_no_rival(file, wanted):
-        file, as_good = _best_build(search, file, (other for _, other in passing if isinstance(other, Binary)))
-        path = file.path
-    search.consider(_Choice(path, _fit_if_it_matters(file, wanted), as_good, _is_a_stripped_pdb(file, wanted)))
+    choice = _Choice(path, _fit_if_it_matters(file, wanted), (), _is_second_best(file, wanted))
+    if choice.is_second_best:
+        for path, other in passing:
+            if not _is_second_best(other, wanted):
+                choice, file = _Choice(path, None, ()), other
+                break
+    elif isinstance(file, Binary) and (choice.fit or not _needs_no_rival(file, wanted)):
+        is_sure = not choice.fit and _is_beyond_doubt(file, wanted)
+        others = (other for _, other in passing if isinstance(other, Binary))
+        file, as_good = _best_build(search, file, others, is_sure=is_sure)
+        choice = _Choice(file.path, choice.fit if file.path == path else _fit_if_it_matters(file, wanted), as_good)
+    search.consider(choice)
     return file
 
 
-def _is_a_stripped_pdb(file: Binary | bytes | None, wanted: Wanted) -> bool:
-    return wanted.kind == "pdb" and isinstance(file, bytes) and pdb.is_stripped(file)
+def _is_second_best(companion: Binary | bytes | None, wanted: Wanted) -> bool:
+    """A PDB with only public symbols, or a debug file that is not the very one to which its module links.
+
+    GNU ld leaves the symbols out of a build id, so without DWARF it outlives the renaming of a static function.
+    """
+    if isinstance(wanted._companion, DebugIdentity) and isinstance(companion, Binary):
+        return wanted._companion.crc is not None and wanted._companion.crc != zlib.crc32(companion.data)
+    return wanted.kind == "pdb" and isinstance(companion, bytes) and pdb.is_stripped(companion)
 
 
 def _fit_if_it_matters(file: Binary | bytes | None, wanted: Wanted) -> Fit | None:
-    if wanted.kind == "module" and isinstance(file, Binary) and is_told_by_its_code(wanted, file):
-        return fit_of(file, wanted)
-    return None
+    if wanted.kind != "module" or not isinstance(file, Binary):
+        return None
+    matters = is_told_by_its_code(wanted, file) or disagrees_despite_its_timestamp(wanted, file)
+    return fit_of(file, wanted) if matters else None
 
 
 def _read_again(search: Search, path: Path) -> Binary | bytes | None:
@@ -162,10 +174,9 @@ def _needs_no_rival(binary: Binary, wanted: Wanted) -> bool:
     return _is_beyond_doubt(binary, wanted) and bool("symbols" in binary.tables or binary.pdb_name)
 
 
-def _best_build(search: Search, best: Binary, others: Iterable[Binary]) -> tuple[Binary, list[Path]]:
+def _best_build(search: Search, best: Binary, others: Iterable[Binary], *, is_sure: bool) -> tuple[Binary, list[Path]]:
     """The best, and the other builds that fit about as well. Those that lose are noted in the search."""
     wanted = search.wanted
-    is_sure = _is_beyond_doubt(best, wanted)
     rivals: list[tuple[Path, Standing]] = []
     standing = Standing(0)
     for other in others:

@@ -104,12 +104,45 @@ def test_one_of_several_merged_captures_can_refuse_a_file(run, write, partly_mov
     assert "another build: 3 of the capture's 3 return addresses" in result.warnings[0]
 
 
-def test_a_fixed_timestamp_does_not_hide_that_the_calls_moved(run, write):
-    ran, other = calling(timestamp=7), calling(moved=CALLS, timestamp=7)
-    stacks = (f"m.dll+{0x1005 + 8 * index:#x};m.dll+0x1000 1\n" for index in range(CALLS))
-    capture = write(images.record_for("m.dll", ran) + "".join(stacks))
-    assert run(capture, "--libs", write(ran, "ran/m.dll").parent).err == ""
-    assert "follow no call" in run(capture, "--libs", write(other, "other/m.dll").parent).err
+@pytest.fixture
+def with_a_fixed_timestamp(write):
+    """A capture of each of two builds that share their identity."""
+    for folder, shift in (("a", 0), ("b", 1)):
+        image = calling(moved=shift * CALLS, timestamp=7)
+        stacks = (f"m.dll+{0x1005 + 8 * index + shift:#x};m.dll+0x1000 1\n" for index in range(CALLS))
+        write(images.record_for("m.dll", image) + "".join(stacks), f"{folder}.txt")
+        write(image, f"fixed/{folder}/m.dll")
+
+
+@pytest.mark.usefixtures("with_a_fixed_timestamp")
+def test_a_fixed_timestamp_does_not_hide_that_the_calls_moved_also_once_it_is_saved(run):
+    assert run("a.txt", "--libs", "fixed/a").err == ""
+    for result in (run("a.txt", "--libs", "fixed/b", "-o", "saved.pb.gz"), run("saved.pb.gz")):
+        assert ("follow no call" in result.err, result.warnings) == (True, [])
+    assert "check that this file is the one that ran" in run("doctor", "a.txt", "--libs", "fixed/b").out
+
+
+@pytest.mark.usefixtures("with_a_fixed_timestamp")
+@pytest.mark.parametrize("ran", "ab")
+def test_of_two_builds_with_one_timestamp_the_one_that_ran_is_taken(load, write, ran):
+    (among_both,) = load(f"{ran}.txt", libs="fixed").reports.values()
+    assert among_both.path.parent.name == ran
+    write(among_both.path.read_bytes(), "libs/m.dll")
+    (in_a_later_place,) = load(f"{ran}.txt", libs="fixed/b" if ran == "a" else "fixed/a").reports.values()
+    assert in_a_later_place.path.parent.name == "libs"
+
+
+@pytest.mark.usefixtures("with_a_fixed_timestamp")
+def test_a_merge_of_two_builds_with_one_timestamp_is_named_from_neither(load):
+    (report,) = load(["a.txt", "b.txt"], libs="fixed").reports.values()
+    assert report.status == "ambiguous"
+
+
+def test_a_packed_module_is_no_debug_file(load, write):
+    sections = [("UPX0", 0x1000, 0x1000, b"", CODE), ("UPX1", 0x2000, 0x1000, b"\x90", CODE)]
+    image = write(images.pe_file(sections, timestamp=7), "m.dll").read_bytes()
+    (report,) = load(write(images.record_for("m.dll", image) + "m.dll+0x1000 1\n")).reports.values()
+    assert report.status == "verified"
 
 
 def test_code_is_decoded_only_from_the_build_that_ran(run, write, partly_moved):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aps5conv.api import Context, Wanted
 from aps5conv_plugins.locators.folders import Folders
+from aps5conv_plugins.locators.recorded import entries_of_perf
 
 _LIKELY_ORIGINAL = re.compile(r"\.(?:elf|s?prx|so|bin|self)(?![a-z])|^[^.]*$")
 
@@ -18,6 +19,7 @@ def find(folders: Folders, wanted: Wanted, context: Context) -> Iterator[Path]:
     roots = [*context.settings.libs, *wanted.near, Path()]
     if wanted.kind == "debug":
         yield from _debug_files(folders, wanted, roots, context)
+        yield from (entry / "debug" for entry in entries_of_perf(wanted, context))
     yield from folders.nearby(wanted, context)
     yield from folders.in_libs(wanted, context)
     if wanted.store_path:

@@ -19,11 +19,15 @@ def find(folders: Folders, wanted: Wanted, context: Context) -> Iterator[Path]:
         yield from (root / relative for root in _roots(place["drive"], wanted) if ":" not in relative)
         if root := context.settings.system_root:
             yield from _below(root, relative, folders)
+    for entry in entries_of_perf(wanted, context):
+        yield from filter(os.path.isfile, (entry / "elf", entry / "vdso", entry))
+
+
+def entries_of_perf(wanted: Wanted, context: Context) -> Iterator[Path]:
+    """The folders in which perf and its archives keep a module, and its debug file."""
     if build_id := wanted.build_id:
-        own_cache = Path(os.path.expanduser("~/.debug"))
-        for cache in (*context.settings.libs, own_cache):
-            entry = cache / ".build-id" / build_id[:2] / build_id[2:]
-            yield from filter(os.path.isfile, (entry / "elf", entry / "vdso", entry))
+        for cache in (*context.settings.libs, Path(os.path.expanduser("~/.debug"))):
+            yield cache / ".build-id" / build_id[:2] / build_id[2:]
 
 
 def _roots(drive: str | None, wanted: Wanted) -> list[Path]:

@@ -13,7 +13,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from aps5conv.api import Binary, Context, Error, SourceLine, Symbol, nearest_indexes
+from aps5conv.api import Binary, Context, SourceLine, Symbol, nearest_indexes
 from aps5conv_plugins.symbols.aliases import without_weak_wrapping
 from aps5conv_plugins.symbols.namesakes import told_apart
 from aps5conv_plugins.symbols.replies import Chain, Level, as_line
@@ -42,8 +42,6 @@ class _Function(NamedTuple):
 
 def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterator[Symbol]:
     assert binary.breakpad
-    if not binary.breakpad.endswith(b"\n"):
-        raise Error("the Breakpad file is cut off")
     for function in _sampled_functions(binary, addresses):
         yield Symbol(function.start, function.end, function.name)
     base = _load_address(binary)
@@ -59,8 +57,6 @@ def names(binary: Binary, addresses: Sequence[int], context: Context) -> Iterato
 def inlines(binary: Binary, addresses: Sequence[int], context: Context) -> Mapping[int, Sequence[SourceLine]]:
     assert binary.breakpad
     data, base = binary.breakpad, _load_address(binary)
-    if not data.endswith(b"\n"):  # `names` says so.
-        return {}
     numbered = {(match[1], int(match[2])): match[3] for match in _NUMBERED.finditer(data)}
 
     def text_of(kind: bytes, number: bytes) -> str:

@@ -66,6 +66,33 @@ def test_a_build_id_folder_is_searched(load, capture):
     assert_named_as_in_truth(load(capture, system_dlls=True, system_root="root"), ROWS)
 
 
+def test_the_debug_file_in_perfs_archive_is_found(load, capture):
+    split(ELF, f"archive/.build-id/{BUILD_ID[:2]}/{BUILD_ID[2:]}/debug", link=False)
+    assert_named_as_in_truth(load(capture, libs="archive"), ROWS)
+
+
+@pytest.mark.parametrize("place", [".debug/work.dbg", "more/work.dbg", "libwork.so.debug"])
+def test_the_linked_debug_file_wins_over_one_that_has_only_its_build_id(load, write, capture, place):
+    linked = split(ELF, "work.dbg")
+    whole = write(linked.read_bytes(), place).read_bytes()
+    linked.write_bytes(whole.replace(b"_GLOBAL__N_1", b"before_today"))
+    write("", "more/empty")
+    assert_named_as_in_truth(load(capture, libs="more"), ROWS)
+    Path(place).unlink()
+    assert any("before_today" in function.symbol for function in load(capture).functions)
+
+
+def test_a_debug_file_with_its_modules_identity_is_not_the_module(load, write, said):
+    Path("symbols").mkdir()
+    output_of(PE_OBJCOPY, "--preserve-dates", "--only-keep-debug", LIBS / "libDriver.prx", "symbols/libDriver.prx")
+    capture = write(capture_of_frames(rows_of("libDriver.prx"), EXAMPLES))
+    (report,) = load(capture, libs=["symbols", LIBS]).reports.values()
+    assert (report.path.parent, [each.reason for each in report.rejected]) == (
+        LIBS,
+        ["its debug file, which has no code"],
+    )
+
+
 @pytest.mark.needs("addr2line")
 def test_inlined_frames_come_from_the_debug_file(load, capture):
     def chains(profile):
