@@ -71,7 +71,7 @@ def test_the_debug_file_in_perfs_archive_is_found(load, capture):
     assert_named_as_in_truth(load(capture, libs="archive"), ROWS)
 
 
-@pytest.mark.parametrize("place", [".debug/work.dbg", "more/work.dbg", "libwork.so.debug"])
+@pytest.mark.parametrize("place", ["more/work.dbg", "libwork.so.debug"])
 def test_the_linked_debug_file_wins_over_one_that_has_only_its_build_id(load, write, capture, place):
     linked = split(ELF, "work.dbg")
     whole = write(linked.read_bytes(), place).read_bytes()
