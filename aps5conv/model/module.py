@@ -187,7 +187,7 @@ class ModuleReport:
     calls_missed: int = 0
     """The return addresses in it, and those that follow no call in the file.
 
-    Beside a timestamp or a build id, they are given only after BOLT or if they speak against the file.
+    Beside a timestamp or a build id, they are given only after BOLT or if they spoke against some file.
     """
     sampled_checked: int = 0
     sampled_missed: int = 0

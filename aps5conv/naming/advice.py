@@ -36,7 +36,8 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
         yield "note", "no source lines were found; they need a full PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
     yield from _about_weak_matches(saved, searched)
-    doubted = [module for module, report in (saved | searched).items() if report.accepted and report._is_doubted]
+    accepted = {module: report for module, report in (saved | searched).items() if report.accepted}
+    doubted = [module for module, report in accepted.items() if report._calls.raises_a_doubt]
     if modules := list(filter(_is_known_by_its_timestamp, doubted)):
         doubt = "the timestamp fits, but return addresses follow no call; if builds share it, this may be another"
         yield "note", f"{_names(modules)}: {doubt}"

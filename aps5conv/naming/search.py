@@ -12,6 +12,7 @@ from aps5conv.base.files import real_path
 from aps5conv.model.module import AMBIGUOUS, Identity, Rejection
 from aps5conv.naming import originals
 from aps5conv.naming.binary import Binary
+from aps5conv.naming.companions import has_dwarf
 from aps5conv.naming.descriptors import Locator
 from aps5conv.naming.fit import Fit, Standing, fit_of
 from aps5conv.naming.gate import admit, disagrees_despite_its_timestamp, is_told_by_its_code, shares_its_build_id
@@ -27,7 +28,7 @@ class _Choice(NamedTuple):
 
     path: Path
     fit: Fit | None
-    """Only for a module that nothing but its code tells from other builds."""
+    """Only for a module that its code must tell from other builds."""
     as_good: Sequence[Path]
     """The other builds there that fit about as well."""
     is_second_best: bool = False
@@ -60,6 +61,11 @@ class Search:
     def fit(self) -> Fit | None:
         return self.choice.fit if self.choice else None
 
+    def has_a_use_for(self, locator: Locator) -> bool:
+        """One that downloads asks by timestamp, and would only fetch the doubted module once more."""
+        is_at_hand = self.fit is not None and self.wanted.store_path is not None and not self.wanted.build_id
+        return self.is_open and self.wanted.kind in locator.kinds and not (locator.prepare and is_at_hand)
+
     def consider(self, new: _Choice) -> None:
         """An earlier place wins, unless this one's file fits clearly better, or is the best companion."""
         old = self.choice
@@ -86,7 +92,7 @@ class Finder:
     def find(self, searches: Sequence[Search]) -> Iterator[tuple[Search, Binary | bytes]]:
         """Each file that passes the gate, as soon as it does, so that the caller can let go of one before the next."""
         for locator in self._locators:
-            remaining = [search for search in searches if search.is_open and search.wanted.kind in locator.kinds]
+            remaining = [search for search in searches if search.has_a_use_for(locator)]
             context = context_for(locator, self._context)
             if remaining and locator.prepare:
                 try:
@@ -123,7 +129,7 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     path, file = next(passing, (None, None))
     if path is None:
         return None
-    choice = _Choice(path, _fit_if_it_matters(file, wanted), (), _is_second_best(file, wanted))
+    choice = _Choice(path, _fit_if_it_matters(file, search), (), _is_second_best(file, wanted))
     if choice.is_second_best:
         for path, other in passing:
             if not _is_second_best(other, wanted):
@@ -133,25 +139,28 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
         is_sure = not choice.fit and _is_beyond_doubt(file, wanted)
         others = (other for _, other in passing if isinstance(other, Binary))
         file, as_good = _best_build(search, file, others, is_sure=is_sure)
-        choice = _Choice(file.path, choice.fit if file.path == path else _fit_if_it_matters(file, wanted), as_good)
+        has_another_fit = choice.fit and file.path != path
+        choice = _Choice(file.path, fit_of(file, wanted) if has_another_fit else choice.fit, as_good)
     search.consider(choice)
     return file
 
 
 def _is_second_best(companion: Binary | bytes | None, wanted: Wanted) -> bool:
-    """A PDB with only public symbols, or a debug file that is not the very one to which its module links.
+    """A PDB with only public symbols, or a debug file without DWARF that is not the one to which its module links.
 
-    GNU ld leaves the symbols out of a build id, so without DWARF it outlives the renaming of a static function.
+    GNU ld leaves the symbols out of a build id, which then outlives the renaming of a static function.
     """
-    if isinstance(wanted._companion, DebugIdentity) and isinstance(companion, Binary):
+    if isinstance(wanted._companion, DebugIdentity) and isinstance(companion, Binary) and not has_dwarf(companion):
         return wanted._companion.crc is not None and wanted._companion.crc != zlib.crc32(companion.data)
     return wanted.kind == "pdb" and isinstance(companion, bytes) and pdb.is_stripped(companion)
 
 
-def _fit_if_it_matters(file: Binary | bytes | None, wanted: Wanted) -> Fit | None:
+def _fit_if_it_matters(file: Binary | bytes | None, search: Search) -> Fit | None:
+    """Once one file with the right timestamp is in doubt, the others are weighed too."""
+    wanted = search.wanted
     if wanted.kind != "module" or not isinstance(file, Binary):
         return None
-    matters = is_told_by_its_code(wanted, file) or disagrees_despite_its_timestamp(wanted, file)
+    matters = search.fit or is_told_by_its_code(wanted, file) or disagrees_despite_its_timestamp(wanted, file)
     return fit_of(file, wanted) if matters else None
 
 
@@ -159,7 +168,7 @@ def _read_again(search: Search, path: Path) -> Binary | bytes | None:
     """Its bytes were let go while a better one was looked for, so it passes the gate again."""
     verdict = admit(search.wanted, path)
     if isinstance(verdict, Binary | bytes):
-        search.choice = _Choice(path, _fit_if_it_matters(verdict, search.wanted), ())
+        search.choice = _Choice(path, _fit_if_it_matters(verdict, search), ())
         return verdict
     search.choice = None
     if isinstance(verdict, Rejection):
@@ -180,7 +189,8 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary], *, is_su
     rivals: list[tuple[Path, Standing]] = []
     standing = Standing(0)
     for other in others:
-        if is_same_build(best, other, wanted):
+        trusts_timestamps = is_sure and not disagrees_despite_its_timestamp(wanted, other)
+        if is_same_build(best, other, wanted, trusts_timestamps=trusts_timestamps):
             best = max(best, other, key=wealth_of_names)
         elif not is_sure:
             if not rivals:  # Most files have none, and measuring takes a while.

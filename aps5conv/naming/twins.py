@@ -3,18 +3,17 @@
 from aps5conv.model.names import looks_like_a_nid
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.companions import has_dwarf
-from aps5conv.naming.gate import disagrees_despite_its_timestamp, shares_its_build_id
+from aps5conv.naming.gate import shares_its_build_id
 from aps5conv.naming.wanted import Wanted
 
 _NAME_TABLES = ("symbols", "dynamic_strings", "exports")
 
 
-def is_same_build(one: Binary, other: Binary, wanted: Wanted) -> bool:
+def is_same_build(one: Binary, other: Binary, wanted: Wanted, *, trusts_timestamps: bool) -> bool:
     """Twins have the same code, and differ in the names of their exports or in that one is stripped."""
     has_that_name = one.path.name.lower() == wanted.name.lower()
     if one.identity.is_strong and has_that_name and wanted.kind == "module":
-        is_in_doubt = any(disagrees_despite_its_timestamp(wanted, binary) for binary in (one, other))
-        return one.identity == other.identity and (not is_in_doubt or _code(one) == _code(other))
+        return one.identity == other.identity and (trusts_timestamps or _code(one) == _code(other))
     if wanted._build_id:
         return not shares_its_build_id(one) or _code(one) == _code(other)
     if one.data == other.data:

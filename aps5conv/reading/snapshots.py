@@ -183,24 +183,39 @@ def _sampler_start(snapshots: Snapshots, end: float, ticks_at_end: int, plugins:
     times = [time for time in snapshots if time <= end]
     rewrites = [time for time in times if time > _ALREADY_RUNNING]
     first = rewrites[0] if len(rewrites) > 1 else times[0]
+    ticks_at_first = ticks_of(read_path(snapshots[first], plugins, context)) if first < end else ticks_at_end
+    ticks = {first: ticks_at_first, end: ticks_at_end}
     steady = _without_a_pause(rewrites) if len(rewrites) > 1 else [first, end]
     since, until = steady[0], steady[-1]
-    ticks = {time: ticks_of(read_path(snapshots[time], plugins, context)) for time in {first, since, until} - {end}}
-    ticks[end] = ticks_at_end
+    for time in {since, until}.difference(ticks):
+        ticks[time] = _ticks_if_whole(snapshots[time], plugins, context)
+    if not (ticks[since] and ticks[until]):
+        since, until = first, end
     if not 0 < ticks[first] <= ticks[since] < ticks[until]:
         return 0.0
     ran_for = ticks[first] * (until - since) / (ticks[until] - ticks[since])
     if len(rewrites) > 1:
-        period = _usual_gap(steady)
+        gaps = _sorted_gaps(steady)
+        period = gaps[len(gaps) // 2]
         whole_periods = max(1, round(ran_for / period)) * period
         if abs(whole_periods - ran_for) < _RATE_TOLERANCE * ran_for:
             ran_for = whole_periods
     return min(round(first - ran_for, 3), times[0])
 
 
+def _ticks_if_whole(snapshot: Path, plugins: Plugins, context: Context) -> int:
+    """Else 0. A damaged one may lie outside the window, where it is no error."""
+    try:
+        copy = read_path(snapshot, plugins, context)
+    except Error:
+        return 0
+    return 0 if copy.origin.is_cut_off else ticks_of(copy)
+
+
 def _without_a_pause(rewrites: Sequence[float]) -> list[float]:
     """The most that follow each other in time. A debugger, or a machine that sleeps, stops the sampler too."""
-    longest_gap = _LONGEST_GAP_IN_PERIODS * _usual_gap(rewrites)
+    gaps = _sorted_gaps(rewrites[:-1]) or _sorted_gaps(rewrites)  # The run's end may cut the last one short.
+    longest_gap = _LONGEST_GAP_IN_PERIODS * gaps[(len(gaps) - 1) // 2]
     series = [[rewrites[0]]]
     for earlier, later in pairwise(rewrites):
         if later - earlier > longest_gap:
@@ -209,9 +224,8 @@ def _without_a_pause(rewrites: Sequence[float]) -> list[float]:
     return max(series, key=len)
 
 
-def _usual_gap(times: Sequence[float]) -> float:
-    gaps = sorted(later - earlier for earlier, later in pairwise(times))
-    return gaps[len(gaps) // 2]
+def _sorted_gaps(times: Sequence[float]) -> list[float]:
+    return sorted(later - earlier for earlier, later in pairwise(times))
 
 
 def _since_any_restart(snapshots: Snapshots, start: float, ticks_at_start: int, ticks_a_second: float) -> Snapshots:

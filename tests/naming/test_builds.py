@@ -138,6 +138,18 @@ def test_a_merge_of_two_builds_with_one_timestamp_is_named_from_neither(load):
     assert report.status == "ambiguous"
 
 
+@pytest.mark.parametrize(("moved", "taken"), [((10, 9), 10), ((30, 5, 0), 0)], ids=["hardly better", "better and best"])
+@pytest.mark.usefixtures("with_a_fixed_timestamp")
+def test_once_a_timestamp_is_in_doubt_every_file_is_weighed(load, write, moved, taken):
+    """The last is in a later place than the others."""
+    *in_libs, last = (calling(moved=each, timestamp=7) for each in moved)
+    for index, image in enumerate(in_libs):
+        write(image, f"many/{index}/m.dll")
+    write(last, "libs/m.dll")
+    (report,) = load("a.txt", libs="many").reports.values()
+    assert report.calls_missed == taken
+
+
 def test_a_packed_module_is_no_debug_file(load, write):
     sections = [("UPX0", 0x1000, 0x1000, b"", CODE), ("UPX1", 0x2000, 0x1000, b"\x90", CODE)]
     image = write(images.pe_file(sections, timestamp=7), "m.dll").read_bytes()

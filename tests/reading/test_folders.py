@@ -37,7 +37,7 @@ def test_a_run_goes_on_after_its_watch(run, write):
     assert (last["start_s"], last["end_s"], last["self"]) == (30, 35, [{"symbol": "late", "count": 50}])
 
 
-@pytest.mark.parametrize("times", [(20, 40, 60, 680, 700), (20, 640, 660, 680, 700), (20, 40, 60, 80, 700)])
+@pytest.mark.parametrize("times", [(20, 40, 60, 680, 700), (20, 640, 660, 680), (20, 40, 660), (20, 40, 60, 680, 1300)])
 def test_a_pause_of_the_whole_process_does_not_move_the_samplers_start(run, write, times):
     for rewrites, seconds in enumerate(times, 1):
         write(f"main;f {1000 * rewrites}\n", f"snaps/{seconds:07.1f}.txt")
@@ -56,6 +56,14 @@ def test_a_broken_last_snapshot_is_left_out_and_is_no_restart(run, write, broken
     assert (result.json["samples"], result.json["timeline"][-1]["end_s"]) == (450, 30)
     assert ["after 30 s are left out" in each and "00040.0.txt" in each for each in result.warnings] == [True]
     assert run("snaps", "--window", "10:30").warnings == []
+
+
+@pytest.mark.parametrize("broken", BROKEN.values(), ids=BROKEN)
+def test_a_broken_snapshot_before_a_missed_rewrite_does_not_date_the_samplers_start(load, write, broken):
+    for seconds in (20, 40, 60, 120, 140):
+        write(f"main;f {50 * seconds}\n", f"snaps/{seconds:07.1f}.txt")
+    write(broken, "snaps/00080.0.txt")
+    assert load("snaps", window="120:140").clock.sampler_start_s == 0
 
 
 @pytest.mark.parametrize("broken", BROKEN.values(), ids=BROKEN)

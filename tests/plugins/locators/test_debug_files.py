@@ -73,7 +73,8 @@ def test_the_debug_file_in_perfs_archive_is_found(load, capture):
 
 @pytest.mark.parametrize("place", ["more/work.dbg", "libwork.so.debug"])
 def test_the_linked_debug_file_wins_over_one_that_has_only_its_build_id(load, write, capture, place):
-    linked = split(ELF, "work.dbg")
+    output_of("objcopy", "--strip-debug", ELF, ELF.name)
+    linked = split(Path(ELF.name), "work.dbg")
     whole = write(linked.read_bytes(), place).read_bytes()
     linked.write_bytes(whole.replace(b"_GLOBAL__N_1", b"before_today"))
     write("", "more/empty")
@@ -227,6 +228,12 @@ def test_debuginfods_file_passes_the_gate_before_it_is_kept(load, capture, debug
     assert private_names(load(capture, symbol_cache="cache", debuginfod=debuginfod.url)) == []
     assert any_has(said, "the file that it sent is another build's")
     assert files_in("cache") == set()
+
+
+def test_a_debug_file_with_dwarf_needs_no_rival_though_it_was_compressed_later(load, capture, debuginfod):
+    output_of("objcopy", "--compress-debug-sections", split(ELF, "work.dbg"))
+    assert_named_as_in_truth(load(capture, symbol_cache="cache", debuginfod=debuginfod.url), ROWS)
+    assert debuginfod.requests == []
 
 
 def test_a_symbol_server_has_debug_files_too(load, capture, serve):

@@ -11,7 +11,18 @@ from pathlib import Path
 import pytest
 
 from aps5conv_plugins.locators.stores import cache, servers
-from tests.plugins.locators.entries import DLL, DLL_PATH, DRIVER, DRIVER_PATH, MSVC, PDB, PDB_PATH, PRIVATE, files_in
+from tests.plugins.locators.entries import (
+    DLL,
+    DLL_PATH,
+    DRIVER,
+    DRIVER_PATH,
+    MSVC,
+    PDB,
+    PDB_PATH,
+    PRIVATE,
+    any_has,
+    files_in,
+)
 from tests.support import images
 from tests.support.corpus import BLIT, LIBS, OTHER_BUILD, SMALL, SMALL_COUNTS, counts
 
@@ -189,3 +200,12 @@ def test_a_pdb_is_found_in_a_local_store_or_in_libs(load, write, tmp_path, monke
     assert PRIVATE in counts(load(write(MSVC), libs="store"))
     monkeypatch.setenv("_NT_SYMBOL_PATH", f"missing;{tmp_path / 'store'}")
     assert PRIVATE in counts(load(write(MSVC), symbol_cache="cache"))
+
+
+def test_a_doubted_module_that_has_its_timestamp_is_not_fetched_again(names, serve, write, notes):
+    image = images.pe_file([(".text", 0x1000, 0x1000, b"\x90" * 64, images.CODE)], timestamp=7)
+    write(image, "m.dll")
+    stacks = "".join(f"m.dll+{rva:#x};m.dll+0x1000 1\n" for rva in (0x1010, 0x1020, 0x1030))
+    server = serve({})
+    names(images.record_for("m.dll", image) + stacks, server.url)
+    assert (any_has(notes, "follow no call"), server.requests) == (True, [])
