@@ -52,6 +52,12 @@ def test_inlined_frames_and_source_lines(load, write):
     assert found == [[("app!main", "", 0)], [("app!draw", "gpu.c", 57), ("app!bind", "gpu.h", 43)]]
 
 
+def test_the_line_of_a_caller_is_said_to_follow_its_call(run, write):
+    """perf 6.1 prints the line of the return address, unless it unwound the stack itself."""
+    frames = "\t1144 a+0x1b (/p)\n  p.c:3\n\t1185 main+0x9 (/p)\n  p.c:18\n\n"
+    assert "the line that follows its call" in run(write(f"{HEADINGS['usual']}\n{frames}")).err
+
+
 def test_events_are_counted_apart(run, write):
     text = "".join(f"app 1 1.00{index}: 9 {event}:\n{FRAMES}" for index, event in enumerate(["cycles", "cycles:u"] * 2))
     write(f"{text}app 1 2.000: sched:sched_switch: prev_comm=app ==> next_pid=0\n{FRAMES}")

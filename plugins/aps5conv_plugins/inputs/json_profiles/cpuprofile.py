@@ -32,6 +32,7 @@ def read(root: Any, source: Source, context: Context) -> Capture:
     threads = Threads(builder)
     profile = _in_the_new_form(root) if "head" in root else root
     calls = Calls(builder, [profile], Budget(source))
+    remark_on_lines(source, context)
     if "timeDeltas" not in profile and not source.is_cut_off:
         hits = weights_of([node.get("hitCount", 0) for node in profile["nodes"]], source)
         tree = calls.tree(profile)
@@ -43,6 +44,11 @@ def read(root: Any, source: Source, context: Context) -> Capture:
     sampled = calls.sampled(threads.new(), profile)
     start = checked.number(profile["startTime"], "startTime")
     return capture_of(threads, [sampled], start, source.choose_value(VALUES, "time"))
+
+
+def remark_on_lines(source: Source, context: Context) -> None:
+    if context.settings.inline:
+        context.note(f"{source.name}: V8 gives each frame the line where its function begins, not the one that ran")
 
 
 class Calls:

@@ -9,7 +9,7 @@ from typing import Any
 
 from aps5conv.api import Capture, CaptureBuilder, Context, Frame, Location, Source, Thread
 from aps5conv_plugins.inputs.json_profiles import checked
-from aps5conv_plugins.inputs.json_profiles.cpuprofile import VALUES, Calls, Sampled, capture_of
+from aps5conv_plugins.inputs.json_profiles.cpuprofile import VALUES, Calls, Sampled, capture_of, remark_on_lines
 from aps5conv_plugins.inputs.json_profiles.rows import TIME, Threads, interned
 from aps5conv_plugins.inputs.json_profiles.spans import Pairing, Span, Sweep, add_pieces
 from aps5conv_plugins.inputs.json_profiles.trace_profiles import ThreadKey, thread_key, v8_profiles
@@ -41,6 +41,8 @@ def read(root: Any, source: Source, context: Context) -> Capture:
         return trace.of_calls(calls, context)
     if not profiles and len({_name(sample.get("name")) for sample in samples}) > 1:
         context.warn(f"{source.name}: its samples have different names, so they may be of unlike events; all are added")
+    if profiles:
+        remark_on_lines(source, context)
     sampled = trace.of_profiles(profiles) if profiles else trace.of_samples(samples, root["stackFrames"])
     start = min((each.microseconds[0] for each in sampled if each.microseconds), default=0)
     return capture_of(trace.threads, sampled, start, value)

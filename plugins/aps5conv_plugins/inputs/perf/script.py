@@ -31,6 +31,7 @@ _GENERATED_CODE = re.compile(r"perf-\d+\.map|jitted-\d+-\d+\.so|\[JIT\] tid \d+"
 _FEW_STEPS_BACK, _SHARE_OF_STEPS_BACK = 3, 0.1
 # The text does not say how the stacks were walked.
 _FOR_CALLERS = "-g needs -fno-omit-frame-pointer, and --call-graph dwarf room for large frames, as in dwarf,65528"
+_LINES_OF_CALLERS = "after -g, perf gives a caller the line that follows its call; perf.data itself gives the call's"
 
 
 def read_script(source: Source, context: Context) -> Capture:
@@ -51,6 +52,8 @@ def read_script(source: Source, context: Context) -> Capture:
     if numbers := parser.commented_out:
         left_out = f"left out {len(numbers)} of its samples as comments"
         context.note(f"{source.name}:{numbers[0]}: {left_out}; if a thread's name begins with #, give perf.data itself")
+    if parser.has_stacks and any(frame.line for frame in parser.frames.values()):
+        context.note(f"{source.name}: {_LINES_OF_CALLERS}")
     return tally.capture(source, context, has_stacks=parser.has_stacks)
 
 

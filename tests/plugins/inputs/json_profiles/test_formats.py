@@ -348,3 +348,8 @@ def test_of_the_performance_panels_file_only_the_pages_scripts_count(read):
 def test_another_version_is_refused_by_name(read, version, way_round):
     with pytest.raises(aps5conv.Error, match=f"(?s)version {version} .*{way_round}"):
         read(firefox(version))
+
+
+def test_whoever_asks_v8_for_lines_is_told_what_they_are(run, write):
+    path = saved(write, cpuprofile())
+    assert ["where its function begins" in run(path, *flags).err for flags in ([], ["--by", "line"])] == [False, True]
