@@ -43,6 +43,12 @@ def test_the_summaries_say_who_shares_the_code(run, capture_of):
     }
 
 
+@pytest.mark.parametrize("format", ["source", "disasm"])
+def test_a_listing_says_so_too(run, capture_of, format):
+    lines = run(capture_of("folded"), *SHORT, "--to", format).out.splitlines()
+    assert [line for line in lines if "shares" in line] == [f"-- {REMARK}"]
+
+
 def test_functions_that_differ_share_nothing(run, capture_of):
     assert "shares" not in run(capture_of("apart")).out
 

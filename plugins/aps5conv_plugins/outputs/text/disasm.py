@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Context, Disassembly, Instruction, Profile, disassemblies
-from aps5conv_plugins.outputs.text.listings import COLUMNS, GAP, counts, functions_to_show, heading
+from aps5conv_plugins.outputs.text.listings import COLUMNS, GAP, about_shared_code, counts, functions_to_show, heading
 
 _TEXT_WIDTH = 44
 
@@ -15,6 +15,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         if index:
             yield "\n"
         yield heading(profile, _title(listing), listing.own, listing.inclusive)
+        yield from about_shared_code(listing.function)
         if not listing.is_decoded:
             yield f"-- not decoded: {listing.remark}\n"
             # A function that merely was among the hottest is no fault of the run's, while others are shown.

@@ -1,6 +1,9 @@
 """What `--to source` and `--to disasm` share."""
 
+from collections.abc import Iterator
+
 from aps5conv.api import Context, Error, Function, Profile, chosen_functions, percent
+from aps5conv_plugins.outputs.remarks import shared_code
 
 _WIDTH = 9
 COLUMNS = f"{'self':>{_WIDTH}} {'inclusive':>{_WIDTH}}"
@@ -21,6 +24,10 @@ def heading(profile: Profile, title: str, own: int, inclusive: int) -> str:
 
     rest = f", inclusive {share(inclusive)}" if profile.has_inclusive else ""
     return f"== {title}: self {share(own)}{rest} of {profile.unit.amount(profile.total)}\n"
+
+
+def about_shared_code(function: Function) -> Iterator[str]:
+    return (f"-- {remark}\n" for remark in shared_code([function]))
 
 
 def counts(profile: Profile, own: int, inclusive: int, *, none: str = "") -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aps5conv.api import Context, Profile, SourceListing, SourcePart, source_listings
-from aps5conv_plugins.outputs.text.listings import COLUMNS, GAP, counts, functions_to_show, heading
+from aps5conv_plugins.outputs.text.listings import COLUMNS, GAP, about_shared_code, counts, functions_to_show, heading
 
 
 def write(profile: Profile, context: Context) -> Iterator[str]:
@@ -13,6 +13,7 @@ def write(profile: Profile, context: Context) -> Iterator[str]:
         if index:
             yield "\n"
         yield heading(profile, listing.function.spelling, listing.own, listing.inclusive)
+        yield from about_shared_code(listing.function)
         yield f"{COLUMNS}    line\n" if listing.parts else "-- no source lines are known; try --to disasm\n"
         for part in listing.parts:
             yield from _part(profile, listing, part)
