@@ -14,7 +14,7 @@ from aps5conv.model.capture import Capture, Thread
 from aps5conv.model.clock import Stack
 from aps5conv.model.frame_times import FrameTimes, pooled
 from aps5conv.model.function import TRUNCATED, UNLISTED, Function
-from aps5conv.model.module import Module, Naming
+from aps5conv.model.module import Module, ModuleReport, Naming
 from aps5conv.model.names import looks_like_a_nid
 from aps5conv.model.stacks import add_up, by_callers, project
 
@@ -71,6 +71,8 @@ class Profile(Capture):
     """The settings with which it was read and named."""
     _unfiltered_files: frozenset[str] = field(default=frozenset(), repr=False)
     """The source files that it had before any filter, so that one is not taken for another of its name."""
+    _reports_of_the_other_side: Mapping[Module, ModuleReport] = field(default_factory=dict, repr=False)
+    """In a diff. A source file may be that of the other side's build."""
 
     @property
     def waiting(self) -> int:

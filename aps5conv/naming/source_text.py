@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from aps5conv.base import limits
 from aps5conv.base.errors import explain
 from aps5conv.base.files import read_file
 from aps5conv.base.text import listed, plural, printable
-from aps5conv.model.module import Module
+from aps5conv.model.module import Module, rebuilt
 from aps5conv.model.profile import Profile
 from aps5conv.model.source_paths import parts_of
 from aps5conv.naming.source_search import SourceSearch, last_lines
@@ -81,10 +80,21 @@ class SourceTexts:
     def _is_newer_than_the_build(self, path: Path, module: Module | None) -> bool:
         """The build is no younger than the module's file, nor than a capture of it."""
         report = self._profile.reports.get(module) if module else None
-        for made_since in filter(None, [report.path if report else None, *self._profile.paths]):
-            with suppress(OSError):
-                if os.path.getmtime(path) > os.path.getmtime(made_since) + _SECONDS_TO_COPY:
-                    return True
+        leeway = 0 if module and self._may_be_in_another_build(path, module) else _SECONDS_TO_COPY
+        made_since = filter(None, [report.path if report else None, *self._profile.paths])
+        return any(_is_newer(path, file, by_seconds=leeway) for file in made_since)
+
+    def _may_be_in_another_build(self, path: Path, module: Module) -> bool:
+        """As where it was edited between the two builds of a diff or a merge, which takes only a moment."""
+        reports = [*self._profile._reports_of_the_other_side.items(), *self._profile.reports.items()]
+        builds = (report.path for other, report in reports if report.path and rebuilt([module, other]))
+        return any(_is_newer(build, path) for build in builds)
+
+
+def _is_newer(path: Path, other: Path, *, by_seconds: float = 0) -> bool:
+    try:
+        return os.path.getmtime(path) > os.path.getmtime(other) + by_seconds
+    except OSError:
         return False
 
 

@@ -43,10 +43,14 @@ class Detail:
 
     def as_named(self, function: Function) -> Function | None:
         """The function of `named` for one of `counted`. Of several that a diff joined, it is the hottest."""
-        return self._named_functions.get(function.whole)
+        return next(iter(self.all_as_named(function)), None)
+
+    def all_as_named(self, function: Function) -> tuple[Function, ...]:
+        """All that a diff joined in it, such as its clones and its cold part. The hottest comes first."""
+        return self._named_functions.get(function.whole, ())
 
     @cached_property
-    def _named_functions(self) -> dict[Function, Function]:
+    def _named_functions(self) -> dict[Function, tuple[Function, ...]]:
         counted, named = self.counted, self.named
         pairs = {
             pair
@@ -54,8 +58,10 @@ class Detail:
             for pair in zip(*inside, strict=False)
         }
         heat = named.totals().inclusive
-        hottest_last = sorted(pairs, key=lambda pair: (heat[pair[1]], pair))
-        return {counted.functions[joined].whole: named.functions[own].whole for joined, own in hottest_last}
+        found: dict[Function, list[Function]] = defaultdict(list)
+        for joined, own in sorted(pairs, key=lambda pair: (heat[pair[1]], pair), reverse=True):
+            found[counted.functions[joined].whole].append(named.functions[own].whole)
+        return {joined: tuple(dict.fromkeys(own)) for joined, own in found.items()}
 
 
 def detail_of(profile: Profile, context: Context) -> Detail:
@@ -72,7 +78,12 @@ def details_of(comparison: Comparison, context: Context) -> list[Detail]:
     for joined, (lines, _) in zip(joined_sides, found, strict=True):
         without_lines |= set(joined.functions) - {_host(joined, location) for location in lines}
     details = []
-    for joined, side, (lines, lacks_some) in zip(joined_sides, comparison._unjoined, found, strict=True):
+    before, after = comparison._unjoined
+    sides = (
+        replace(before, _reports_of_the_other_side=after.reports),
+        replace(after, _reports_of_the_other_side=before.reports),
+    )
+    for joined, side, (lines, lacks_some) in zip(joined_sides, sides, found, strict=True):
         on_both = {at: _without_places(lines[at]) for at in lines if _host(joined, at) not in without_lines}
         drawn, named = with_lines(joined, on_both, style), with_lines(side, lines, style)
         details.append(Detail(counted=joined, drawn=drawn, named=named, lacks_some_lines=lacks_some))

@@ -1,9 +1,10 @@
 """A function's samples beside its source lines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import dropwhile
 
 from aps5conv.analysis.grouping import without_line_rows
 from aps5conv.model.function import Frame, Function
@@ -54,33 +55,36 @@ class SourceListing:
 
 
 def source_listings(
-    profile: Profile, functions: Sequence[Function], context: Context, *, with_text: bool = True, around: int = 3
+    profile: Profile,
+    functions: Sequence[Function],
+    context: Context,
+    *,
+    with_text: bool = True,
+    around: int = 3,
+    along_with: Mapping[Function, Collection[Function]] | None = None,
 ) -> list[SourceListing]:
-    """A listing for each function. Text is read only from below the `--source` folders and the current one."""
-    profile = without_line_rows(profile)
-    functions = [function.whole for function in functions]
+    """A listing for each function, which also holds the others that `along_with` gives for it.
+
+    Text is read only from below the `--source` folders and the current one.
+    """
+    profile, along_with = without_line_rows(profile), along_with or {}
+    groups = [{each.whole for each in (function, *along_with.get(function, ()))} for function in functions]
     texts = SourceTexts(profile, context) if with_text else None
-    all_visits = visits_of(profile, [[function] for function in functions])
     return [
         SourceListing(
-            function=function,
+            function=function.whole,
             own=visits.own,
             inclusive=visits.total(),
-            parts=_parts(profile, function, visits, texts, around),
+            parts=_parts(profile, group, visits, texts, around),
         )
-        for function, visits in zip(functions, all_visits, strict=True)
+        for function, group, visits in zip(functions, groups, visits_of(profile, groups), strict=True)
     ]
 
 
 def _parts(
-    profile: Profile, function: Function, visits: Visits, texts: SourceTexts | None, around: int
+    profile: Profile, listed: Collection[Function], visits: Visits, texts: SourceTexts | None, around: int
 ) -> list[SourcePart]:
-    @cache
-    def from_the_function_inwards(location: int, is_leaf: bool) -> tuple[Frame, ...]:
-        frames = profile.frames[location]
-        return frames[[profile.functions[frame.function] for frame in frames].index(function) :]
-
-    own, inclusive = visits.by(from_the_function_inwards)
+    own, inclusive = visits.by(cache(lambda location, is_leaf: _frames_within(listed, location, profile)))
     if not any(frame.line for frame in inclusive):
         return []
     frames_of_part: dict[tuple[int, str], list[Frame]] = defaultdict(list)
@@ -92,7 +96,18 @@ def _parts(
         source = texts.of(file, inner.module) if texts and file else SourceText()
         lines = _lines(frames, own, inclusive, source, around)
         parts.append(SourcePart(function=inner, file=file, path=source.path, remark=source.remark, lines=lines))
-    return sorted(parts, key=lambda part: (part.function != function, -sum(line.own for line in part.lines)))
+    return sorted(parts, key=lambda part: (part.function not in listed, -sum(line.own for line in part.lines)))
+
+
+def _frames_within(listed: Collection[Function], location: int, profile: Profile) -> list[Frame]:
+    """From the outermost of the functions inwards. Where that is inlined into itself, the lines are its own."""
+    functions, frames = profile.functions, profile.frames[location]
+    outermost, *inlined = dropwhile(lambda frame: functions[frame.function] not in listed, frames)
+    within = [outermost]
+    for frame in inlined:
+        is_a_copy = functions[frame.function].symbol == functions[outermost.function].symbol
+        within.append(outermost._replace(line=frame.line) if is_a_copy and frame.file == outermost.file else frame)
+    return within
 
 
 def _lines(

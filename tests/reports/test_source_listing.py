@@ -3,18 +3,21 @@
 import json
 import os
 import re
+import shutil
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from aps5conv.api import Context, source_listings
+from aps5conv.api import Context, Frame, source_listings
 from aps5conv.base import limits
 from tests.support.corpus import ADDRESSES, EXAMPLES, LIBS, SMALL, STACKS, rows_of, truth
 from tests.support.listings import listings_in, profile_with_lines
-from tests.support.runs import BAD, DRAW
+from tests.support.pages import held_text
+from tests.support.runs import BAD, DRAW, GOOD
 
 needs_lines = pytest.mark.needs("llvm-symbolizer-19")
 RECORDED = "C:\\build\\game\\src\\gpu\\draw.cpp"
@@ -233,6 +236,30 @@ def test_a_file_that_is_newer_than_the_build_is_marked(shown, write):
     os.utime(path, (time.time() + 3600,) * 2)
     result = shown("--strict")
     assert (line_of(result), "newer than the build" in result.out) == ("the right line", True)
+
+
+@needs_lines
+def test_a_file_that_was_edited_between_two_builds_is_marked_for_the_earlier_however_soon(run):
+    for minute, (name, folder) in enumerate({"good": GOOD, "src": EXAMPLES / "runs" / "src", "bad": BAD}.items()):
+        shutil.copytree(folder, name, copy_function=shutil.copyfile)
+        for path in Path(name).rglob("*"):
+            os.utime(path, (1e9 + 60 * minute,) * 2)
+    assert "newer" not in run("good", "--to", "source", "--source", "src").out
+
+    merged = run("good", "bad", "--to", "source", "--source", "src", "--function", "Draw").out
+    assert ["newer" in listing for listing in merged.split("== ")[1:]] == [False, True]  # The later build's is hotter.
+    run("diff", "good", "bad", "--to", "html", "--source", "src")
+    assert ["newer" in side for side in held_text("diff.html").split('"listings":')[1:]] == [True, False]
+
+
+def test_a_function_that_is_inlined_into_itself_has_each_line_once(load, write):
+    profile = load(profile_with_lines({(("f", "a.c", 2),): 5, (("f", "a.c", 3),): 7}))
+    (function,) = profile.functions
+    frames = [(Frame(0, "a.c", 2),), (Frame(0, "a.c", 3), Frame(1, "a.c", 2))]
+    with_a_copy = replace(profile, functions=[function, function._replace(start=0x10)], frames=frames)
+    (listing,) = source_listings(with_a_copy, [function], Context(), with_text=False)
+    lines = [(line.number, line.own, line.inclusive) for part in listing.parts for line in part.lines]
+    assert lines == [(2, 12, 12), (3, 0, 7)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -10,6 +10,8 @@ from aps5conv.api import (
     Disassembly,
     Function,
     Instruction,
+    Profile,
+    SourceListing,
     SourcePart,
     chosen_functions,
     disassemblies,
@@ -19,6 +21,7 @@ from aps5conv_plugins.outputs.html.functions import FunctionList, Json
 from aps5conv_plugins.outputs.remarks import MEASURES
 
 _INSTRUCTIONS_AROUND = 12
+_MOST_OF_A_ROW = 10  # A diff may join a whole module in one.
 _NO_LINES = "No lines are known. They need a full PDB, or a build with -g and llvm-symbolizer or addr2line."
 _NOT_READ = (
     "It has no debug information, or was too narrow for its lines to be read. --function or --inline reads them."
@@ -26,18 +29,30 @@ _NOT_READ = (
 
 
 def code_data(detail: Detail, functions: FunctionList, context: Context, changed: Sequence[Function]) -> Json:
-    """The listings, and by a function's index which of them is its own. Several rows of `--by line` share one."""
-    profile = detail.named
-    wanted = _wanted(detail, context, changed)
-    with_text = bool(context.settings.source)
-    sources = source_listings(profile, wanted, context, with_text=with_text) if wanted else []
-    decoded = disassemblies(profile, wanted, context, around=_INSTRUCTIONS_AROUND) if wanted else []
-    parts_of = {listing.function: listing.parts for listing in sources}
+    """The listings, and by a function's index which of them is its own.
+
+    Several rows of `--by line` share a listing, and several addresses a disassembly. A diff's row may have several.
+    """
+    members_of = {functions[row]: detail.all_as_named(row) for row in detail.counted.functions}
+    rows = list(dict.fromkeys(members_of.values()))
+    wanted = _with_their_rows(_wanted(detail, context, changed), rows)
+    decoded = disassemblies(detail.named, wanted, context, around=_INSTRUCTIONS_AROUND) if wanted else []
     place = {function: index for index, listing in enumerate(decoded) for function in listing.functions}
-    named = {functions[function]: detail.as_named(function) for function in detail.counted.functions}
+    held_of = {members: held for members in rows if (held := [each for each in members if each in place])}
+    sources = _sources(detail.named, list(held_of.values()), context)
+    listings = [
+        {
+            "parts": [_part(part, held) for part in source.parts],
+            "disassemblies": list(dict.fromkeys(place[function] for function in held)),
+            "leftOut": len(members) - len(held),
+        }
+        for (members, held), source in zip(held_of.items(), sources, strict=True)
+    ]
+    listing_of = {members: index for index, members in enumerate(held_of)}
     return {
-        "listings": [_listing(listing, parts_of[listing.function]) for listing in decoded],
-        "listingOf": {index: place[function] for index, function in named.items() if function in place},
+        "listings": listings,
+        "listingOf": {index: listing_of[members] for index, members in members_of.items() if members in listing_of},
+        "disassemblies": list(map(_disassembly, decoded)),
         "whyNone": _why_none(context),
         "whyNoLines": _NOT_READ if detail.lacks_some_lines else _NO_LINES,
     }
@@ -71,26 +86,39 @@ def _wanted(detail: Detail, context: Context, changed: Sequence[Function]) -> li
     return list(dict.fromkeys(wanted))
 
 
+def _with_their_rows(wanted: Sequence[Function], rows: Sequence[Sequence[Function]]) -> list[Function]:
+    """With the hottest of the functions that a diff joined with these."""
+    asked_for = set(wanted)
+    joined = (each for members in rows if not asked_for.isdisjoint(members) for each in members[:_MOST_OF_A_ROW])
+    return list(dict.fromkeys([*wanted, *joined]))
+
+
+def _sources(profile: Profile, groups: Sequence[Sequence[Function]], context: Context) -> list[SourceListing]:
+    if not groups:
+        return []
+    firsts, others = [group[0] for group in groups], {group[0]: group[1:] for group in groups}
+    return source_listings(profile, firsts, context, with_text=bool(context.settings.source), along_with=others)
+
+
 def _why_none(context: Context) -> str:
     held = "that --function matched" if context.settings.function else f"among the {context.settings.top} hottest"
     return f"The page holds the code of the functions {held}. --function or --top chooses others."
 
 
-def _listing(listing: Disassembly, parts: Sequence[SourcePart]) -> Json:
+def _disassembly(listing: Disassembly) -> Json:
     no_file = "the build that ran was not at hand when the page was made; see aps5conv doctor"
     return {
-        "own": listing.own,
+        "function": listing.function.name,
         "neighbours": len(listing.functions) - 1,
-        "parts": [_part(part, listing.function) for part in parts],
         "instructions": list(map(_instruction, listing.instructions)),
         "remark": without_paths(listing.remark, no_file),
     }
 
 
-def _part(part: SourcePart, host: Function) -> Json:
+def _part(part: SourcePart, hosts: Sequence[Function]) -> Json:
     return {
         "function": part.function.short_name,
-        "isInlined": part.function != host,
+        "isInlined": part.function not in hosts,
         "file": _file_name(part.file),
         "remark": without_paths(part.remark, "not shown; --to source says why"),
         "lines": [

@@ -38,7 +38,7 @@ export function chosenFunction({ data, choose, keyOf }) {
     const shown = change ? changeFigures(change, fn) : runFigures(data, tallies[0], fn);
     byId("chosen-figures").replaceChildren(...figures(shown));
     const notes = [data.functions.remark[fn], absence(tallies, fn)];
-    if (change?.isTime) notes.push("Those are busy times. The calls below include waiting, and are not tested.");
+    if (change?.isTime) notes.push("Those are busy times. Lines and calls include waiting, and are not tested.");
     byId("chosen-note").textContent = notes.filter(Boolean).join(" ");
 
     const hadFocus = byId("chosen").contains(document.activeElement);

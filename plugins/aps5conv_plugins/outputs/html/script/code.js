@@ -5,7 +5,7 @@ import { byId, element, segments } from "./dom.js";
 import { memo } from "./memo.js";
 import { SIDES } from "./view.js";
 
-/** @import { Data, Line, Listing, SourcePart } from "./data.js" */
+/** @import { Data, Disassembly, Line, Listing, SourcePart } from "./data.js" */
 /** @import { Content } from "./dom.js" */
 /** @import { Page, Update } from "./main.js" */
 /** @import { Tally } from "./tally.js" */
@@ -19,8 +19,9 @@ const rowOf = new WeakMap();
  */
 export function codeView({ data, choose }) {
   const labels = { source: "Source", instructions: "Instructions" };
-  const hasCode = data.runs.some(({ code }) =>
-    code.listings.some((each) => each.parts.length + each.instructions.length),
+  const hasCode = data.runs.some(
+    ({ code }) =>
+      code.listings.some((each) => each.parts.length) || code.disassemblies.some((each) => each.instructions.length),
   );
   const showKind = segments(byId("code-views"), labels, (code) => choose({ code }, { isPassing: true }));
 
@@ -65,20 +66,49 @@ export function codeView({ data, choose }) {
  * @returns {Content[]}
  */
 function contents(data, tally, fn, listing, kind) {
-  const note = (/** @type {string} */ text) => element("p", "note", text);
   if (!listing) return [note(tally.run.counted.includes(fn) ? tally.run.data.code.whyNone : "It has no samples here.")];
-  const counted = kind === "source" ? listing.parts.flatMap((part) => part.lines) : listing.instructions;
-  const rows = new Rows(data, tally, listing, counted);
-  if (kind === "source") {
-    if (!listing.parts.length) return [note(tally.run.data.code.whyNoLines)];
-    for (const part of listing.parts) addLines(rows, part);
-    const lacksText = !data.holdsSource && listing.parts.every((part) => !part.remark);
-    return lacksText ? [rows.table(), note("--source DIR puts the text of these lines on the page.")] : [rows.table()];
+  const code = kind === "source" ? source(data, tally, listing) : instructions(data, tally, listing);
+  if (!listing.leftOut) return code;
+  return [note(`Without ${listing.leftOut} of the functions that this row joins. --function chooses them.`), ...code];
+}
+
+/** @param {string} text */
+function note(text) {
+  return element("p", "note", text);
+}
+
+/**
+ * @param {Data} data
+ * @param {Tally} tally
+ * @param {Listing} listing
+ */
+function source(data, tally, { parts }) {
+  if (!parts.length) return [note(tally.run.data.code.whyNoLines)];
+  const lines = parts.flatMap((part) => part.lines);
+  const rows = new Rows(data, tally, lines);
+  for (const part of parts) addLines(rows, part);
+  const lacksText = !data.holdsSource && parts.every((part) => !part.remark);
+  return lacksText ? [rows.table(), note("--source DIR puts the text of these lines on the page.")] : [rows.table()];
+}
+
+/**
+ * @param {Data} data
+ * @param {Tally} tally
+ * @param {Listing} listing
+ */
+function instructions(data, tally, listing) {
+  const disassemblies = listing.disassemblies.map((index) => tally.run.data.code.disassemblies[index]);
+  const counted = disassemblies.flatMap((each) => each.instructions);
+  const rows = new Rows(data, tally, counted);
+  const remarks = new Set(disassemblies.map((each) => each.remark).filter(Boolean));
+  const notes = Array.from(remarks, (remark) => note(`Not decoded: ${remark}.`));
+  const neighbours = disassemblies.reduce((sum, each) => sum + each.neighbours, 0);
+  if (neighbours) notes.push(note(`With ${neighbours} more addresses near it, in no known function.`));
+  for (const each of disassemblies) {
+    if (disassemblies.length > 1) rows.addHeading(element("bdi", "name", each.function));
+    addInstructions(rows, each);
   }
-  addInstructions(rows, listing);
-  const notes = listing.remark ? [note(`Not decoded: ${listing.remark}.`)] : [];
-  if (listing.neighbours) notes.push(note(`With ${listing.neighbours} more addresses near it, in no known function.`));
-  return listing.instructions.length ? [...notes, rows.table()] : notes;
+  return counted.length ? [...notes, rows.table()] : notes;
 }
 
 /**
@@ -98,7 +128,7 @@ function addLines(rows, part) {
 
 /**
  * @param {Rows} rows
- * @param {Listing} listing
+ * @param {Disassembly} disassembly
  */
 function addInstructions(rows, { instructions, remark }) {
   const targets = new Set(instructions.map(({ target }) => target));
@@ -147,7 +177,7 @@ function centre(pane, row) {
 class Rows {
   #body = element("tbody", "");
   #data;
-  #listing;
+  #own;
   #hasInclusive;
   #msASample;
   /** @type {{row: HTMLElement, own: number} | undefined} */
@@ -156,12 +186,11 @@ class Rows {
   /**
    * @param {Data} data
    * @param {Tally} tally
-   * @param {Listing} listing
    * @param {{own: number, inclusive: number}[]} counted The rows to come.
    */
-  constructor(data, { run }, listing, counted) {
+  constructor(data, { run }, counted) {
     this.#data = data;
-    this.#listing = listing;
+    this.#own = counted.reduce((sum, { own }) => sum + own, 0);
     this.#hasInclusive = run.data.hasInclusive && counted.some(({ own, inclusive }) => own !== inclusive);
     const costs = new Set(run.data.threads.map((thread) => thread.frameMsASample));
     this.#msASample = costs.size === 1 ? run.data.threads[0].frameMsASample : null;
@@ -179,7 +208,7 @@ class Rows {
     if (this.#msASample) row.append(element("td", "optional", own ? fixed(own * this.#msASample, 2) : ""));
     if (this.#hasInclusive) row.append(element("td", "optional", count(inclusive)));
     row.append(element("td", "where", where), element("td", "text", ...text), element("td", "text place", place));
-    row.style.setProperty("--heat", `${own / (this.#listing.own || 1)}`);
+    row.style.setProperty("--heat", `${own / (this.#own || 1)}`);
     if (own > (this.#hottest?.own ?? 0)) this.#hottest = { row, own };
     return this.#body.appendChild(row);
   }

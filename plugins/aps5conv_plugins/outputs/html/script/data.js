@@ -40,7 +40,7 @@ import { byId } from "./dom.js";
  * @property {Thread[]} threads
  * @property {Timeline | null} timeline
  * @property {Module[]} modules
- * @property {{listings: Listing[], listingOf: Record<number, number>, whyNone: string, whyNoLines: string}} code
+ * @property {Code} code
  */
 
 /** @typedef {Record<"function" | "depth" | "inlined", number[]>} Tree By node. The root's function is -1. */
@@ -125,10 +125,25 @@ import { byId } from "./dom.js";
  */
 
 /**
+ * @typedef {object} Code
+ * @property {Listing[]} listings
+ * @property {Record<number, number>} listingOf
+ * @property {Disassembly[]} disassemblies
+ * @property {string} whyNone
+ * @property {string} whyNoLines
+ */
+
+/**
  * @typedef {object} Listing
- * @property {number} own
- * @property {number} neighbours How many other addresses of no known function it stands for.
  * @property {SourcePart[]} parts
+ * @property {number[]} disassemblies Several where a diff joined functions, such as a function and its cold part.
+ * @property {number} leftOut How many of those functions it lacks.
+ */
+
+/**
+ * @typedef {object} Disassembly
+ * @property {string} function
+ * @property {number} neighbours How many other addresses of no known function it stands for.
  * @property {Instruction[]} instructions
  * @property {string} remark Why the instructions are not decoded.
  */

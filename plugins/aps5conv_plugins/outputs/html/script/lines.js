@@ -36,7 +36,7 @@ export function hotLines({ data, choose }) {
   function show(tallies, fn) {
     const lines = tallies.flatMap(({ run: { data }, scope, total }, side) => {
       const listing = scope.isWhole ? data.code.listings[data.code.listingOf[fn]] : undefined;
-      const hottest = listing ? linesOf(listing).slice(0, MOST_LINES / tallies.length) : [];
+      const hottest = listing && !listing.leftOut ? linesOf(listing).slice(0, MOST_LINES / tallies.length) : [];
       return hottest.map((line) => ({ ...line, total, side: SIDES[side] }));
     });
     shown = lines.map(({ line }) => line);
@@ -70,10 +70,29 @@ export function hotLines({ data, choose }) {
   return ({ tallies, chosen }) => showIfChanged(tallies, chosen);
 }
 
-/** @param {Listing} listing */
+/**
+ * Clones and a template's instances share their lines. Such a line is added up, and leads to its hottest copy.
+ * @param {Listing} listing
+ */
 function linesOf({ parts }) {
-  const lines = parts.flatMap(({ file, lines, isInlined, function: name }) =>
+  const copies = parts.flatMap(({ file, lines, isInlined, function: name }) =>
     lines.map((line) => ({ line, own: line.own, place: `${file}:${line.number}`, inlined: isInlined ? name : "" })),
   );
-  return lines.filter(({ line, own }) => line.number && own).sort((one, other) => other.own - one.own);
+  /** @type {Map<string, (typeof copies)[number]>} */
+  const sums = new Map();
+  for (const copy of hottestFirst(copies.filter(({ line, own }) => line.number && own))) {
+    const key = `${copy.place} ${copy.inlined}`;
+    const sum = sums.get(key);
+    if (sum) sum.own += copy.own;
+    else sums.set(key, copy);
+  }
+  return hottestFirst(Array.from(sums.values()));
+}
+
+/**
+ * @template {{own: number}} T
+ * @param {T[]} lines
+ */
+function hottestFirst(lines) {
+  return lines.sort((one, other) => other.own - one.own);
 }
