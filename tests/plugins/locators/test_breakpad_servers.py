@@ -14,3 +14,8 @@ def test_a_breakpad_file_that_is_cut_off_is_not_kept(names, serve, said):
     assert not any("from_breakpad" in name for name in names(MSVC, server.url))
     assert (files_in("cache"), "cut off" in said[0]) == ({DLL_PATH}, True)
     assert list(names(MSVC, server.url)) == ["msvc style.dll!physics::from_breakpad()"]
+
+
+def test_a_breakpad_file_is_asked_for_in_lower_case_too(names, serve, write):
+    write(DLL.replace(b"msvc style.pdb", b"Msvc Style.pdb"), "msvc style.dll")
+    assert list(names(MSVC, serve({SYM_PATH: SYM}).url)) == ["msvc style.dll!physics::from_breakpad()"]

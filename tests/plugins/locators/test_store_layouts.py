@@ -65,6 +65,7 @@ def test_compressed_entries_are_unpacked_into_the_cache(store, names, said):
 
 ARCHIVES = {
     "mszip": lambda: cabinet(DRIVER),
+    "named in a code page": lambda: cabinet(DRIVER).replace(b"file\0", b"f\xfcle\0", 1),
     "stored": lambda: cabinet(DRIVER, cabinets.STORED),
     "signed": lambda: cabinet(DRIVER, flags=cabinets.HAS_RESERVE),
     "zip": lambda: zipped(DRIVER),

@@ -4,9 +4,11 @@ import contextlib
 import os
 import socket
 import threading
+import time
 import urllib.parse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -135,6 +137,21 @@ def test_a_bad_answer_costs_a_warning_and_is_neither_kept_nor_remembered(fetch, 
     assert list(Path().glob("cache/**/*")) == []
     monkeypatch.setattr(servers, "SILENCE_SECONDS", 15)
     assert fetch(SMALL["stacks"], *[mood] * (reason != "timed out"), "good") == SMALL_COUNTS
+
+
+def test_the_time_to_unpack_is_not_the_servers_silence(names, serve, said, monkeypatch):
+    now = time.monotonic
+    lost_seconds = []
+
+    def slowly(data):
+        time.sleep(0.3)  # The watch looks five times a second.
+        lost_seconds.append(3 * servers.SILENCE_SECONDS)
+        time.sleep(0.3)
+        return data
+
+    monkeypatch.setattr(servers, "time", SimpleNamespace(monotonic=lambda: now() + sum(lost_seconds)))
+    monkeypatch.setattr(servers, "unpacked", slowly)
+    assert (names(SMALL["stacks"], serve(FILES).url), said) == (SMALL_COUNTS, [])
 
 
 def test_a_dead_server_costs_one_warning(load, write, said):

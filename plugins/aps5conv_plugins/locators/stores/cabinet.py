@@ -13,6 +13,7 @@ from aps5conv_plugins.locators.stores.expand import expand
 
 _HEADER = struct.Struct("<26xHHH4x")  # The numbers of folders and files, and the flags
 _FIRST_FILE, _FILE_SIZE = struct.Struct("<16xI"), struct.Struct("<I")
+_BYTES_BEFORE_THE_NAME = 16
 _RESERVE = struct.Struct("<HxB")  # The spare bytes in the header, and in each block
 _FOLDER = struct.Struct("<IHH")  # The first block's offset, the number of blocks, and the method
 _BLOCK = struct.Struct("<4xHH")  # Its size when packed, and unpacked
@@ -35,10 +36,18 @@ def unpack_cabinet(data: bytes, limit: int) -> bytes:
             raise Error(f"the cabinet unpacks to more than the limit of {limit >> 20} MiB")
         if folder.method not in (_STORED, _MSZIP):
             return expand(data, _OTHER_METHODS.get(folder.method, f"method {folder.method}"))
-        (file,) = cabarchive.CabArchive(data).values()
+        (file,) = cabarchive.CabArchive(_with_a_plain_name(data)).values()
     except (cabarchive.CorruptionError, cabarchive.NotSupportedError, struct.error, ValueError, IndexError):
         raise Error("the cabinet is damaged", "add the file to the store again") from None
     return file.buf or b""
+
+
+def _with_a_plain_name(data: bytes) -> bytes:
+    """The file's name may be in the writer's code page, and cabarchive takes only UTF-8. No checksum covers it."""
+    (first_file,) = _FIRST_FILE.unpack_from(data)
+    start = first_file + _BYTES_BEFORE_THE_NAME
+    end = data.index(b"\0", start)
+    return data if data[start:end].isascii() else data[:start] + b"_" * (end - start) + data[end:]
 
 
 def _only_folder(data: bytes) -> _Folder:

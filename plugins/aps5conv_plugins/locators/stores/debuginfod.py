@@ -14,12 +14,12 @@ class Debuginfod:
         kind = "debuginfo" if wanted.kind == "debug" else "executable"
         return self._client.address.url_of(f"buildid/{wanted.build_id}/{kind}") if wanted.build_id else None
 
-    def fetch(self, wanted: Wanted) -> bytes:
-        """Raises NotThereError, Error or TimeoutError."""
+    def fetch(self, wanted: Wanted) -> tuple[str, bytes]:
+        """The file's URL and its bytes. Raises NotThereError, Error or TimeoutError."""
         url = self.url_of(wanted)
         assert url
         try:
-            return self._client.get(url, MODULE_BYTES)
+            return url, self._client.get(url, MODULE_BYTES)
         except StatusError as answer:
             if answer.status in NOT_THERE:
                 raise NotThereError({answer.status}) from None

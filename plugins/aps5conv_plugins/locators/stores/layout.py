@@ -21,5 +21,5 @@ def pointer_beside(store_path: str) -> str:
 
 def spellings(store_path: str) -> list[str]:
     """As recorded, with the name in lower case, and all in lower case. Servers that heed case have each of these."""
-    name, key, _ = store_path.split("/")
-    return list(dict.fromkeys([store_path, f"{name.lower()}/{key}/{name.lower()}", store_path.lower()]))
+    folder, key, name = store_path.split("/")
+    return list(dict.fromkeys([store_path, f"{folder.lower()}/{key}/{name.lower()}", store_path.lower()]))

@@ -7,7 +7,6 @@ from aps5conv.api import MODULE_BYTES, Error, Wanted
 from aps5conv_plugins.locators.stores import layout
 from aps5conv_plugins.locators.stores.client import Client, StatusError
 from aps5conv_plugins.locators.stores.pointers import POINTER_BYTES, target_on_server
-from aps5conv_plugins.locators.stores.unpack import unpacked
 
 FORBIDDEN = 403  # Object stores answer so for a file that they lack, and so do proxies and expired tokens.
 NOT_THERE = (FORBIDDEN, 404, 410)
@@ -29,23 +28,18 @@ class RemoteStore:
     def url_of(self, wanted: Wanted) -> str | None:
         return self._client.address.url_of(wanted.store_path) if wanted.store_path else None
 
-    def fetch(self, wanted: Wanted) -> bytes:
-        """The entry's file, unpacked. Raises NotThereError, Error or TimeoutError."""
+    def fetch(self, wanted: Wanted) -> tuple[str, bytes]:
+        """The entry's URL and its bytes, which may be packed. Raises NotThereError, Error or TimeoutError."""
         assert wanted.store_path
         statuses = set()
         for path in self._paths(wanted.store_path):
             url = self._client.address.url_of(path)
             try:
-                data = self._follow(url) if path.endswith(f"/{layout.POINTER}") else self._get(url)
+                return url, self._follow(url) if path.endswith(f"/{layout.POINTER}") else self._get(url)
             except StatusError as answer:
                 if answer.status not in NOT_THERE:
                     raise
                 statuses.add(answer.status)
-                continue
-            try:
-                return unpacked(data)
-            except Error as problem:
-                raise Error(str(problem), path=url) from None
         raise NotThereError(statuses)
 
     def _paths(self, store_path: str) -> Iterator[str]:

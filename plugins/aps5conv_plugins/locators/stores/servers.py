@@ -15,6 +15,7 @@ from aps5conv_plugins.locators.stores.debuginfod import Debuginfod
 from aps5conv_plugins.locators.stores.keeper import Keeper
 from aps5conv_plugins.locators.stores.remote import FORBIDDEN, NotThereError, RemoteStore
 from aps5conv_plugins.locators.stores.symbol_path import Server
+from aps5conv_plugins.locators.stores.unpack import unpacked
 
 SILENCE_SECONDS = 15.0
 _AT_ONCE = 4
@@ -67,6 +68,8 @@ class _Downloads:
                 last_sign_of_life = time.monotonic()
             except queue.Empty:
                 size = 0
+                if not self._asking:  # Unpacking a large file takes a while too.
+                    last_sign_of_life = time.monotonic()
             # A socket's timeout does not end a server that sends its headers a byte at a time.
             if time.monotonic() - last_sign_of_life > 2 * SILENCE_SECONDS:
                 for server, name in list(self._asking.values()):
@@ -93,7 +96,6 @@ class _Downloads:
                     if server.address not in self._given_up and wanted not in self.fetched:
                         self._ask(server, wanted)
         finally:
-            self._asking.pop(threading.get_ident(), None)
             self._progress.put(None)
 
     def _ask(self, server: Server, wanted: Wanted) -> None:
@@ -103,7 +105,6 @@ class _Downloads:
         if not server.address.has_secret and Cache(server.cache).missed_lately(url):
             answers.remembered_misses.append(wanted)
             return
-        self._asking[threading.get_ident()] = server, wanted.name
         try:
             self._download(server, wanted)
         except NotThereError as miss:
@@ -121,7 +122,15 @@ class _Downloads:
 
     def _download(self, server: Server, wanted: Wanted) -> None:
         assert wanted.store_path
-        data = self._stores[server].fetch(wanted)
+        self._asking[threading.get_ident()] = server, wanted.name
+        try:
+            url, data = self._stores[server].fetch(wanted)
+        finally:
+            del self._asking[threading.get_ident()]
+        try:
+            data = unpacked(data)
+        except Error as problem:
+            raise Error(str(problem), path=url) from None
         if objection := wanted.objection(data):
             raise Error(f"the file that it sent is {objection}")
         with self._writing:
