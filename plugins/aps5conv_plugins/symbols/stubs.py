@@ -3,7 +3,7 @@
 import json
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from aps5conv.api import MODULE_BYTES, Binary, Context, Error, Section, Symbol, c_string
 
@@ -16,7 +16,7 @@ _SYMBOL_SIZE = 24
 _JUMP = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?(?:\x41\xbb....)?\xf2?\xff\x25(....)", re.S)
 _LAZY_BINDING = re.compile(rb"\x68....\xe9....", re.S)
 _ALIGNMENT, _LONGEST_STUB = 8, 16
-_GUEST_BIAS, _PAGE = 0x10000, 0x1000
+_GUEST_BIAS, _USUAL_FIXED_BASE, _PAGE = 0x10000, 0x400000, 0x1000
 # `jmp OFFSET` and `nop`s, in place of instructions that the relinker moved. The look-ahead finds overlapping ones too.
 _DETOUR = re.compile(rb"\xe9(?=(....)(\x90*))", re.S)
 _LONGEST_DETOUR = 64
@@ -44,16 +44,32 @@ def registry_names(binary: Binary, addresses: Sequence[int], context: Context) -
         strays = [site for site, slot in sites if not _leads_to(binary, site, slot)]
         if all(_was_moved(binary, site) for site in strays) and all(map(binary.section_at, slots)):
             stubs = _stubs(binary, addresses, slots)
-            # Without call sites nothing shows that the slots are in this order in this build.
-            return stubs if len(sites) > len(strays) else (stub._replace(evidence="sparse") for stub in stubs)
+            if len(sites) == len(strays):  # Then nothing shows that the slots are in this order in this build.
+                return map(_as_a_guess, stubs)
+            return _without_trust_in_bare_jumps(stubs, {_branch_target(binary, site) for site, _ in sites})
     context.warn(f"{path} is not used: it is another build's; relink with --registry")
     return iter(())
+
+
+def _without_trust_in_bare_jumps(stubs: Iterable[Symbol], called: Container[int]) -> Iterator[Symbol]:
+    """After -fno-plt, a function may end in a jump through a slot. A guest has no section that tells it from a stub."""
+    for stub in stubs:
+        yield stub if stub.end - stub.start == _LONGEST_STUB or stub.start in called else _as_a_guess(stub)
+
+
+def _as_a_guess(stub: Symbol) -> Symbol:
+    return stub._replace(evidence="sparse")
+
+
+def _branch_target(binary: Binary, site: int) -> int:
+    """Where the instruction here leads, if it is a direct call or jump."""
+    return site + 5 + int.from_bytes(_code_at(binary, site)[1:5], "little", signed=True)
 
 
 def _possible_biases(binary: Binary) -> list[int]:
     """The registry has the original's addresses. On Linux the relinker may have moved those from 0 to a fixed base."""
     if binary.format == "pe":
-        return [_GUEST_BIAS]
+        return [_GUEST_BIAS, _GUEST_BIAS - _USUAL_FIXED_BASE]
     base = min((segment.rva for segment in binary.segments), default=0) // _PAGE * _PAGE
     return [base, 0] if base else [0]
 
@@ -86,10 +102,9 @@ def _leads_to(binary: Binary, site: int, slot: int) -> bool:
     """Whether the instruction here uses the slot, or calls or jumps to a stub that does."""
     code = _code_at(binary, site)
     for length in range(5, min(len(code), 11) + 1):  # An offset from the next instruction ends this one.
-        target = site + length + int.from_bytes(code[length - 4 : length], "little", signed=True)
-        if target == slot or (length == 5 and _slot_of_stub(binary, target) == slot):
+        if site + length + int.from_bytes(code[length - 4 : length], "little", signed=True) == slot:
             return True
-    return False
+    return len(code) >= 5 and _slot_of_stub(binary, _branch_target(binary, site)) == slot
 
 
 def _stubs(binary: Binary, addresses: Sequence[int], slots: Mapping[int, str]) -> Iterator[Symbol]:

@@ -39,7 +39,7 @@ def name_of(load, write):
 
 @pytest.fixture
 def name_on_windows(name_of):
-    def name_on_windows(more_code=b"", *, slot=f"{SLOT:#x}", sites=(0,)):
+    def name_on_windows(more_code=b"", *, slot=f"{SLOT:#x}", sites=(0,), at=16):
         code = call_and_stub(0, SLOT) + more_code
         sections = [
             (".elf0", BIAS, 0x1000, code, CODE),
@@ -47,7 +47,7 @@ def name_on_windows(name_of):
             (".amdstub", BIAS + RELINKERS_CODE, 16, b"\x90" * 16, CODE),
         ]
         image = images.pe_file(sections, timestamp=0)
-        return name_of("app.exe", image, images.record_for("app.exe", image), BIAS + 16, slot=slot, sites=sites)
+        return name_of("app.exe", image, images.record_for("app.exe", image), BIAS + at, slot=slot, sites=sites)
 
     return name_on_windows
 
@@ -67,6 +67,20 @@ def test_a_call_site_may_have_been_moved(name_on_windows, said, target, site, fi
     detour = b"\xe9" + offset_to(target, ending_at=37) + b"\x90" * 5 + b"\xc3"
     assert (name_on_windows(detour, sites=[0, site]) == NAMED) == fits
     assert ("another build's" in str(said)) != fits
+
+
+@pytest.mark.parametrize(
+    ("after_the_jump", "expected"),
+    [(b"\x66\x90", f"~{NAMED}"), (b"\x68\0\0\0\0\xe9\0\0\0\0", NAMED)],
+    ids=["perhaps a function's last", "bound lazily"],
+)
+def test_a_jump_that_no_site_calls_is_a_stub_only_by_its_shape(name_on_windows, after_the_jump, expected):
+    code = b"\x90" * 8 + b"\xff\x25" + offset_to(SLOT, ending_at=46) + after_the_jump
+    assert name_on_windows(code, sites=[0, 40], at=40) == expected
+
+
+def test_the_original_of_a_windows_program_may_have_a_fixed_base(name_on_windows, said):
+    assert (name_on_windows(slot=hex(0x400000 + SLOT), sites=[0x400000]), said) == (NAMED, [])
 
 
 def test_moved_call_sites_confirm_no_name(name_on_windows):
