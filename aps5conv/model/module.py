@@ -148,6 +148,7 @@ class Rejection(NamedTuple):
 
 
 AMBIGUOUS = "one of several different files that fit"
+AS_GOOD = "another build that fits as well, in a later place"
 """The reason for which each of them is refused."""
 
 
@@ -215,6 +216,10 @@ class ModuleReport:
     def _is_doubted(self) -> bool:
         return self._calls.raises_a_doubt or self._sampled.raises_a_doubt
 
+    @property
+    def _rivals(self) -> list[Rejection]:
+        return [rejection for rejection in self.rejected if rejection.reason == AS_GOOD]
+
     def _with_doubts_of(self, other: "ModuleReport | None") -> "ModuleReport":
         """For a merge, where one capture may speak against a file that another does not."""
         if other is None or not self.accepted:
@@ -224,4 +229,6 @@ class ModuleReport:
             report = replace(report, calls_checked=other.calls_checked, calls_missed=other.calls_missed)
         if other._sampled.raises_a_doubt and not self._sampled.raises_a_doubt:
             report = replace(report, sampled_checked=other.sampled_checked, sampled_missed=other.sampled_missed)
+        if rivals := [each for each in other._rivals if each not in self.rejected]:
+            report = replace(report, rejected=[*self.rejected, *rivals])
         return report

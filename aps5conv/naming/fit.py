@@ -7,7 +7,7 @@ from aps5conv.naming import calls, sampled
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.wanted import Wanted
 
-_CLEAR_MARGIN = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
+CLEAR_MARGIN = 2  # One stray word of a truncated stack may happen to follow a call in the wrong build.
 _FEWEST_SAMPLED_TO_CHOOSE = 16  # Fewer, if they were never sampled, may all fit a wrong build by luck.
 
 
@@ -19,7 +19,7 @@ class Standing(NamedTuple):
 
     def clearly_beats(self, other: "Standing") -> bool:
         """A file that has data where a recording's callers lie has nothing against it, but nothing for it either."""
-        return self.against + _CLEAR_MARGIN <= other.against and self.support + _CLEAR_MARGIN > other.support
+        return self.against + CLEAR_MARGIN <= other.against and self.support + CLEAR_MARGIN > other.support
 
 
 class Fit(NamedTuple):
@@ -35,7 +35,7 @@ class Fit(NamedTuple):
         """Of two builds that the samples both speak against, neither is the better for it."""
         against = self.calls.strays
         if self.sampled.raises_a_doubt and self.sampled.checked >= _FEWEST_SAMPLED_TO_CHOOSE:
-            against += _CLEAR_MARGIN
+            against += CLEAR_MARGIN
         return Standing(against, self.calls.checked - self.calls.strays)
 
 

@@ -114,8 +114,21 @@ def _with_original(binary: Binary, near: tuple[Path, ...], report: ModuleReport,
         for search, original in finder.find([Search(wanted, report.rejected_companions)]):
             report.companion_path = search.found_at
             binary = with_companion(binary, wanted, original)
-            report.patched_bytes = originals.patched_bytes(binary, original) if isinstance(original, Binary) else 0
+            assert isinstance(original, Binary)
+            report.patched_bytes = originals.patched_bytes(binary, original)
+            if "symbols" not in original.tables:
+                binary = _with_the_originals_debug_file(binary, original, near, report, finder)
     return binary
+
+
+def _with_the_originals_debug_file(
+    image: Binary, original: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder
+) -> Binary:
+    if wanted := companions.debug_file_of(original, (original.path.parent, *near)):
+        for search, debug in finder.find([Search(wanted, report.rejected_companions, seen={real_path(original.path)})]):
+            report.companion_path = search.found_at
+            image = with_companion(image, wanted, debug)
+    return image
 
 
 def _companions_of(binary: Binary, near: tuple[Path, ...], context: Context) -> dict[str, Wanted]:

@@ -68,7 +68,7 @@ def difference(image: Binary, original: Binary) -> str | None:
             patched += differing
     if patched > max(_PATCHES_OF_ANY_IMAGE, _MOST_PATCHED * size):
         return f"{patched:,} bytes of its code differ"
-    if patched and _has_another_build_id(image, original, shift):  # Then they need not be the relinker's.
+    if patched and has_another_build_id(image, original):  # Then they need not be the relinker's.
         return OTHER_BUILD_ID
     return None
 
@@ -77,10 +77,11 @@ def patched_bytes(image: Binary, original: Binary) -> int:
     return sum(_count_differing(old, new) for _, old, new in _differing_pages(image, original, bias(image, original)))
 
 
-def _has_another_build_id(image: Binary, original: Binary, shift: int) -> bool:
+def has_another_build_id(image: Binary, original: Binary) -> bool:
     """The image may lack the header that points to the note, so its place is looked at. Zeros there say nothing."""
     if not original.build_id:
         return False
+    shift = bias(image, original)
     for segment in original.segments:
         offset = original.data.find(original.build_id, segment.offset, segment.offset + segment.file_size)
         if offset >= 0:

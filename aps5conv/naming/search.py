@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from aps5conv.base.errors import PLUGIN_FAILURES, explain_plugin
 from aps5conv.base.files import real_path
-from aps5conv.model.module import AMBIGUOUS, Identity, Rejection
+from aps5conv.model.module import AMBIGUOUS, AS_GOOD, Identity, Rejection
 from aps5conv.naming import originals
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.companions import has_dwarf
 from aps5conv.naming.descriptors import Locator
-from aps5conv.naming.fit import Fit, Standing, fit_of
+from aps5conv.naming.fit import CLEAR_MARGIN, Fit, Standing, fit_of
 from aps5conv.naming.gate import admit, disagrees_despite_its_timestamp, is_told_by_its_code, shares_its_build_id
 from aps5conv.naming.headers import pdb
 from aps5conv.naming.twins import is_same_build, wealth_of_names
@@ -91,7 +91,7 @@ class Finder:
 
     def find(self, searches: Sequence[Search]) -> Iterator[tuple[Search, Binary | bytes]]:
         """Each file that passes the gate, as soon as it does, so that the caller can let go of one before the next."""
-        for locator in self._locators:
+        for position, locator in enumerate(self._locators, 1):
             remaining = [search for search in searches if search.has_a_use_for(locator)]
             context = context_for(locator, self._context)
             if remaining and locator.prepare:
@@ -102,6 +102,9 @@ class Finder:
             for search in remaining:
                 file = _choose(search, self._suggestions(locator, search.wanted, context))
                 if file and search.found_at and not search.is_open:
+                    if isinstance(file, Binary) and search.fit:
+                        later = self._at_hand(self._locators[position:], search.wanted)
+                        file = _or_a_better_build(search, file, search.fit.standing, later)
                     yield search, file
                 del file
         for search in searches:
@@ -110,6 +113,12 @@ class Finder:
             elif search.found_at and search.is_open and (file := _read_again(search, search.found_at)):
                 yield search, file
                 del file
+
+    def _at_hand(self, locators: Sequence[Locator], wanted: Wanted) -> Iterator[Path]:
+        """What these locators have without a download."""
+        for locator in locators:
+            if wanted.kind in locator.kinds and not locator.prepare:
+                yield from self._suggestions(locator, wanted, context_for(locator, self._context))
 
     def _suggestions(self, locator: Locator, wanted: Wanted, context: Context) -> Iterator[Path]:
         try:
@@ -143,6 +152,22 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
         choice = _Choice(file.path, fit_of(file, wanted) if has_another_fit else choice.fit, as_good)
     search.consider(choice)
     return file
+
+
+def _or_a_better_build(search: Search, best: Binary, standing: Standing, later: Iterable[Path]) -> Binary:
+    """A capture with few addresses fits many builds, so one in --libs may hide the one that ran beside the capture."""
+    for path, other in _passing(search, later):
+        if not isinstance(other, Binary) or is_same_build(best, other, search.wanted, trusts_timestamps=False):
+            continue
+        fit = fit_of(other, search.wanted)
+        if fit.standing.clearly_beats(standing):
+            search.consider(_Choice(path, fit, ()))
+            best, standing = other, fit.standing
+        elif standing.clearly_beats(fit.standing):
+            search.reject([path], f"a worse fit than {best.path}")
+        else:
+            search.reject([path], AS_GOOD)
+    return best
 
 
 def _is_second_best(companion: Binary | bytes | None, wanted: Wanted) -> bool:
@@ -207,9 +232,11 @@ def _best_build(search: Search, best: Binary, others: Iterable[Binary], *, is_su
 
 
 def _standing(binary: Binary, wanted: Wanted) -> Standing:
-    """Against a file that passed speak bytes of code that differ, or addresses that are out of place."""
+    """Against a file that passed speak another id or bytes of code that differ, or addresses that are out of place."""
     if isinstance(wanted._companion, OriginalIdentity):
-        return Standing(originals.patched_bytes(wanted._companion.image, binary))
+        image = wanted._companion.image
+        for_its_id = CLEAR_MARGIN if originals.has_another_build_id(image, binary) else 0
+        return Standing(originals.patched_bytes(image, binary) + for_its_id)
     return fit_of(binary, wanted).standing
 
 

@@ -56,7 +56,7 @@ def symbolize(capture: Capture, plugins: Plugins, context: Context) -> Profile:
     table.keep_given(given)
     for module in sorted(lookups, key=lambda index: str(capture.modules[index])):
         table.name(capture.modules[module], lookups[module], *answers.get(module, _Answers({}, {})))
-    profile = table.profile({capture.modules[index]: report for index, report in reports.items()})
+    profile = table.profile(_by_module(reports, capture.modules))
     return without_unused(profile) if capture._guessed else profile
 
 
@@ -115,6 +115,14 @@ def _ask(
     inlines = chain.inlines(addresses)
     report._has_message_on_lines = context._reporter.messages_given > messages_before
     return _Answers(functions, inlines)
+
+
+def _by_module(reports: Mapping[int, ModuleReport], modules: Sequence[Module]) -> dict[Module, ModuleReport]:
+    """Merged captures whose searches ended at equal files have one module, and the doubts of all."""
+    joined: dict[Module, ModuleReport] = {}
+    for index, report in reports.items():
+        joined[modules[index]] = report._with_doubts_of(joined.get(modules[index]))
+    return joined
 
 
 def _with_modules(capture: Capture, modules: list[Module]) -> Capture:

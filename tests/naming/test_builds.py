@@ -1,6 +1,7 @@
 """Telling builds apart where there is no timestamp, and naming a saved profile later."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -174,6 +175,38 @@ def test_a_build_in_which_a_few_calls_moved_does_not_hide_the_one_beside_the_cap
     write(calling(), "m.dll")
     assert run(partly_moved, "--libs", "calls/other").warnings == []
     assert "is a worse fit than" in run("doctor", partly_moved, "--libs", "calls/other").out
+
+
+def test_a_merge_keeps_the_doubt_of_each_folders_capture(run, write, partly_moved):
+    write(partly_moved.read_text(), "a/in.txt")
+    write(images.record_for("m.dll", calling()) + "m.dll+0x1005;m.dll+0x1000 1\n", "b/in.txt")
+    for folders in ("ab", "ba"):
+        (warning,) = run(*(f"{folder}/in.txt" for folder in folders), "--libs", "calls/other").warnings
+        assert "5 of its 30 return addresses" in warning
+
+
+@pytest.mark.parametrize("merged", [[], ["calls/other/in.txt"]], ids=["alone", "merged"])
+def test_a_build_beside_the_capture_that_fits_as_well_is_named_in_a_note(run, write, partly_moved, merged):
+    for build in ("ran", "other"):
+        write(images.record_for("m.dll", calling()) + "m.dll+0x1005;m.dll+0x1000 1\n", f"calls/{build}/in.txt")
+    result = run("calls/ran/in.txt", *merged, "--libs", "calls/other", "--strict")
+    assert (result.status, f"fits as well: {Path('calls/ran/m.dll')};" in result.err) == (0, True)
+
+
+def test_a_copy_beside_the_capture_or_a_worse_fit_there_needs_no_word(run, write, partly_moved):
+    for image in (calling(), calling(moved=5)):
+        write(image, "m.dll")
+        assert "another build" not in run(partly_moved, "--libs", "calls/ran").err
+
+
+def test_a_clearly_better_fit_beside_the_capture_wins_over_one_that_raises_no_doubt(load, write):
+    call = b"\xe8\0\0\0\0\x90\x90\x90"
+    ran, other = (call * 100, call * 97 + b"\x90" + call * 3)
+    for path, code in {"m.dll": ran, "other/m.dll": other}.items():
+        image = write(images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0), path).read_bytes()
+    stacks = (f"m.dll+{0x1005 + 8 * index:#x};m.dll+0x1000 1\n" for index in range(100))
+    (report,) = load(write(images.record_for("m.dll", image) + "".join(stacks)), libs="other").reports.values()
+    assert (report.calls_missed, report.path.parent.name != "other") == (0, True)
 
 
 def test_a_guessed_caller_is_still_a_guess_when_it_is_named_later(run, load, write):

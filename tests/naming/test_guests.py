@@ -10,6 +10,7 @@ from aps5conv.api import nid_of
 from tests.support import images
 from tests.support.corpus import LINUX, counts, frames_at, rows_of
 from tests.support.images import CODE, DATA, EXTERNAL
+from tests.support.viewers import output_of
 
 ORIGINAL = (LINUX / "libs/libwork.so").read_bytes()
 BIAS = 0x10000
@@ -298,6 +299,24 @@ def test_a_rebuild_with_another_build_id_must_have_the_same_code(load, write, sa
         capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
     (report,) = load(capture, libs="originals").reports.values()
     assert (report.companion_path is None) == ("another build id" in str(said)) == bool(changed_bytes)
+
+
+def test_of_two_originals_with_equal_code_the_one_with_the_images_build_id_is_taken(load, write, sampled):
+    build_id = ORIGINAL.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16
+    write(patched(ORIGINAL, build_id, 20), "originals/a.elf")
+    write(ORIGINAL, "originals/b.elf")
+    (report,) = load(sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1]), libs="originals").reports.values()
+    assert report.companion_path.name == "b.elf"
+
+
+@pytest.mark.needs("strip")
+def test_a_stripped_original_leads_to_its_debug_file(load, write, said, sampled):
+    row = next(row for row in ROWS if not row["nearest_export"].startswith(row["symbol"]))
+    build_id = ORIGINAL.partition(struct.pack("<III4s", 4, 20, 3, b"GNU"))[2][:20].hex()
+    write(ORIGINAL, f"originals/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    output_of("strip", write(ORIGINAL, "originals/game.elf"))
+    capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [int(row["lookup"], 16) + BIAS])
+    assert ([function.symbol for function in load(capture, libs="originals").functions], said) == ([row["symbol"]], [])
 
 
 def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):
