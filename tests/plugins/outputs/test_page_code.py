@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from urllib.parse import quote
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.pages import in_a_browser, use
 
 pytestmark = [in_a_browser, pytest.mark.needs("llvm-symbolizer-19")]
 BIND = "function=libDriver.prx!drv::gpu::bind(unsigned long long, bool)"
+ERASE = r"::_M_erase\("
 
 
 def lines_of_bind():
@@ -52,3 +54,14 @@ def test_it_says_if_it_lacks_some_and_then_names_no_hottest_line(run, monkeypatc
         True,
         False,
     )
+
+
+def test_code_that_is_inlined_in_its_own_clone_is_listed_once(run):
+    assert (
+        run("diff", early(STACKS), STACKS, "--libs", LIBS, "--to", "html", "--inline", "--function", ERASE).status == 0
+    )
+    rows = run("diff", early(STACKS), STACKS, "--libs", LIBS, "--json", "--inline", "--top", 0).json["self"]
+    (row,) = (row for row in rows if re.search(ERASE, row["symbol"]))
+    _, seen = use("diff.html", ["open", f"side=after&code=instructions&function={quote(row['symbol'])}"])
+    addresses = [cells[-3] for cells in seen["listings"][0] if len(cells) > 1]
+    assert (own_in(seen["listings"][0]), len(addresses)) == (row["after"], len(set(addresses)))

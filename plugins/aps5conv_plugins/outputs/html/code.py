@@ -11,7 +11,6 @@ from aps5conv.api import (
     Function,
     Instruction,
     Profile,
-    SourceListing,
     SourcePart,
     chosen_functions,
     disassemblies,
@@ -27,6 +26,9 @@ _NOT_READ = (
     "It has no debug information, or was too narrow for its lines to be read. --function or --inline reads them."
 )
 
+Group = tuple[Function, ...]
+"""The functions of one build that a row stands for, the hottest first."""
+
 
 def code_data(detail: Detail, functions: FunctionList, context: Context, changed: Sequence[Function]) -> Json:
     """The listings, and by a function's index which of them is its own.
@@ -34,25 +36,15 @@ def code_data(detail: Detail, functions: FunctionList, context: Context, changed
     Several rows of `--by line` share a listing, and several addresses a disassembly. A diff's row may have several.
     """
     members_of = {functions[row]: detail.all_as_named(row) for row in detail.counted.functions}
-    rows = list(dict.fromkeys(members_of.values()))
-    wanted = _with_their_rows(_wanted(detail, context, changed), rows)
+    groups = list(dict.fromkeys(members_of.values()))
+    wanted = _with_their_groups(_wanted(detail, context, changed), groups)
     decoded = disassemblies(detail.named, wanted, context, around=_INSTRUCTIONS_AROUND) if wanted else []
-    place = {function: index for index, listing in enumerate(decoded) for function in listing.functions}
-    held_of = {members: held for members in rows if (held := [each for each in members if each in place])}
-    sources = _sources(detail.named, list(held_of.values()), context)
-    listings = [
-        {
-            "parts": [_part(part, held) for part in source.parts],
-            "disassemblies": list(dict.fromkeys(place[function] for function in held)),
-            "leftOut": len(members) - len(held),
-        }
-        for (members, held), source in zip(held_of.items(), sources, strict=True)
-    ]
-    listing_of = {members: index for index, members in enumerate(held_of)}
+    listings = _listings(detail.named, groups, decoded, context)
+    number_of = {group: number for number, group in enumerate(listings)}
     return {
-        "listings": listings,
-        "listingOf": {index: listing_of[members] for index, members in members_of.items() if members in listing_of},
-        "disassemblies": list(map(_disassembly, decoded)),
+        "listings": list(listings.values()),
+        "listingOf": {index: number_of[group] for index, group in members_of.items() if group in listings},
+        "disassemblies": [_disassembly(listing, detail.named) for listing in decoded],
         "whyNone": _why_none(context),
         "whyNoLines": _NOT_READ if detail.lacks_some_lines else _NO_LINES,
     }
@@ -86,18 +78,32 @@ def _wanted(detail: Detail, context: Context, changed: Sequence[Function]) -> li
     return list(dict.fromkeys(wanted))
 
 
-def _with_their_rows(wanted: Sequence[Function], rows: Sequence[Sequence[Function]]) -> list[Function]:
+def _with_their_groups(wanted: Sequence[Function], groups: Sequence[Group]) -> list[Function]:
     """With the hottest of the functions that a diff joined with these."""
     asked_for = set(wanted)
-    joined = (each for members in rows if not asked_for.isdisjoint(members) for each in members[:_MOST_OF_A_ROW])
+    joined = (each for group in groups if not asked_for.isdisjoint(group) for each in group[:_MOST_OF_A_ROW])
     return list(dict.fromkeys([*wanted, *joined]))
 
 
-def _sources(profile: Profile, groups: Sequence[Sequence[Function]], context: Context) -> list[SourceListing]:
-    if not groups:
-        return []
-    firsts, others = [group[0] for group in groups], {group[0]: group[1:] for group in groups}
-    return source_listings(profile, firsts, context, with_text=bool(context.settings.source), along_with=others)
+def _listings(
+    profile: Profile, groups: Sequence[Group], decoded: Sequence[Disassembly], context: Context
+) -> dict[Group, Json]:
+    """For each group of which any function has a disassembly."""
+    place = {function: index for index, listing in enumerate(decoded) for function in listing.functions}
+    shown_of = {group: shown for group in groups if (shown := [each for each in group if each in place])}
+    if not shown_of:
+        return {}
+    firsts = [shown[0] for shown in shown_of.values()]
+    others = {shown[0]: shown[1:] for shown in shown_of.values()}
+    sources = source_listings(profile, firsts, context, with_text=bool(context.settings.source), along_with=others)
+    return {
+        group: {
+            "parts": [_part(part, shown) for part in source.parts],
+            "disassemblies": list(dict.fromkeys(place[function] for function in shown)),
+            "leftOut": len(group) - len(shown),
+        }
+        for (group, shown), source in zip(shown_of.items(), sources, strict=True)
+    }
 
 
 def _why_none(context: Context) -> str:
@@ -105,10 +111,12 @@ def _why_none(context: Context) -> str:
     return f"The page holds the code of the functions {held}. --function or --top chooses others."
 
 
-def _disassembly(listing: Disassembly) -> Json:
+def _disassembly(listing: Disassembly, profile: Profile) -> Json:
     no_file = "the build that ran was not at hand when the page was made; see aps5conv doctor"
+    module = listing.function.module
     return {
         "function": listing.function.name,
+        "build": profile.modules.index(module) if module in profile.modules else -1,
         "neighbours": len(listing.functions) - 1,
         "instructions": list(map(_instruction, listing.instructions)),
         "remark": without_paths(listing.remark, no_file),

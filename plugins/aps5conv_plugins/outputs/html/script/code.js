@@ -97,7 +97,7 @@ function source(data, tally, { parts }) {
  * @param {Listing} listing
  */
 function instructions(data, tally, listing) {
-  const disassemblies = listing.disassemblies.map((index) => tally.run.data.code.disassemblies[index]);
+  const disassemblies = withoutRepeats(listing.disassemblies.map((index) => tally.run.data.code.disassemblies[index]));
   const counted = disassemblies.flatMap((each) => each.instructions);
   const rows = new Rows(data, tally, counted);
   const remarks = new Set(disassemblies.map((each) => each.remark).filter(Boolean));
@@ -105,10 +105,26 @@ function instructions(data, tally, listing) {
   const neighbours = disassemblies.reduce((sum, each) => sum + each.neighbours, 0);
   if (neighbours) notes.push(note(`With ${neighbours} more addresses near it, in no known function.`));
   for (const each of disassemblies) {
-    if (disassemblies.length > 1) rows.addHeading(element("bdi", "name", each.function));
+    if (disassemblies.length > 1 && each.instructions.length) rows.addHeading(element("bdi", "name", each.function));
     addInstructions(rows, each);
   }
   return counted.length ? [...notes, rows.table()] : notes;
+}
+
+/**
+ * Where one of a row's functions is inlined in another, both have those instructions. They stay with the host.
+ * @param {Disassembly[]} disassemblies
+ */
+function withoutRepeats(disassemblies) {
+  const shown = new Set();
+  for (const { build, instructions } of disassemblies) {
+    for (const { rva, host } of instructions) if (!host) shown.add(`${build} ${rva}`);
+  }
+  return disassemblies.map((each) => {
+    const instructions = each.instructions.filter(({ rva, host }) => !host || !shown.has(`${each.build} ${rva}`));
+    for (const { rva } of instructions) shown.add(`${each.build} ${rva}`);
+    return { ...each, instructions };
+  });
 }
 
 /**

@@ -143,6 +143,7 @@ import { byId } from "./dom.js";
 /**
  * @typedef {object} Disassembly
  * @property {string} function
+ * @property {number} build The same number for those of one module's file.
  * @property {number} neighbours How many other addresses of no known function it stands for.
  * @property {Instruction[]} instructions
  * @property {string} remark Why the instructions are not decoded.
