@@ -148,8 +148,9 @@ class Rejection(NamedTuple):
 
 
 AMBIGUOUS = "one of several different files that fit"
-AS_GOOD = "another build that fits as well, in a later place"
 """The reason for which each of them is refused."""
+
+AS_GOOD = "another build that fits as well, in a later place"
 
 
 def most_telling(rejections: Iterable[Rejection]) -> Rejection:

@@ -133,7 +133,7 @@ def _about_each_module(reports: Mapping[Module, ModuleReport], settings: Setting
             yield "note", f"{module.name}: using {report.path}, which has its size and timestamp"
         if rivals := [str(rival.path) for rival in report._rivals]:
             doubt = f"using {report.path}, but another build fits as well: {listed(rivals)}"
-            yield "note", f"{module.name}: {doubt}; if that one ran, the names may be wrong, so pass it first in --libs"
+            yield "note", f"{module.name}: {doubt}; if that one ran, the names may be wrong, so let --libs hold only it"
         if report.failures:
             by_failed_sources[tuple(report.failures)].append(module)
     for modules in by_failed_sources.values():

@@ -54,7 +54,7 @@ def binaries_of(
             report.calls_checked, report.calls_missed = search.fit.calls
             report.sampled_checked, report.sampled_missed = search.fit.sampled
         near = (binary.path.parent, *search.wanted.near)
-        binary = _with_original(binary, near, report, finder)
+        binary = _with_original(binary, near, report, finder, context)
         if not binary.debug and (wanted := _companions_of(binary, near, context)):
             report._debug_name = wanted["debug"].name if "debug" in wanted else None
             waiting.append(_SetAside(index, search.wanted, binary.path, _fingerprint(binary), wanted))
@@ -106,29 +106,28 @@ def _status(module: Module) -> Status:
     return "unverified" if module.identity is None or module.identity.timestamp is None else "weak"
 
 
-def _with_original(binary: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder) -> Binary:
+def _with_original(
+    binary: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder, context: Context
+) -> Binary:
     """An original is known by the image's code, so it is looked for while that is at hand."""
     wanted = companions.original_of(binary, near)
     report.is_guest = wanted is not None
     if wanted and "symbols" not in binary.tables:
         for search, original in finder.find([Search(wanted, report.rejected_companions)]):
-            report.companion_path = search.found_at
-            binary = with_companion(binary, wanted, original)
             assert isinstance(original, Binary)
+            report.companion_path = search.found_at
             report.patched_bytes = originals.patched_bytes(binary, original)
-            if "symbols" not in original.tables:
-                binary = _with_the_originals_debug_file(binary, original, near, report, finder)
+            binary = with_companion(binary, wanted, _or_its_debug_file(original, near, report, finder, context))
     return binary
 
 
-def _with_the_originals_debug_file(
-    image: Binary, original: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder
-) -> Binary:
-    if wanted := companions.debug_file_of(original, (original.path.parent, *near)):
-        for search, debug in finder.find([Search(wanted, report.rejected_companions, seen={real_path(original.path)})]):
-            report.companion_path = search.found_at
-            image = with_companion(image, wanted, debug)
-    return image
+def _or_its_debug_file(
+    original: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder, context: Context
+) -> Binary | bytes:
+    if wanted := _companions_of(original, (original.path.parent, *near), context).get("debug"):
+        for _, debug in finder.find([Search(wanted, report.rejected_companions, seen={real_path(original.path)})]):
+            return debug
+    return original
 
 
 def _companions_of(binary: Binary, near: tuple[Path, ...], context: Context) -> dict[str, Wanted]:

@@ -1,5 +1,6 @@
 """Asks each locator in turn for the files that are still wanted, and puts what it suggests to the gate."""
 
+import filecmp
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -104,7 +105,7 @@ class Finder:
                 if file and search.found_at and not search.is_open:
                     if isinstance(file, Binary) and search.fit:
                         later = self._at_hand(self._locators[position:], search.wanted)
-                        file = _or_a_better_build(search, file, search.fit.standing, later)
+                        file = _or_a_better_build(search, file, later)
                     yield search, file
                 del file
         for search in searches:
@@ -154,20 +155,26 @@ def _choose(search: Search, paths: Iterable[Path]) -> Binary | bytes | None:
     return file
 
 
-def _or_a_better_build(search: Search, best: Binary, standing: Standing, later: Iterable[Path]) -> Binary:
+def _or_a_better_build(search: Search, first: Binary, later: Iterable[Path]) -> Binary:
     """A capture with few addresses fits many builds, so one in --libs may hide the one that ran beside the capture."""
-    for path, other in _passing(search, later):
-        if not isinstance(other, Binary) or is_same_build(best, other, search.wanted, trusts_timestamps=False):
-            continue
-        fit = fit_of(other, search.wanted)
-        if fit.standing.clearly_beats(standing):
-            search.consider(_Choice(path, fit, ()))
-            best, standing = other, fit.standing
-        elif standing.clearly_beats(fit.standing):
-            search.reject([path], f"a worse fit than {best.path}")
-        else:
-            search.reject([path], AS_GOOD)
+    unlike = (path for path in later if real_path(path) not in search.seen and not _is_a_copy(path, first.path))
+    others = (other for _, other in _passing(search, unlike) if isinstance(other, Binary))
+    best, as_good = _best_build(search, first, others, is_sure=False)
+    if first.path in as_good:  # The earlier place wins.
+        as_good.remove(first.path)
+        best, as_good = first, [best.path, *as_good]
+    search.reject(as_good, AS_GOOD)
+    if best is not first:
+        search.choice = _Choice(best.path, fit_of(best, search.wanted), ())
     return best
+
+
+def _is_a_copy(path: Path, other: Path) -> bool:
+    """It is told without holding both in memory, as the gate would."""
+    try:
+        return filecmp.cmp(path, other, shallow=False)
+    except OSError:
+        return False
 
 
 def _is_second_best(companion: Binary | bytes | None, wanted: Wanted) -> bool:

@@ -25,7 +25,8 @@ def is_same_build(one: Binary, other: Binary, wanted: Wanted, *, trusts_timestam
     is_stripped = not ("symbols" in one.tables and "symbols" in other.tables)
     has_same_symbols = is_stripped or all(_table(one, name) == _table(other, name) for name in ("symbols", "strings"))
     has_other_names = any(_table(one, name) != _table(other, name) for name in _NAME_TABLES)
-    return has_same_symbols and has_other_names and _code(one) == _code(other)
+    has_one_id = bool(one.build_id and other.build_id)
+    return has_same_symbols and (has_other_names or has_one_id) and _code(one) == _code(other)
 
 
 def _table(binary: Binary, name: str) -> bytes:

@@ -199,14 +199,29 @@ def test_a_copy_beside_the_capture_or_a_worse_fit_there_needs_no_word(run, write
         assert "another build" not in run(partly_moved, "--libs", "calls/ran").err
 
 
-def test_a_clearly_better_fit_beside_the_capture_wins_over_one_that_raises_no_doubt(load, write):
+def test_a_clearly_better_fit_in_a_later_place_wins_over_one_that_raises_no_doubt(run, write):
+    """The near miss is in the next place too, and the build that ran is there with and without its symbols."""
     call = b"\xe8\0\0\0\0\x90\x90\x90"
-    ran, other = (call * 100, call * 97 + b"\x90" + call * 3)
-    for path, code in {"m.dll": ran, "other/m.dll": other}.items():
-        image = write(images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0), path).read_bytes()
+    ran, other = call * 100, call * 97 + b"\x90" + call * 3
+    files = {"other": (other, "f"), "run": (other, "g"), "run/libs": (ran, ""), "libs": (ran, "right")}
+    for folder, (code, name) in files.items():
+        symbols = [(name, 1, 0, STATIC, 0x20)] if name else []
+        image = images.pe_file([(".text", 0x1000, 0x1000, code, CODE)], timestamp=0, symbols=symbols)
+        write(image, f"{folder}/m.dll")
     stacks = (f"m.dll+{0x1005 + 8 * index:#x};m.dll+0x1000 1\n" for index in range(100))
-    (report,) = load(write(images.record_for("m.dll", image) + "".join(stacks)), libs="other").reports.values()
-    assert (report.calls_missed, report.path.parent.name != "other") == (0, True)
+    result = run(write(images.record_for("m.dll", image) + "".join(stacks), "run/in.txt"), "--libs", "other", "--json")
+    assert (list(result.counts), "another build" in result.err) == (["m.dll!right"], False)
+
+
+@pytest.mark.needs("gcc", "objcopy")
+def test_files_with_one_build_id_and_equal_code_are_one_build(load, write):
+    output_of(
+        "gcc", "-g", "-shared", "-Wl,--build-id", write("int f(void) { return 7; }\n", "all/m.c"), "-o", "all/m.so"
+    )
+    Path("all/packed").mkdir()
+    output_of("objcopy", "--compress-debug-sections", "all/m.so", "all/packed/m.so")
+    (report,) = load(write("m.so+0x1100 1\n"), libs="all", unverified=True).reports.values()
+    assert report.status == "unverified"
 
 
 def test_a_guessed_caller_is_still_a_guess_when_it_is_named_later(run, load, write):

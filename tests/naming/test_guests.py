@@ -316,7 +316,9 @@ def test_a_stripped_original_leads_to_its_debug_file(load, write, said, sampled)
     write(ORIGINAL, f"originals/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
     output_of("strip", write(ORIGINAL, "originals/game.elf"))
     capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [int(row["lookup"], 16) + BIAS])
-    assert ([function.symbol for function in load(capture, libs="originals").functions], said) == ([row["symbol"]], [])
+    profile = load(capture, libs="originals")
+    assert ([function.symbol for function in profile.functions], said) == ([row["symbol"]], [])
+    assert [report.companion_path.name for report in profile.reports.values()] == ["game.elf"]
 
 
 def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):

@@ -125,7 +125,8 @@ def test_copies_of_one_build_are_not_ambiguous_and_different_weak_matches_are(lo
     write(whole, "build/a/libwork.so")
     write(whole, "build/b/libwork.so")
     assert load(write(WEAK), libs="build").functions[0].kind == "named"
-    write(whole + b"!", "build/b/libwork.so")
+    build_id = whole.partition(b"\3\0\0\0GNU\0")[2][:20]
+    write(whole.replace(build_id, build_id[::-1]), "build/b/libwork.so")
     assert load(write(WEAK), libs="build").functions[0].kind == "address"
     assert "ambiguous" in said[0]
 
