@@ -49,6 +49,8 @@ def test_the_hash_is_anyps5s():
         f"{MIX_NID} {MIX}\n".encode(),
         f'NID,name\r\n"{MIX_NID}","{MIX}"\r\n'.encode("utf-16"),
         f"NID name\r{MIX_NID}\N{NO-BREAK SPACE}{MIX}\r".encode(),
+        f"{MIX_NID}#A#B {MIX}\n".encode(),
+        f"{MIX_NID} Before\n{MIX_NID} {MIX}\n{MIX_NID} After\n".encode(),
     ],
 )
 def test_a_dictionary_names_a_nid(load, write, exporting_a_nid, saved):

@@ -18,7 +18,7 @@ from aps5conv.api import MODULE_BYTES, Binary, Context, Symbol, nid_of
 _NID = re.compile(r"([A-Za-z0-9+-]{10}[AEIMQUYcgkosw048])(?:#[^@]*)?(@plt)?")
 _HOST_SUFFIX = re.compile(rb"_nid_(?:postfix|disambig\d+)")
 _IDENTIFIER = re.compile(rb"[A-Za-z_][A-Za-z0-9_]{2,1023}")
-_ENTRY = re.compile(r'[\s"]*([A-Za-z0-9+-]{11})[\s,;"]+([^\s,;"]+)')
+_ENTRY = re.compile(r'[\s"]*([A-Za-z0-9+-]{11})(?:#[^\s,;"]*)?[\s,;"]+([^\s,;"]+)')
 _MOST_FOLDERS_UP = 6
 _ELF_HEADER = struct.Struct("<40xQ12xH")  # Where the section headers are, and how many.
 _ELF_SECTION = struct.Struct("<4xI16xQQI20x")  # Its type, offset and size, and the section that it refers to.
@@ -79,9 +79,14 @@ class Dictionary:
 
 
 def parse_list(data: bytes) -> dict[str, str]:
-    """`NID NAME` lines. A spreadsheet may have put a comma, a semicolon, a tab or quotes in."""
-    text = data.decode(json.detect_encoding(data), "replace")
-    return {entry[1]: entry[2] for line in text.splitlines() if (entry := _ENTRY.match(line))}
+    """`NID NAME` or `NID#A#B NAME` lines. A spreadsheet may have put a comma, a semicolon, a tab or quotes in."""
+    lines = data.decode(json.detect_encoding(data), "replace").splitlines()
+    names: dict[str, str] = {}
+    for entry in filter(None, map(_ENTRY.match, lines)):
+        nid, name = entry.groups()
+        if nid not in names or nid_of(name.encode()) == nid:  # Lists that were joined may disagree.
+            names[nid] = name
+    return names
 
 
 def _places_for(binary: Binary, context: Context) -> _Places:
