@@ -90,7 +90,7 @@ def _in_code(binary: Binary, table: bytes) -> list[tuple[int, int, int]]:
         raise Error("a symbol table ends in the middle of a symbol")
     records = _RECORD.iter_unpack(table)
     sections: Container[int] = {index for index, section in enumerate(binary.sections) if section.is_code}
-    if not any(section.name for section in binary.sections):  # Without their headers, only addresses tell.
+    if not _symbols_tell_their_sections(binary):
         code = [(section.rva, section.end) for section in binary.sections if section.is_code]
         first, last = min(code, default=(0, 0))[0], max(code, default=(0, 0))[1]
         records, sections = (
@@ -102,6 +102,11 @@ def _in_code(binary: Binary, table: bytes) -> list[tuple[int, int, int]]:
         for name, info, section, start, size in records
         if section in sections and name and info & 0xF in _CODE_TYPES
     ]
+
+
+def _symbols_tell_their_sections(binary: Binary) -> bool:
+    """Not without section headers. And mold 2.40 gives a debug file a section `PHDR`, which its symbols don't count."""
+    return any(section.name for section in binary.sections) and not binary.section_named("PHDR")
 
 
 def _without_inner_labels(ends: dict[int, int]) -> list[int]:

@@ -217,6 +217,16 @@ def test_molds_separate_debug_file_gives_names_and_inlines(frames_in, said, hide
 
 
 @needs_elf_tools
+@pytest.mark.needs("mold-2")
+def test_molds_separate_debug_file_names_the_first_section_of_code(run, write):
+    source = write("int work(void) { return 0x11223344; }\n", "m.c")
+    flags = ["-shared", "-nostdlib", "-fvisibility=hidden", "-Wl,--separate-debug-file,--no-detach"]
+    output_of("gcc", "-g", linking_with("mold-2"), *flags, source, "-o", "m.so")
+    capture = write(f"m.so+{address_of('$0x11223344', 'm.so'):#x} 1\n")
+    assert list(run(capture, "--unverified", "--json").counts) == ["m.so!work"]
+
+
+@needs_elf_tools
 @pytest.mark.needs("g++")
 @pytest.mark.parametrize("llvm", ["works", "is missing", "fails", "only complains"])
 def test_a_headers_code_has_its_own_file_and_name(run, write, hide_llvm, wrap_llvm, llvm):
