@@ -181,10 +181,13 @@ class ModuleReport:
     companion_path: Path | None = None
     """The debug file, Breakpad file or original that was used."""
     rejected_companions: list[Rejection] = field(default_factory=list)
+    _refused_debug_files: tuple[Rejection, ...] = field(default=(), repr=False, kw_only=True)
+    """Those of them that were tried, all in vain, for a debug file to go with its PDB or its original."""
     is_guest: bool = False
     """Whether the file is one that AnyPS5's relinker made from the game's own code."""
     patched_bytes: int = 0
     """How many bytes of a guest's code differ from its original's."""
+    _original_has_another_id: bool = field(default=False, repr=False, kw_only=True)
     calls_checked: int = 0
     calls_missed: int = 0
     """The return addresses in it, and those that follow no call in the file.

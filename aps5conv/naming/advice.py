@@ -32,6 +32,7 @@ def messages(profile: Profile, settings: Settings) -> Iterator[Message]:
     yield from _about_each_module(searched, settings)
     yield from _about_sampled_addresses(saved | searched)
     yield from _about_patches(searched)
+    yield from _about_rebuilt_originals(searched)
     if settings.inline and not profile.has_lines and _nothing_explains_the_lack_of_lines(searched):
         yield "note", "no source lines were found; they need a full PDB, a debug file or a build with -g"
     yield from _about_missing_files(profile, searched, settings)
@@ -158,6 +159,13 @@ def _about_patches(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
     yield "note", note
 
 
+def _about_rebuilt_originals(reports: Mapping[Module, ModuleReport]) -> Iterator[Message]:
+    if modules := [module for module, report in reports.items() if report._original_has_another_id]:
+        files = listed([str(reports[module].companion_path) for module in modules])
+        doubt = f"named from a build with equal code but another build id ({files})"
+        yield "note", f"{_names(modules)}: {doubt}; names and lines are wrong where its source has changed since"
+
+
 def _about_missing_files(
     profile: Profile, reports: Mapping[Module, ModuleReport], settings: Settings
 ) -> Iterator[Message]:
@@ -196,17 +204,26 @@ def _problem(module: Module, report: ModuleReport, settings: Settings) -> str | 
         return f"not named: {recorded}{_why_refused(report.rejected)}; {fix}"
     if doubt := _doubt_about_the_build(module, report):
         return doubt
+    if telling := _worth_a_word(report._refused_debug_files):
+        return _unused_debug_file(telling)
     if report.pdb_path or report.companion_path:
         return None
     if report.rejected_pdbs:
         return f"its PDB is not used: {_why_refused(report.rejected_pdbs)}; put this build's PDB beside it"
-    # Another program in --libs may well be as large as a guest's original.
-    telling = [each for each in report.rejected_companions if each.cause != "other" or each.reason == AMBIGUOUS]
-    if telling:
+    if telling := _worth_a_word(report.rejected_companions):
         if report.is_guest:
             return f"no original is used: {_why_refused(telling)}; let --libs hold only the one that was relinked"
-        return f"its debug file is not used: {_why_refused(telling)}; put this build's beside it"
+        return _unused_debug_file(telling)
     return None
+
+
+def _worth_a_word(rejections: Iterable[Rejection]) -> list[Rejection]:
+    """Another program in --libs may well be as large as a guest's original."""
+    return [each for each in rejections if each.cause != "other" or each.reason == AMBIGUOUS]
+
+
+def _unused_debug_file(rejections: Sequence[Rejection]) -> str:
+    return f"its debug file is not used: {_why_refused(rejections)}; put this build's beside it"
 
 
 def _is_known_by_its_timestamp(module: Module) -> bool:

@@ -117,17 +117,21 @@ def _with_original(
             assert isinstance(original, Binary)
             report.companion_path = search.found_at
             report.patched_bytes = originals.patched_bytes(binary, original)
-            binary = with_companion(binary, wanted, _or_its_debug_file(original, near, report, finder, context))
+            report._original_has_another_id = originals.has_another_build_id(binary, original)
+            its_debug_file = _companions_of(original, (original.path.parent, *near), context).get("debug")
+            debug = _debug_file(its_debug_file, original, report, finder) if its_debug_file else None
+            binary = with_companion(binary, wanted, debug or original)
     return binary
 
 
-def _or_its_debug_file(
-    original: Binary, near: tuple[Path, ...], report: ModuleReport, finder: Finder, context: Context
-) -> Binary | bytes:
-    if wanted := _companions_of(original, (original.path.parent, *near), context).get("debug"):
-        for _, debug in finder.find([Search(wanted, report.rejected_companions, seen={real_path(original.path)})]):
-            return debug
-    return original
+def _debug_file(wanted: Wanted, owner: Binary, report: ModuleReport, finder: Finder) -> Binary | None:
+    """For a module that has a companion already."""
+    search = Search(wanted, seen={real_path(owner.path)})
+    debug = next((file for _, file in finder.find([search]) if isinstance(file, Binary)), None)
+    report.rejected_companions += search.rejected
+    if debug is None:
+        report._refused_debug_files = tuple(search.rejected)
+    return debug
 
 
 def _companions_of(binary: Binary, near: tuple[Path, ...], context: Context) -> dict[str, Wanted]:
@@ -176,10 +180,9 @@ def _with_companions(
 def _with_linked_file(binary: Binary, set_aside: _SetAside, report: ModuleReport, finder: Finder) -> Binary:
     """The debug file that a module links to counts beside its PDB, to which GNU ld gives only public symbols."""
     wanted = set_aside.companions.get("debug")
-    if wanted and binary.section_named(".gnu_debuglink"):
-        for search, debug in finder.find([Search(wanted, report.rejected_companions, seen={real_path(binary.path)})]):
-            report.companion_path = search.found_at
-            binary = with_companion(binary, wanted, debug)
+    if wanted and binary.section_named(".gnu_debuglink") and (debug := _debug_file(wanted, binary, report, finder)):
+        report.companion_path = debug.path
+        return with_companion(binary, wanted, debug)
     return binary
 
 

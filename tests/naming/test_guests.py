@@ -303,6 +303,16 @@ def test_a_rebuild_with_another_build_id_must_have_the_same_code(load, write, sa
     assert (report.companion_path is None) == ("another build id" in str(said)) == bool(changed_bytes)
 
 
+def test_a_rebuild_that_only_renamed_a_function_draws_a_note(run, write, sampled):
+    build_id = ORIGINAL.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16
+    capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
+    name = ROWS[0]["symbol"].encode()
+    write(patched(ORIGINAL, build_id, 20).replace(name, name.swapcase()), "rebuilt/game.elf")
+    write(ORIGINAL, "relinked/game.elf")
+    assert f"another build id ({Path('rebuilt/game.elf')})" in run(capture, "--libs", "rebuilt").err
+    assert "build id" not in run(capture, "--libs", "relinked").err
+
+
 def test_of_two_originals_with_equal_code_the_one_with_the_images_build_id_is_taken(load, write, sampled):
     build_id = ORIGINAL.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16
     write(patched(ORIGINAL, build_id, 20), "originals/a.elf")
@@ -321,6 +331,19 @@ def test_a_stripped_original_leads_to_its_debug_file(load, write, said, sampled)
     profile = load(capture, libs="originals")
     assert ([function.symbol for function in profile.functions], said) == ([row["symbol"]], [])
     assert [report.companion_path.name for report in profile.reports.values()] == ["game.elf"]
+
+
+@pytest.mark.needs("objcopy")
+def test_a_stripped_originals_wrong_debug_file_costs_a_warning(run, write, sampled):
+    write(ORIGINAL, "originals/game.debug")
+    original = write(ORIGINAL, "originals/game.elf")
+    output_of("objcopy", "--strip-all", "--add-gnu-debuglink=originals/game.debug", original)
+    capture = sampled(images.wrap_elf(ORIGINAL, bias=BIAS), [START + 1])
+    write((LINUX / "libs/host").read_bytes(), "originals/game.debug")
+    (warning,) = run(capture, "--libs", "originals").warnings
+    assert f"its debug file is not used: {Path('originals/game.debug')} is another build's" in warning
+    write(ORIGINAL, "originals/older/game.debug")
+    assert run(capture, "--libs", "originals").warnings == []
 
 
 def test_a_consoles_file_without_its_sections_is_not_damaged(load, write, said):

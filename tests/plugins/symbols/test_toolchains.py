@@ -161,6 +161,18 @@ def test_a_pdb_does_not_hide_the_debug_file_that_its_module_links_to(frames_in, 
     assert "PDB" not in "".join(said)
 
 
+@pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objcopy")
+def test_a_pdb_does_not_hide_that_the_linked_debug_file_is_another_builds(run, write):
+    build = [f"{MINGW}gcc", "-g", "-shared", PREBUILT / "inlined.c"]
+    output_of(*build, "-O1", "-Wl,--pdb=m.pdb", "-o", "m.dll")
+    output_of(f"{MINGW}objcopy", "--only-keep-debug", "m.dll", "m.debug")
+    output_of(f"{MINGW}objcopy", "--strip-all", "--add-gnu-debuglink=m.debug", "m.dll")
+    output_of(*build, "-O0", "-o", "m.debug")
+    (warning,) = run(write("m.dll+0x1000 1\n"), "--unverified").warnings
+    assert "its debug file is not used" in warning
+    assert "m.debug is another build's" in warning
+
+
 @pytest.mark.needs(f"{MINGW}gcc", f"{MINGW}objdump", "addr2line")
 def test_a_pdb_without_lines_leaves_them_to_the_dwarf(frames_in, said, hide_llvm):
     flags = ["-O1", "-g", "-shared", "-Wl,--pdb=m.pdb,--image-base=0x10000000"]
