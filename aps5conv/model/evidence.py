@@ -21,6 +21,11 @@ class Evidence(NamedTuple):
         share = _SHARE_TO_DOUBT if self.strays > 1 else 1 / 2
         return self.strays > 0 and self.strays >= share * self.checked
 
+    @property
+    def raises_a_strong_doubt(self) -> bool:
+        """One that a stray word or two cannot explain."""
+        return self.raises_a_doubt and self.strays >= _FEWEST_STRAYS_TO_REFUSE
+
 
 def of_captures(checked: Sequence[Collection[int]], strays: Set[int]) -> Evidence:
     """Of all captures together, unless one of them tells against the file: the others would drown its evidence."""

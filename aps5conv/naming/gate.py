@@ -84,8 +84,12 @@ def is_told_by_its_code(wanted: Wanted, binary: Binary) -> bool:
 
 
 def disagrees_despite_its_timestamp(wanted: Wanted, binary: Binary) -> bool:
-    """Whether the calls would refuse this module, if it had none. Builds may share one, as from SOURCE_DATE_EPOCH."""
-    return _has_a_timestamp(wanted) and not wanted._build_id and calls.weigh(binary, wanted).refutes
+    """Whether the calls speak against this module. Builds may share a timestamp, as from SOURCE_DATE_EPOCH."""
+    if not _has_a_timestamp(wanted) or wanted._build_id:
+        return False
+    evidence = calls.weigh(binary, wanted)
+    # A recording's stacks also pass through code that was interrupted, as by a page fault, where no call need be.
+    return evidence.refutes if wanted.loaded_from else evidence.raises_a_strong_doubt
 
 
 def shares_its_build_id(binary: Binary) -> bool:

@@ -124,6 +124,16 @@ def test_a_fixed_timestamp_does_not_hide_that_the_calls_moved_also_once_it_is_sa
 
 
 @pytest.mark.usefixtures("with_a_fixed_timestamp")
+def test_a_fixed_timestamp_does_not_hide_that_a_few_calls_moved(run, load, write):
+    for moved in (2, 3):
+        write(calling(moved=moved, timestamp=7), f"{moved} moved/m.dll")
+    assert run("a.txt", "--libs", "2 moved").err == ""
+    assert "follow no call" in run("a.txt", "--libs", "3 moved").err
+    (report,) = load("a.txt", libs=["3 moved", "fixed/a"]).reports.values()
+    assert report.path.parent.name == "a"
+
+
+@pytest.mark.usefixtures("with_a_fixed_timestamp")
 @pytest.mark.parametrize("ran", "ab")
 def test_of_two_builds_with_one_timestamp_the_one_that_ran_is_taken(load, write, ran):
     (among_both,) = load(f"{ran}.txt", libs="fixed").reports.values()
