@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from aps5conv_plugins.locators.stores import cache, servers
+from aps5conv_plugins.locators.stores.client import Client
 from tests.plugins.locators.entries import (
     DLL,
     DLL_PATH,
@@ -137,6 +138,17 @@ def test_a_bad_answer_costs_a_warning_and_is_neither_kept_nor_remembered(fetch, 
     assert list(Path().glob("cache/**/*")) == []
     monkeypatch.setattr(servers, "SILENCE_SECONDS", 15)
     assert fetch(SMALL["stacks"], *[mood] * (reason != "timed out"), "good") == SMALL_COUNTS
+
+
+def test_a_server_that_never_ends_its_answer_does_not_keep_the_next_from_being_asked(fetch, said, monkeypatch):
+    def impatient_with_the_first(address, silence_seconds, *others):
+        monkeypatch.setattr(servers, "SILENCE_SECONDS", 0.2 if "/drip" in address.shown else 15)
+        return Client(address, 15, *others)
+
+    monkeypatch.setattr(servers, "Client", impatient_with_the_first)
+    assert fetch(SMALL["stacks"], "drip", "good") == SMALL_COUNTS
+    (warning,) = said
+    assert ("/drip" in warning, "timed out" in warning) == (True, True)
 
 
 def test_the_time_to_unpack_is_not_the_servers_silence(names, serve, said, monkeypatch):
