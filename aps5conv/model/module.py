@@ -38,6 +38,9 @@ Addresses = Literal["rva", "file offset", "from first segment"]
 """
 
 
+_FIXED_ADDRESSES = range(1 << 32)
+
+
 class Module(NamedTuple):
     name: str
     records: tuple[Identity, ...] = ()
@@ -54,12 +57,20 @@ class Module(NamedTuple):
         """Whether it is one of the libraries through which a thread waits."""
         return libraries.is_system(self.name)
 
-    def as_recorded(self, *, build_id: str = "", path: str = "", addresses: Addresses = "rva") -> "Module":
+    def as_recorded(
+        self,
+        *,
+        build_id: str = "",
+        path: str = "",
+        addresses: Addresses = "rva",
+        code_mapping: tuple[int, int] | None = None,
+    ) -> "Module":
         """The module with what a recorder such as perf knows of it besides its name and identity."""
         if not build_id and not path and addresses == "rva":
             return Module(*self)
+        is_telling = addresses == "file offset" and code_mapping and code_mapping[0] in _FIXED_ADDRESSES
         recorded = _RecordedModule(*self)
-        recorded._facts = build_id.lower(), path, addresses
+        recorded._facts = _Facts(build_id.lower(), path, addresses, code_mapping if is_telling else None)
         return recorded
 
     @property
@@ -80,6 +91,14 @@ class Module(NamedTuple):
         return "rva"
 
     @property
+    def code_mapping(self) -> tuple[int, int] | None:
+        """For file offsets: an address at which its code was mapped, and the offset that lay there.
+
+        It is kept only below 4 GiB, where programs with a fixed address lie. Others differ from run to run.
+        """
+        return None
+
+    @property
     def is_recorded(self) -> bool:
         """Whether the capture says anything of its build."""
         return bool(self.records or self.build_id)
@@ -90,31 +109,42 @@ class Module(NamedTuple):
         return bool(self.build_id or (self.identity and self.identity.is_strong))
 
 
+class _Facts(NamedTuple):
+    build_id: str = ""
+    path: str = ""
+    addresses: Addresses = "rva"
+    code_mapping: tuple[int, int] | None = None
+
+
 class _RecordedModule(Module):
     """These facts are no fields, because programs unpack a Module as the tuple that it is."""
 
-    _facts: tuple[str, str, Addresses] = ("", "", "rva")
+    _facts = _Facts()
 
     @property
     def build_id(self) -> str:
-        return self._facts[0]
+        return self._facts.build_id
 
     @property
     def path(self) -> str:
-        return self._facts[1]
+        return self._facts.path
 
     @property
     def addresses(self) -> Addresses:
-        return self._facts[2]
+        return self._facts.addresses
+
+    @property
+    def code_mapping(self) -> tuple[int, int] | None:
+        return self._facts.code_mapping
 
     def _replace(self, **changes: Any) -> Any:
-        changed = Module(*self)._replace(**changes)
-        return changed.as_recorded(build_id=self.build_id, path=self.path, addresses=self.addresses)
+        return Module(*self)._replace(**changes).as_recorded(**self._facts._asdict())
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Module):
             return NotImplemented
-        return tuple.__eq__(self, other) and (self.build_id, self.addresses) == (other.build_id, other.addresses)
+        counts_alike = (self.addresses, self.code_mapping) == (other.addresses, other.code_mapping)
+        return tuple.__eq__(self, other) and self.build_id == other.build_id and counts_alike
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -124,6 +154,8 @@ class _RecordedModule(Module):
     def __repr__(self) -> str:
         """Modules are sorted by their text, so equal ones have the same, and others not."""
         more = f" {self.build_id} {self.addresses}" if self.build_id or self.addresses != "rva" else ""
+        if self.code_mapping:
+            more += f" {self.code_mapping}"
         return repr(Module(*self)) + more
 
 

@@ -2,6 +2,9 @@
 
 from aps5conv.model.module import Addresses
 from aps5conv.naming.binary import Binary
+from aps5conv.naming.headers import elf
+
+_PAGE = 0x1000
 
 
 def to_rva(binary: Binary, addresses: Addresses, address: int, *, is_return: bool) -> int | None:
@@ -15,3 +18,16 @@ def to_rva(binary: Binary, addresses: Addresses, address: int, *, is_return: boo
                 return address - part.offset + part.rva
         return None
     return address
+
+
+def shift_of_offsets(binary: Binary, code_mapping: tuple[int, int] | None) -> int:
+    """What to add to an offset in the file that ran, for that in this one.
+
+    To make room for a longer header, patchelf moves all of a fixed-address program within its file. The build id and
+    the addresses stay.
+    """
+    if code_mapping is None or not elf.has_a_fixed_address(binary._file):
+        return 0
+    address, offset = code_mapping
+    on_that_page = [segment for segment in binary.segments if segment.rva - _PAGE < address < segment.end]
+    return min((address - segment.rva + segment.offset - offset for segment in on_that_page), key=abs, default=0)

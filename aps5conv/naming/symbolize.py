@@ -11,7 +11,7 @@ from aps5conv.analysis.rewrite import without_unused
 from aps5conv.model.capture import Capture, Location
 from aps5conv.model.module import NO_MODULE, Module, ModuleReport
 from aps5conv.model.profile import Profile
-from aps5conv.naming.addresses import to_rva
+from aps5conv.naming.addresses import shift_of_offsets, to_rva
 from aps5conv.naming.answers import SourceLines
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.chain import Chain, Verdict
@@ -80,9 +80,10 @@ def _lookups(capture: Capture) -> tuple[dict[int, dict[int, int]], list[int]]:
 
 def _move_to_rvas(binary: Binary, module: Module, lookups: dict[int, int], locations: list[Location]) -> None:
     """Change the module's lookups and locations in place. An address that is in no code is not looked up."""
+    shift = shift_of_offsets(binary, module.code_mapping)
     for index, lookup in lookups.items():
         _, address, is_return = location = locations[index]
-        rva = to_rva(binary, module.addresses, address or 0, is_return=is_return)
+        rva = to_rva(binary, module.addresses, (address or 0) + shift, is_return=is_return)
         if rva is None:
             lookups[index] = -1
         else:

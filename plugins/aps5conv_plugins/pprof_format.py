@@ -48,6 +48,8 @@ class Extras(TypedDict):
     """Likewise."""
     filters: NotRequired[list[str]]
     """Only if they are known, and outside `origin` likewise."""
+    code_mappings: NotRequired[list[Any]]
+    """For each mapping, its module's `code_mapping`. Only if there is any, and outside `recorded` likewise."""
 
 
 def as_comment(extras: Extras, samples: int, total: int, names: Sequence[str]) -> str:

@@ -21,7 +21,7 @@ _DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_GNU_HASH = 0, 4, 5, 6
 _SHT_NULL, _SHT_STRTAB, _SHT_NOTE, _SHT_NOBITS = 0, 3, 7, 8
 _NT_GNU_BUILD_ID = 3
 _SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 2, 4, 0x400
-_EM_X86_64 = 62
+_EM_X86_64, _ET_EXEC = 62, 2
 _CONSOLES_FILE_TYPES = range(0xFE00, 0xFF00)  # From ET_LOOS to ET_HIOS.
 _SYMBOL_TABLES = {2: ("symbols", "strings"), 11: ("dynamic_symbols", "dynamic_strings")}
 # These are all that AnyPS5's relinker gives a program. They cover only what it adds, and none of the game's code.
@@ -67,7 +67,7 @@ def identity_of(file: FileBytes) -> Identity | None:
 def read_headers(file: FileBytes, identity: Identity) -> Headers:
     _, offset, _, count, names_index = _HEADER.unpack(file[: _HEADER.size])
     if count and offset + count * _SECTION.size > len(file):
-        if int.from_bytes(file[16:18], "little") not in _CONSOLES_FILE_TYPES:
+        if _file_type(file) not in _CONSOLES_FILE_TYPES:
             raise Error("its section table lies beyond the end of the file")
         count = 0  # The console's files are shipped with their segments alone.
     rows = [_SectionRow(*row) for row in _SECTION.iter_unpack(file[offset : offset + count * _SECTION.size])]
@@ -117,6 +117,14 @@ def read_headers(file: FileBytes, identity: Identity) -> Headers:
 
 def is_x86_64(file: FileBytes) -> bool:
     return int.from_bytes(file[18:20], "little") == _EM_X86_64
+
+
+def has_a_fixed_address(file: FileBytes) -> bool:
+    return has_header(file) and _file_type(file) == _ET_EXEC
+
+
+def _file_type(file: FileBytes) -> int:
+    return int.from_bytes(file[16:18], "little")
 
 
 def _check_strings(file: FileBytes, strings: _SectionRow, rows: Sequence[_SectionRow]) -> None:

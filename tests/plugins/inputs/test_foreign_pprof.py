@@ -180,11 +180,13 @@ def test_any_pattern_is_applied_to_whole_names_or_refused(pattern):
     assert dropped == {name for name in names if re.fullmatch(pattern, name)}
 
 
-def test_a_mapping_with_a_build_id_and_no_names_is_named_through_the_gate(load, write):
+@pytest.mark.parametrize("base", [0x700000, 0x1000], ids=["above its own addresses", "among them"])
+def test_a_mapping_with_a_build_id_and_no_names_is_named_through_the_gate(load, write, base):
     strings = ["", "samples", "count", "/gone/libwork.so", "bd56da312663cf9092ab875f03afbdb04fceb4ae"]
     message = profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
-    message.mapping.add(id=1, memory_start=0x701000, memory_limit=0x703000, file_offset=0x1000, filename=3, build_id=4)
-    message.location.add(id=1, mapping_id=1, address=0x701D34)
+    start, limit = base + 0x1000, base + 0x3000
+    message.mapping.add(id=1, memory_start=start, memory_limit=limit, file_offset=0x1000, filename=3, build_id=4)
+    message.location.add(id=1, mapping_id=1, address=base + 0x1D34)
     message.sample.add(location_id=[1], value=[2])
     profile = load(write(message.SerializeToString()), libs=LINUX / "libs", names="short")
     assert counts(profile) == {"libwork.so!work::shade": (2, 2)}

@@ -89,6 +89,13 @@ def test_a_recording_of_format_version_3_opens_whole(load):
     assert (profile.unit.of, profile.threads[0].ticks_a_second) == ("cpu-clock", 1000)
 
 
+def test_a_fixed_address_of_format_version_3_opens_whole(load):
+    """It holds a sample at 0x401234, in code from the offset 0x2000 on, saved without names. Never write it again."""
+    profile = load(DATA / "v3-fixed-address.pb.gz")
+    assert [module.code_mapping for module in profile.modules] == [(0x401000, 0x2000)]
+    assert counts(profile) == {"game+0x2234": (1, 1)}
+
+
 def test_lines_and_fractions_of_format_version_3_open_whole(run):
     """It holds 0.25 at line 5 of w.py and 1.5 at line 6, saved `--by line`. Never write it again."""
     rows = run(DATA / "v3-lines.pb.gz", "--json").json["self"]

@@ -42,6 +42,8 @@ class Files:
         self._written_at = os.path.getmtime(source.path) if source.path else None
         self._modules: dict[tuple[File, bool], int] = {}
         self._first_mapped_s: dict[File, float] = {}
+        self.code_mappings: dict[int, tuple[int, int]] = {}
+        """By module, the address and the offset of its first mapping of code."""
         self.now_s = 0.0
         """How far the recording has been replayed."""
         self.identity = cache(self._identity_if_unchanged)
@@ -101,7 +103,10 @@ class Files:
                 with suppress(OSError):
                     module = module._replace(checksum=zlib.crc32(Path(file.path).read_bytes()))
             modules[index] = module.as_recorded(
-                build_id=build_id, path=file.path, addresses="rva" if is_image else "file offset"
+                build_id=build_id,
+                path=file.path,
+                addresses="rva" if is_image else "file offset",
+                code_mapping=self.code_mappings.get(index),
             )
         return modules
 

@@ -67,7 +67,9 @@ class Memory:
             self._images[module] = file
             self.space.map(Mapping(mapped.start, end, module))
         elif mapped.is_code:
-            self.space.map(Mapping(mapped.start, mapped.end, self._files.module(file, is_image=False), mapped.offset))
+            module = self._files.module(file, is_image=False)
+            self._files.code_mappings.setdefault(module, (mapped.start, mapped.offset))
+            self.space.map(Mapping(mapped.start, mapped.end, module, mapped.offset))
         else:
             self.space.unmap(mapped.start, mapped.end)
 

@@ -55,10 +55,12 @@ def _modules(builder: CaptureBuilder, message: Any, strings: list[str], extras: 
     """Our index for each mapping's id."""
     modules = {}
     recorded: list[dict[str, Any]] = extras.get("recorded") or [{} for _ in message.mapping]
-    for mapping, facts, recorded_facts in zip(message.mapping, extras["modules"], recorded, strict=True):
+    code_mappings = extras.get("code_mappings") or [None for _ in message.mapping]
+    rows = zip(message.mapping, extras["modules"], recorded, code_mappings, strict=True)
+    for mapping, facts, recorded_facts, code_mapping in rows:
         records, status, checksum, *more = facts
         module = Module(strings[mapping.filename], tuple(Identity(*record) for record in records), checksum)
-        module = module.as_recorded(**recorded_facts)
+        module = module.as_recorded(**recorded_facts, code_mapping=tuple(code_mapping) if code_mapping else None)
         report = _report(status, *more) if status else None
         modules[mapping.id] = builder.separate_module(module, report)
     return modules

@@ -46,6 +46,8 @@ def comment_for(profile: Profile, written: Written) -> str:
         "unit": asdict(profile.unit),
         "recorded": list(map(_recorded_facts, modules)),
     }
+    if any(module.code_mapping for module in modules):
+        extras["code_mappings"] = [module.code_mapping for module in modules]
     if profile.origin.share_left_out:
         extras["share_left_out"] = profile.origin.share_left_out
     if profile.origin.lacks_frames:

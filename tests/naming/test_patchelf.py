@@ -1,0 +1,83 @@
+"""patchelf moves a fixed-address program's code within its file, and keeps the build id. perf records file offsets."""
+
+import re
+import shutil
+
+import pytest
+
+from aps5conv_plugins.inputs.pprof.message import profile_class
+from tests.support import perf_files as perf
+from tests.support.corpus import counts
+from tests.support.toolchains import address_of
+from tests.support.viewers import output_of
+
+pytestmark = pytest.mark.needs("gcc", "lld", "objdump", "patchelf", "readelf")
+
+PAGE = 0x1000
+SOURCE = """
+void before(void) { __asm__(".fill 8192, 1, 0x90"); }
+int hot(void) { return 0x11223344; }
+void after(void) { __asm__(".fill 8192, 1, 0x90"); }
+int main(void) { return hot(); }
+"""
+
+
+@pytest.fixture(autouse=True, params=["bfd", "gold", "lld"])
+def _programs(request, write):
+    source = write(SOURCE, "built/game.c")
+    output_of("gcc", "-no-pie", f"-fuse-ld={request.param}", "-Wl,--build-id", source, "-o", "built/game")
+    shutil.copytree("built", "patched")
+    output_of("patchelf", "--set-rpath", "/lib" * 100, "patched/game")
+    assert code_mapping("built") != code_mapping("patched")
+
+
+def code_mapping(folder):
+    """Its address, size and offset, as the kernel maps it."""
+    row = re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", output_of("readelf", "-lW", f"{folder}/game"))
+    offset, address, size = (int(field, 16) for field in row.groups())
+    lead = address % PAGE
+    return address - lead, size + lead, offset - lead
+
+
+def build_id():
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", "built/game"))[1]
+
+
+def hot_address():
+    return address_of("$0x11223344", "built/game")
+
+
+@pytest.fixture
+def record(write):
+    def record(folder):
+        address, size, offset = code_mapping(folder)
+        records = perf.mapping(0, 7, address, size, "/gone/game", offset), perf.sample(1, 7, hot_address())
+        return write(perf.perf_file(*records, build_ids={"/gone/game": build_id()}), f"{folder}.data")
+
+    return record
+
+
+@pytest.mark.parametrize("ran", ["built", "patched"])
+def test_either_file_names_a_recording_of_either_also_once_it_is_saved(run, load, record, said, ran):
+    recording = record(ran)
+    run(recording, "-o", "unnamed.pb.gz")
+    for capture in (recording, "unnamed.pb.gz"):
+        for libs in ("built", "patched"):
+            assert counts(load(capture, libs=libs)) == {"game!hot": (1, 1)}
+    assert said == []
+
+
+def test_a_merge_of_recordings_of_both_has_one_function(load, record):
+    assert counts(load([record("built"), record("patched")], libs="built")) == {"game!hot": (2, 2)}
+
+
+def test_another_programs_pprof_file_is_named_from_the_file_before_the_patch(load, write):
+    address, size, offset = code_mapping("patched")
+    strings = ["", "samples", "count", "/gone/game", build_id()]
+    message = profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
+    message.mapping.add(
+        id=1, memory_start=address, memory_limit=address + size, file_offset=offset, filename=3, build_id=4
+    )
+    message.location.add(id=1, mapping_id=1, address=hot_address())
+    message.sample.add(location_id=[1], value=[1])
+    assert counts(load(write(message.SerializeToString()), libs="built")) == {"game!hot": (1, 1)}
