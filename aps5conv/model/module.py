@@ -214,7 +214,7 @@ class ModuleReport:
     """The debug file, Breakpad file or original that was used."""
     rejected_companions: list[Rejection] = field(default_factory=list)
     _refused_debug_files: tuple[Rejection, ...] = field(default=(), repr=False, kw_only=True)
-    """Those of them that were tried, all in vain, for a debug file to go with its PDB or its original."""
+    """If no debug file was found to go with its PDB or its original, the files that were tried for one."""
     is_guest: bool = False
     """Whether the file is one that AnyPS5's relinker made from the game's own code."""
     patched_bytes: int = 0

@@ -120,7 +120,7 @@ def _with_original(
             report._original_has_another_id = originals.has_another_build_id(binary, original)
             its_debug_file = _companions_of(original, (original.path.parent, *near), context).get("debug")
             debug = _debug_file(its_debug_file, original, report, finder) if its_debug_file else None
-            binary = with_companion(binary, wanted, debug or original)
+            binary = with_companion(binary, wanted, original if debug is None else debug)
     return binary
 
 
