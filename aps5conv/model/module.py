@@ -38,7 +38,7 @@ Addresses = Literal["rva", "file offset", "from first segment"]
 """
 
 
-_FIXED_ADDRESSES = range(1 << 32)
+_END_OF_FIXED_ADDRESSES = 1 << 29  # Linux puts even 32-bit code that can be moved above this.
 
 
 class Module(NamedTuple):
@@ -68,7 +68,7 @@ class Module(NamedTuple):
         """The module with what a recorder such as perf knows of it besides its name and identity."""
         if not build_id and not path and addresses == "rva":
             return Module(*self)
-        is_telling = addresses == "file offset" and code_mapping and code_mapping[0] in _FIXED_ADDRESSES
+        is_telling = addresses == "file offset" and code_mapping and code_mapping[0] < _END_OF_FIXED_ADDRESSES
         recorded = _RecordedModule(*self)
         recorded._facts = _Facts(build_id.lower(), path, addresses, code_mapping if is_telling else None)
         return recorded
@@ -94,7 +94,7 @@ class Module(NamedTuple):
     def code_mapping(self) -> tuple[int, int] | None:
         """For file offsets: an address at which its code was mapped, and the offset that lay there.
 
-        It is kept only below 4 GiB, where programs with a fixed address lie. Others differ from run to run.
+        It is kept only below 512 MiB, where programs with a fixed address lie. Others differ from run to run.
         """
         return None
 

@@ -190,7 +190,7 @@ def _check_functions(capture: Capture) -> None:
         _require(re.fullmatch("([0-9a-f]{2}){0,64}", module.build_id), f"the build id of {module.name} is no hex")
         _require(module.addresses in get_args(Addresses), f"the addresses of {module.name} are {module.addresses!r}")
         if (mapping := module.code_mapping) is not None:
-            is_a_pair = isinstance(mapping, tuple) and len(mapping) == 2 and _are_whole(mapping)
+            is_a_pair = isinstance(mapping, tuple) and len(mapping) == 2 and _are_whole(mapping) and min(mapping) >= 0
             _require(is_a_pair, f"the code mapping of {module.name} is no pair of numbers")
         _require(isinstance(module.path, str), f"the path of {module.name} is no text")
         _require(all(isinstance(each, Identity) for each in module.records), f"{module.name} has no Identity")

@@ -10,7 +10,7 @@ vtable. So in a recording, an address that looks like one of those is no evidenc
 import re
 
 from aps5conv.model.evidence import Evidence, of_captures
-from aps5conv.naming.addresses import to_rva
+from aps5conv.naming.addresses import shift_of_offsets, to_rva
 from aps5conv.naming.binary import Binary, Section
 from aps5conv.naming.wanted import Wanted
 
@@ -23,7 +23,8 @@ _END_OF_A_FUNCTION = rb"(?s)(?:[\xc3\xcc\x90]|\xeb.|\xff[\xe0-\xe7]|\xe9....)\Z"
 def weigh(binary: Binary, wanted: Wanted) -> Evidence:
     """The strays are the return addresses that follow no call."""
     returns = wanted._footprints.returns()
-    fits = {address: _fits(binary, wanted, address) for address in set[int]().union(*returns)}
+    shift = shift_of_offsets(binary, wanted._code_mapping)
+    fits = {address: _fits(binary, wanted, address + shift) for address in set[int]().union(*returns)}
     checked = [[address for address in addresses if fits[address] is not None] for addresses in returns]
     return of_captures(checked, {address for address, fit in fits.items() if fit is False})
 

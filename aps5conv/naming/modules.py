@@ -89,6 +89,7 @@ def _searches(
                 loaded_from=module.path,
                 _build_id=module.build_id,
                 _addresses=module.addresses,
+                _code_mapping=module.code_mapping,
                 _footprints=footprints.get(index, Footprints()),
                 _checksum=module.checksum,
                 _can_skip_dwarf=module.is_identified and not needs_dwarf,

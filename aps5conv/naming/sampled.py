@@ -10,7 +10,7 @@ from itertools import compress
 
 from aps5conv.model.evidence import Evidence, of_captures
 from aps5conv.naming import calls
-from aps5conv.naming.addresses import to_rva
+from aps5conv.naming.addresses import shift_of_offsets, to_rva
 from aps5conv.naming.binary import Binary
 from aps5conv.naming.wanted import Wanted
 
@@ -36,7 +36,8 @@ def weigh(binary: Binary, wanted: Wanted) -> Evidence:
     except ImportError:  # Some platforms do without capstone.
         return Evidence(0, 0)
     every = set[int]().union(*checked)
-    strays = {address for address in every if not code.could_have_run(address)}
+    shift = shift_of_offsets(binary, wanted._code_mapping)
+    strays = {address for address in every if not code.could_have_run(address + shift)}
     together = Evidence(len(every), len(strays))
     if together.raises_a_doubt and not wanted.loaded_from:  # They refuse no file, and many choose better than few.
         return together

@@ -53,6 +53,7 @@ class Wanted:
     """For a PDB, a debug file or a Breakpad file, the file of its module."""
     _build_id: str = field(default="", repr=False)
     _addresses: Addresses = field(default="rva", repr=False)
+    _code_mapping: tuple[int, int] | None = field(default=None, repr=False)
     _companion: DebugIdentity | BreakpadIdentity | OriginalIdentity | None = field(default=None, repr=False)
     _footprints: Footprints = field(default_factory=Footprints, repr=False, compare=False)
     _checksum: int | None = field(default=None, repr=False, compare=False)

@@ -2,22 +2,23 @@
 
 import re
 import shutil
+from itertools import pairwise
 
 import pytest
 
 from aps5conv_plugins.inputs.pprof.message import profile_class
 from tests.support import perf_files as perf
 from tests.support.corpus import counts
-from tests.support.toolchains import address_of
+from tests.support.toolchains import address_of, instructions
 from tests.support.viewers import output_of
 
 pytestmark = pytest.mark.needs("gcc", "lld", "objdump", "patchelf", "readelf")
 
 PAGE = 0x1000
 SOURCE = """
-void before(void) { __asm__(".fill 8192, 1, 0x90"); }
+void before(void) { __asm__(".rept 1000; movabs $0x0707070707070707, %rax; .endr"); }
 int hot(void) { return 0x11223344; }
-void after(void) { __asm__(".fill 8192, 1, 0x90"); }
+void after(void) { __asm__(".rept 1000; movabs $0x0707070707070707, %rax; .endr"); }
 int main(void) { return hot(); }
 """
 
@@ -71,13 +72,35 @@ def test_a_merge_of_recordings_of_both_has_one_function(load, record):
     assert counts(load([record("built"), record("patched")], libs="built")) == {"game!hot": (2, 2)}
 
 
-def test_another_programs_pprof_file_is_named_from_the_file_before_the_patch(load, write):
+@pytest.mark.parametrize("libs", ["built", "patched"])
+def test_a_program_may_be_patched_in_place_between_two_runs(load, write, libs):
+    records = []
+    for pid, folder in enumerate(["built", "patched"], 1):
+        address, size, offset = code_mapping(folder)
+        records += [perf.mapping(pid, pid, address, size, "/gone/game", offset), perf.sample(pid, pid, hot_address())]
+    recording = write(perf.perf_file(*records, build_ids={"/gone/game": build_id()}), "perf.data")
+    assert counts(load(recording, libs=libs)) == {"game!hot": (2, 2)}
+
+
+def test_without_a_build_id_the_addresses_do_not_speak_against_the_other_file(load, write, said):
     address, size, offset = code_mapping("patched")
+    code = [(at, text) for at, label, text in instructions("built/game") if label in ("hot", "main")]
+    (returns_to,) = (after for (_, text), (after, _) in pairwise(code) if "call" in text)
+    samples = [perf.sample(1, 7, at, returns_to, returns_to) for at, _ in code]
+    recording = perf.perf_file(perf.mapping(0, 7, address, size, "/gone/game", offset), *samples)
+    (report,) = load(write(recording, "perf.data"), libs="built", unverified=True).reports.values()
+    assert (report.sampled_checked, report.sampled_missed, said) == (len(code), 0, [])
+    assert (report.calls_checked, report.calls_missed) == (1, 0)
+
+
+def test_another_programs_pprof_file_may_have_both(load, write):
     strings = ["", "samples", "count", "/gone/game", build_id()]
     message = profile_class()(string_table=strings, sample_type=[{"type": 1, "unit": 2}])
-    message.mapping.add(
-        id=1, memory_start=address, memory_limit=address + size, file_offset=offset, filename=3, build_id=4
-    )
-    message.location.add(id=1, mapping_id=1, address=hot_address())
-    message.sample.add(location_id=[1], value=[1])
-    assert counts(load(write(message.SerializeToString()), libs="built")) == {"game!hot": (1, 1)}
+    for id, folder in enumerate(["built", "patched"], 1):
+        address, size, offset = code_mapping(folder)
+        message.mapping.add(
+            id=id, memory_start=address, memory_limit=address + size, file_offset=offset, filename=3, build_id=4
+        )
+        message.location.add(id=id, mapping_id=id, address=hot_address())
+        message.sample.add(location_id=[id], value=[1])
+    assert counts(load(write(message.SerializeToString()), libs="built")) == {"game!hot": (2, 2)}

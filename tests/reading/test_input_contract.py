@@ -36,6 +36,10 @@ def read_labels(source, context):
     return builder.build()
 
 
+def mapped_at(address, offset):
+    return Module("game").as_recorded(addresses="file offset", code_mapping=(address, offset))
+
+
 def test_one_long_line_of_json_reaches_its_plugin(load, write, said, run):
     def read(source, context):
         builder = CaptureBuilder()
@@ -122,6 +126,8 @@ def with_stacks(stacks):
         (lambda capture: replace(capture, functions=[Function("f")], frames=[(Frame(0, "a.c", "12"),)]), "line"),
         (lambda capture: replace(capture, origin=None), "origin"),
         (lambda capture: replace(capture, modules=[Module("a.dll", ((4096, 1),))]), "no Identity"),
+        (lambda capture: replace(capture, modules=[mapped_at(0.5, 0)]), "code mapping"),
+        (lambda capture: replace(capture, modules=[mapped_at(0x401000, -5)]), "code mapping"),
         (lambda capture: replace(capture, clock=Clock(start_s=0, end_s=1)), "timed samples"),
         (lambda capture: None, "NoneType"),
     ],

@@ -424,3 +424,13 @@ def test_a_game_that_began_late_has_fewer_frames_than_the_recording(run, write):
     run(*command[:3], "-o", "one.pb.gz")
     assert run("one.pb.gz", "--frame-ms", 20).warnings == []  # It may be one thread of a game that ran all the time.
     assert run(*command, "--window", "2:").warnings == []
+
+
+@pytest.mark.parametrize("base", [BASE, 0x5655_5000], ids=["64-bit", "32-bit"])
+def test_a_module_that_each_process_loads_elsewhere_is_one_also_without_its_file(run, write, base):
+    records = []
+    for pid in (1, 2):
+        start = base + pid * 0x10_0000
+        records += [perf.mapping(pid, pid, start, 0x1000, "/gone/game", 0x1000), perf.sample(pid, pid, start + 0x34)]
+    rows = run(write(perf.perf_file(*records), "perf.data"), "--json").json["self"]
+    assert [(row["symbol"], row["count"]) for row in rows] == [("game+0x1034", 2)]

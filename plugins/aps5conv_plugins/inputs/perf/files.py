@@ -40,20 +40,26 @@ class Files:
     def __init__(self, builder: CaptureBuilder, source: Source) -> None:
         self._builder = builder
         self._written_at = os.path.getmtime(source.path) if source.path else None
-        self._modules: dict[tuple[File, bool], int] = {}
+        self._modules: dict[tuple[File, Module], int] = {}
+        """By a file and how its addresses count."""
         self._first_mapped_s: dict[File, float] = {}
-        self.code_mappings: dict[int, tuple[int, int]] = {}
-        """By module, the address and the offset of its first mapping of code."""
         self.now_s = 0.0
         """How far the recording has been replayed."""
         self.identity = cache(self._identity_if_unchanged)
 
-    def module(self, file: File, *, is_image: bool) -> int:
-        """An image is a PE file as Wine lays it out, whose addresses are RVAs. Any other file's are offsets in it."""
-        if (file, is_image) not in self._modules:
-            self._modules[file, is_image] = self._builder.separate_module(Module(file.name))
+    def image(self, file: File) -> int:
+        """The module for a PE file as Wine lays it out, whose addresses are RVAs."""
+        return self._index(file, Module(file.name))
+
+    def module(self, file: File, code_mapping: tuple[int, int]) -> int:
+        """The module for any other file, whose addresses are offsets in it."""
+        return self._index(file, Module(file.name).as_recorded(addresses="file offset", code_mapping=code_mapping))
+
+    def _index(self, file: File, as_mapped: Module) -> int:
+        if (file, as_mapped) not in self._modules:
+            self._modules[file, as_mapped] = self._builder.separate_module(Module(file.name))
             self._first_mapped_s.setdefault(file, self.now_s)
-        return self._modules[file, is_image]
+        return self._modules[file, as_mapped]
 
     def is_pe(self, file: File) -> bool:
         """As far as its name tells, unless it is still there."""
@@ -90,11 +96,12 @@ class Files:
         files_at = Counter(path for path, _, _, _ in {file for file, _ in self._modules if file.inode})
         namesakes = Counter(file.name for file, _ in self._modules)
         modules = list(modules)
-        for (file, is_image), index in self._modules.items():
+        for (file, as_mapped), index in self._modules.items():
             # perf reads these ids when it stops, from whatever file then has the path.
             listed = set() if file.path in replaced else build_ids.get(file.path, set())
             is_sure = len(listed) == 1 and (files_at[file.path] <= 1 or self.identity(file))
             build_id = file.build_id or (min(listed) if is_sure else "")
+            is_image = as_mapped.addresses == "rva"
             if is_image or _WINDOWS_MODULE.search(file.path):  # What perf calls their build id is their PDB's.
                 build_id = ""
             identity = None if build_id or file.path in replaced else self.identity(file)
@@ -103,10 +110,7 @@ class Files:
                 with suppress(OSError):
                     module = module._replace(checksum=zlib.crc32(Path(file.path).read_bytes()))
             modules[index] = module.as_recorded(
-                build_id=build_id,
-                path=file.path,
-                addresses="rva" if is_image else "file offset",
-                code_mapping=self.code_mappings.get(index),
+                build_id=build_id, path=file.path, addresses=as_mapped.addresses, code_mapping=as_mapped.code_mapping
             )
         return modules
 

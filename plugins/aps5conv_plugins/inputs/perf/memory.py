@@ -48,6 +48,8 @@ class Memory:
         self.space: AddressSpace = parent.space.copy() if parent else AddressSpace()
         self._images: dict[int, File] = parent._images if parent else {}
         """By module, those that are PE images."""
+        self._first_code: dict[File, tuple[int, int]] = parent._first_code if parent else {}
+        """The address and the offset at which each other file's code was first mapped."""
         self._last_room: tuple[int, int] = (0, 0)
 
     def add(self, mapped: MappingRecord) -> None:
@@ -63,13 +65,12 @@ class Memory:
             self._last_room = mapped.start, mapped.end
             self.space.unmap(mapped.start, mapped.end)
         elif end := self._end_of_image(mapped):
-            module = self._files.module(file, is_image=True)
+            module = self._files.image(file)
             self._images[module] = file
             self.space.map(Mapping(mapped.start, end, module))
         elif mapped.is_code:
-            module = self._files.module(file, is_image=False)
-            self._files.code_mappings.setdefault(module, (mapped.start, mapped.offset))
-            self.space.map(Mapping(mapped.start, mapped.end, module, mapped.offset))
+            first = self._first_code.setdefault(file, (mapped.start, mapped.offset))
+            self.space.map(Mapping(mapped.start, mapped.end, self._files.module(file, first), mapped.offset))
         else:
             self.space.unmap(mapped.start, mapped.end)
 

@@ -38,7 +38,6 @@ def read_mappings(builder: CaptureBuilder, message: Any, strings: list[str]) -> 
     with_lines = {entry.mapping_id for entry in message.location if entry.line}
     modules: dict[Module, int] = {}
     spellings: dict[str, str] = {}
-    code_mappings: dict[_File, tuple[int, int]] = {}
     checksum_of = cache(lambda build: zlib.crc32(build.encode()))
     mappings = {}
     for mapping in message.mapping:
@@ -50,8 +49,8 @@ def read_mappings(builder: CaptureBuilder, message: Any, strings: list[str]) -> 
         if _GNU_BUILD_ID.fullmatch(file.build_id):
             is_to_be_named = not mapping.has_functions and mapping.id not in with_lines
             addresses: Literal["file offset", "rva"] = "file offset" if is_to_be_named else "rva"
-            first = code_mappings.setdefault(file, (mapping.memory_start, mapping.file_offset))
-            module = module.as_recorded(build_id=file.build_id, path=file.path, addresses=addresses, code_mapping=first)
+            place = mapping.memory_start, mapping.file_offset
+            module = module.as_recorded(build_id=file.build_id, path=file.path, addresses=addresses, code_mapping=place)
         elif builds[file.lower_name] > 1:
             module = module._replace(checksum=checksum_of(file.build))
         if module not in modules:
