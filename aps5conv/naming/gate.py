@@ -192,9 +192,15 @@ def _judge_module(wanted: Wanted, path: Path, file: FileBytes) -> Binary | Rejec
         return Rejection(path, "other", "its debug file, which has no code")
     if wanted._checksum is not None and wanted._checksum != zlib.crc32(binary.data):
         return Rejection(path, "mismatch", "another build: its checksum differs")
-    if is_told_by_its_code(wanted, binary) and (strays := _why_its_code_does_not_fit(wanted, binary)):
+    must_fit = is_told_by_its_code(wanted, binary) or _may_count_from_elsewhere(wanted, file)
+    if must_fit and (strays := _why_its_code_does_not_fit(wanted, binary)):
         return Rejection(path, "mismatch", f"another build: {strays}")
     return binary
+
+
+def _may_count_from_elsewhere(wanted: Wanted, file: FileBytes) -> bool:
+    """patchelf lowers the first segment of a program with a fixed address, and keeps its build id."""
+    return wanted._addresses == "from first segment" and elf.has_a_fixed_address(file)
 
 
 def _is_a_debug_file(binary: Binary) -> bool:

@@ -6,9 +6,11 @@ from itertools import pairwise
 
 import pytest
 
+from aps5conv.api import CaptureBuilder, Module
 from aps5conv_plugins.inputs.pprof.message import profile_class
 from tests.support import perf_files as perf
 from tests.support.corpus import counts
+from tests.support.plugins import plugin, reader
 from tests.support.toolchains import address_of, instructions
 from tests.support.viewers import output_of
 
@@ -104,3 +106,20 @@ def test_another_programs_pprof_file_may_have_both(load, write):
         message.location.add(id=id, mapping_id=id, address=hot_address())
         message.sample.add(location_id=[id], value=[1])
     assert counts(load(write(message.SerializeToString()), libs="built")) == {"game!hot": (2, 2)}
+
+
+def test_the_other_file_is_refused_for_addresses_that_count_from_the_first_segment(load, write, said):
+    """samply's do, and its profile does not say where that segment lay."""
+    first_segment = int(re.search(r"LOAD +\w+ (\w+)", output_of("readelf", "-lW", "patched/game"))[1], 16)
+    starts = [at - first_segment for at, label, _ in instructions("built/game") if label in ("hot", "main")]
+
+    def read(source, context):
+        builder = CaptureBuilder()
+        module = Module("game").as_recorded(build_id=build_id(), path="/gone/game", addresses="from first segment")
+        index = builder.separate_module(module)
+        for address in starts:
+            builder.thread().stacks[(builder.address(index, address, is_return=False),)] = 1
+        return builder.build()
+
+    profile = load(write("any"), libs=["built", "patched"], plugins=plugin(reader(read)))
+    assert (set(counts(profile)), said) == ({"game!hot", "game!main"}, [])
