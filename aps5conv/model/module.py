@@ -149,7 +149,10 @@ class _RecordedModule(Module):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
-    __hash__ = Module.__hash__
+    def __hash__(self) -> int:
+        """One without these facts may equal a plain Module. A fleet's profile may have many builds of one name."""
+        plain = tuple.__hash__(self)
+        return hash((plain, self.build_id, self.code_mapping)) if self.build_id or self.code_mapping else plain
 
     def __repr__(self) -> str:
         """Modules are sorted by their text, so equal ones have the same, and others not."""
